@@ -1,0 +1,86 @@
+"""Named arrays and a JSON header in one HDF5 file, written so that any damage is noticed."""
+
+import io
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pcli_formats.errors import FormatError, TooLarge
+from pcli_formats.record import Array
+
+MAGIC = b"\x89HDF\r\n\x1a\n"
+
+
+def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
+    """Through memory, which serves pipes and takes no lock on a shared file system."""
+    import h5py
+
+    checksums = {key: _checksum(array) for key, array in arrays.items()}
+    text = json.dumps({**header, "checksums": checksums}, ensure_ascii=False).encode(errors="surrogatepass")
+    buffer = io.BytesIO()
+    # This version of the library checksums its own structures, and the two filters guard the data.
+    with h5py.File(buffer, "w", libver=("v110", "v110")) as file:
+        file.attrs["format"], file.attrs["version"] = np.bytes_(kind), version
+        for key, array in {"header": np.frombuffer(text, np.uint8), **arrays}.items():
+            rows = max(1, min(len(array), (1 << 22) // max(1, array[:1].nbytes)))
+            filters = {
+                "chunks": (rows, *array.shape[1:]),
+                "fletcher32": True,
+                "compression": "gzip",
+                "compression_opts": 0,
+            }
+            file.create_dataset(key, data=array, track_times=False, **(filters if array.size else {}))
+    return buffer.getvalue()
+
+
+def unpack(data: bytes, name: str, kind: str, newest: int, limit: int) -> tuple[dict[str, Any], dict[str, Array]]:
+    import h5py
+
+    key = "/"
+    try:
+        with h5py.File(io.BytesIO(data), "r") as file:
+            if file.attrs.get("format") != kind.encode():
+                raise FormatError(f"{name}: is an HDF5 file, but its attribute 'format' does not say '{kind}'.")
+            if not 1 <= (version := int(file.attrs["version"])) <= newest:
+                raise FormatError(
+                    f"{name}: has format version {version}, and this pcli reads up to {newest}. Upgrade pcli."
+                )
+            arrays = {}
+            for key in file:
+                arrays[key] = read_dataset(file, key, name, limit)
+                limit -= arrays[key].nbytes
+        key = "header"
+        header = dict(json.loads(arrays.pop(key).tobytes().decode(errors="surrogatepass")))
+        checksums = dict(header.get("checksums", {}))
+    except (FormatError, MemoryError):
+        raise
+    except Exception as error:  # h5py maps the library's errors to half a dozen kinds
+        raise FormatError(f"{name}: {key}: the HDF5 file is damaged or truncated ({error}).") from None
+    for key in {*checksums, *arrays} if "checksums" in header else ():
+        if key not in arrays or checksums.get(key) != _checksum(arrays[key]):
+            raise FormatError(f"{name}: {key}: does not match its checksum, so the file was damaged or edited.")
+    return header, arrays
+
+
+def read_dataset(file: Any, key: str, name: str, limit: int) -> Array:
+    """A numeric dataset that lies in this very file. Links and virtual datasets would read others, or give zeros."""
+    import h5py
+
+    if not isinstance(file.get(key, getlink=True), h5py.HardLink) or not isinstance(dataset := file[key], h5py.Dataset):
+        raise FormatError(f"{name}: {key}: is a link or a group, where a plain dataset is needed.")
+    if dataset.is_virtual or dataset.external:
+        raise FormatError(f"{name}: {key}: keeps its data in external or virtual storage, which is not read.")
+    if dataset.dtype.kind not in "biuf" or not dataset.ndim:
+        raise FormatError(f"{name}: {key}: is not an array of numbers.")
+    if dataset.nbytes > limit:
+        raise TooLarge(f"{name}: {key}: is over the limit on memory. Raise --max-memory.")
+    if dataset.size and not dataset.id.get_storage_size():
+        raise FormatError(f"{name}: {key}: was never written.")
+    return dataset[()]
+
+
+def _checksum(array: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

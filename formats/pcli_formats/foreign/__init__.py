@@ -1,0 +1,1 @@
+"""Other tools' circuit and model files. docs/other-formats.md says how each is read."""

@@ -1,0 +1,107 @@
+"""Opening inputs and replacing outputs: paths, pipes, `-` and gzip alike."""
+
+import math
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, TypeAlias, cast
+
+from xopen import xopen
+
+from pcli_formats.errors import FormatError, TooLarge
+
+Path: TypeAlias = str | os.PathLike[str]
+CHUNK = 1 << 20
+ENCODINGS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "cp1252": "cp1252"}  # the strictest first
+
+
+def display_name(path: Path) -> str:
+    return "<stdin>" if path == "-" else os.fspath(path)
+
+
+@contextmanager
+def chunks(path: Path) -> Iterator[Iterator[bytes]]:
+    """A file's content in pieces, decompressed if need be."""
+
+    def read(raw: BinaryIO) -> Iterator[bytes]:
+        try:
+            with xopen(raw, "rb", threads=0) as stream:
+                yield from iter(lambda: stream.read(CHUNK), b"")
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor has its own kinds
+            raise FormatError(f"{display_name(path)}: cannot be read: {error}") from None
+
+    try:
+        # From a descriptor, because xopen would otherwise trust the name's suffix over the content.
+        descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY)
+        raw = os.fdopen(descriptor, "rb")
+    except OSError as error:
+        raise FormatError(f"{display_name(path)}: {error.strerror}") from None
+    with raw:
+        yield read(raw)
+
+
+def read_all(pieces: Iterator[bytes], name: str, limit: int) -> bytes:
+    kept, size = [], 0
+    for piece in pieces:
+        if (size := size + len(piece)) > limit:
+            raise TooLarge(f"{name}: its content is over the limit of {limit / 2**20:,.1f} MiB. Raise --max-memory.")
+        kept.append(piece)
+    return b"".join(kept)
+
+
+def encoding_of(sample: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # Left to choose among all encodings, or to rank them by how tidy the text looks, it garbles short files.
+    matches = from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
+    fitting = {encoding for match in matches for encoding in match.could_be_from_charset}
+    if not fitting:
+        raise FormatError(f"{name}: is not text in UTF-8, UTF-16 or Windows-1252.")
+    return next(codec for encoding, codec in ENCODINGS.items() if encoding in fitting)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A stream whose content takes the file's place once it is whole. A name that ends in .gz is compressed."""
+    try:
+        with _destination(path) as stream:
+            if os.fspath(path).lower().endswith(".gz"):
+                import gzip
+
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as compressed:  # no name or time: the same bytes
+                    yield cast(BinaryIO, compressed)
+            else:
+                yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        name = "<stdout>" if path == "-" else os.fspath(path)
+        raise FormatError(f"{name}: cannot be written: {error.strerror or error}") from None
+
+
+@contextmanager
+def _destination(path: Path) -> Iterator[BinaryIO]:
+    if path == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be replaced
+        with open(path, "wb") as stream:
+            yield stream
+    else:
+        target = os.path.realpath(path)
+        temporary = os.path.join(os.path.dirname(target), f".pcli-{os.urandom(8).hex()}.part")
+        try:
+            with open(temporary, "xb") as stream:
+                with suppress(FileNotFoundError):
+                    os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(temporary, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary)

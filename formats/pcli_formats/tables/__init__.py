@@ -1,0 +1,1 @@
+"""Tables as people save them, read in blocks. docs/tables.md states the rules."""

@@ -1,0 +1,1 @@
+"""The hand-writable `.pc` format. docs/text-format.md is the specification."""

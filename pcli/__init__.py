@@ -1,0 +1,73 @@
+"""Exact operations and queries on probabilistic circuits, with the vocabulary of the `pcli` commands."""
+
+from pcli.circuit.circuit import Circuit, Verdict
+from pcli.circuit.signed import Real
+from pcli.circuit.variables import Variable
+from pcli.errors import BadInput, NotTractable, OverLimit, PcliError
+from pcli.files.circuits import convert, load, save
+from pcli.files.tables import TableOptions
+from pcli.operations.logarithms import exp, log
+from pcli.operations.marginals import integrate, marginalize, normalize, rename
+from pcli.operations.products import divide, multiply, power, support
+from pcli.operations.sums import add as sum
+from pcli.operations.sums import uniform
+from pcli.queries.information import (
+    cauchy_schwarz,
+    chi_squared,
+    cross_entropy,
+    entropy,
+    itakura_saito,
+    kld,
+    renyi_divergence,
+    renyi_entropy,
+    squared_hellinger,
+    squared_loss,
+)
+from pcli.queries.inspection import check, info
+from pcli.queries.mutual import mutual_information
+from pcli.queries.rows import evaluate as eval
+from pcli.resources import limits
+from pcli.version import __version__
+
+__all__ = [
+    "BadInput",
+    "Circuit",
+    "NotTractable",
+    "OverLimit",
+    "PcliError",
+    "Real",
+    "TableOptions",
+    "Variable",
+    "Verdict",
+    "__version__",
+    "cauchy_schwarz",
+    "check",
+    "chi_squared",
+    "convert",
+    "cross_entropy",
+    "divide",
+    "entropy",
+    "eval",
+    "exp",
+    "info",
+    "integrate",
+    "itakura_saito",
+    "kld",
+    "limits",
+    "load",
+    "log",
+    "marginalize",
+    "multiply",
+    "mutual_information",
+    "normalize",
+    "power",
+    "rename",
+    "renyi_divergence",
+    "renyi_entropy",
+    "save",
+    "squared_hellinger",
+    "squared_loss",
+    "sum",
+    "support",
+    "uniform",
+]

@@ -1,0 +1,3 @@
+from pcli.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Circuits as arrays: variables, leaves, layers, properties and evaluation."""

@@ -1,0 +1,78 @@
+"""The circuit: its variables, its leaves, its graph, and what is known about it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from pcli.circuit.graph import Graph
+from pcli.circuit.leaves.leaves import Leaves
+from pcli.circuit.ragged import Array
+from pcli.circuit.scopes import Scopes, members
+from pcli.circuit.variables import Variables, listing, union
+
+
+class Verdict(NamedTuple):
+    """Whether a property holds: yes, no, or None for unknown. Anything but yes comes with its reason."""
+
+    holds: bool | None
+    witness: str = ""
+
+    def __bool__(self) -> bool:
+        return self.holds is True
+
+
+YES = Verdict(True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Circuit:
+    """A real function of its variables. It is smooth, and its last unit is the output."""
+
+    variables: Variables
+    leaves: Leaves
+    graph: Graph
+    known: dict[str, Verdict] = field(default_factory=dict)  # filled in as properties are derived or checked
+    source: str = "the circuit"  # how messages refer to it
+    labels: Array | None = None  # the units' names in that source
+    provenance: Mapping[str, str] = field(default_factory=dict)  # how a learned model was made
+
+    def __repr__(self) -> str:
+        units, edges = self.graph.size
+        return f"<Circuit over {listing(self.names)}: {units:,} units, {edges:,} edges>"
+
+    @property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
+
+    @property
+    def root(self) -> int:
+        return len(self.graph) - 1
+
+    @cached_property
+    def scopes(self) -> Scopes:
+        return Scopes(self.graph, self.leaves.variable)
+
+    def label(self, unit: int) -> str:
+        return f"#{unit}" if self.labels is None or not self.labels[unit] else str(self.labels[unit])
+
+    def show_scope(self, scope: int) -> str:
+        return "{" + listing(self.variables[v].name for v in members(scope)) + "}"
+
+    def inherited(self, *names: str) -> dict[str, Verdict]:
+        """Those of the named properties that are known to hold, for a result that keeps them."""
+        return {name: YES for name in names if self.known.get(name)}
+
+    def over(self, variables: Variables) -> Circuit:
+        """The same circuit, numbering its variables and states as a list that holds them all does."""
+        if variables == self.variables:
+            return self
+        return replace(self, variables=variables, leaves=self.leaves.moved(self.variables, variables))
+
+
+def aligned(*circuits: Circuit) -> list[Circuit]:
+    variables = union(*(circuit.variables for circuit in circuits))
+    moved = {id(circuit): circuit.over(variables) for circuit in circuits}
+    return [moved[id(circuit)] for circuit in circuits]

@@ -1,0 +1,1 @@
+"""Functions of one variable: tables on categorical variables, products of flows on real ones."""

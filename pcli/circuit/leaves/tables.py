@@ -1,0 +1,59 @@
+"""Leaves on categorical variables: one value for each state."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pcli.circuit import ragged
+from pcli.circuit.ragged import Array
+from pcli.circuit.signed import Signed
+from pcli.resources import require_memory
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    offsets: Array
+    entries: Signed
+
+    @staticmethod
+    def ones(sizes: Array) -> Tables:
+        return Tables(ragged.offsets_of(sizes), Signed.ones(int(sizes.sum())))
+
+    @staticmethod
+    def join(parts: Sequence[Tables]) -> Tables:
+        sizes = np.concatenate([part.sizes for part in parts])
+        return Tables(ragged.offsets_of(sizes), Signed.join([part.entries for part in parts]))
+
+    @property
+    def sizes(self) -> Array:
+        return ragged.lengths(self.offsets)
+
+    def take(self, rows: Array) -> Tables:
+        require_memory(40 * float(self.sizes[rows].sum()), "the categorical leaves")
+        sizes, positions = ragged.select(self.offsets, rows)
+        return Tables(ragged.offsets_of(sizes), self.entries[positions])
+
+    def __mul__(self, other: Tables) -> Tables:
+        return replace(self, entries=self.entries * other.entries)
+
+    def __pow__(self, alpha: float) -> Tables:
+        return replace(self, entries=self.entries**alpha)
+
+    def log(self) -> Tables:
+        return replace(self, entries=Signed.of(np.where(self.entries.nonzero, self.entries.log, 0.0)))
+
+    def integrals(self) -> Signed:
+        return self.entries.sum_rows(self.offsets)
+
+    def any(self, flags: Array) -> Array:
+        """Whether each table has a non-zero entry among those flagged."""
+        return ragged.reduce(np.logical_or, flags & self.entries.nonzero, self.offsets, False)
+
+    def at(self, states: Array) -> Signed:
+        """Values at a (tables, rows) array of states. A negative state is one that the circuit lacks."""
+        values = self.entries[self.offsets[:-1, None] + np.maximum(states, 0)]
+        values.log[states < 0] = -np.inf
+        return values

@@ -1,0 +1,140 @@
+"""Real numbers as a sign and a log magnitude, so that nothing overflows or underflows."""
+
+from __future__ import annotations
+
+import decimal
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from pcli.circuit import ragged
+from pcli.circuit.ragged import Array
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def quiet(function: Callable[P, R]) -> Callable[P, R]:
+    """Silence numpy inside a function to which log 0 and overflow to infinity are ordinary values."""
+
+    @wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+@dataclass(frozen=True, eq=False)
+class Signed:
+    """An array of numbers. Zero has `log = -inf`, and an undefined number `log = nan`."""
+
+    log: Array
+    negative: Array
+
+    @staticmethod
+    @quiet
+    def of(values: Any) -> Signed:
+        values = np.asarray(values, float)
+        return Signed(np.log(np.abs(values)), values < 0)
+
+    @staticmethod
+    def exp(log: Any) -> Signed:
+        return Signed(np.asarray(log, float), np.zeros(np.shape(log), bool))
+
+    @staticmethod
+    def ones(count: int) -> Signed:
+        return Signed.exp(np.zeros(count))
+
+    @staticmethod
+    def join(parts: Sequence[Signed]) -> Signed:
+        return Signed(np.concatenate([p.log for p in parts]), np.concatenate([p.negative for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.log)
+
+    def __getitem__(self, index: Any) -> Signed:
+        return Signed(self.log[index], self.negative[index])
+
+    def __setitem__(self, index: Any, other: Signed) -> None:
+        self.log[index], self.negative[index] = other.log, other.negative
+
+    def __mul__(self, other: Signed) -> Signed:
+        return Signed(self.log + other.log, self.negative ^ other.negative)
+
+    @quiet
+    def __pow__(self, alpha: float) -> Signed:
+        """The power on the support. Only an odd power keeps the sign."""
+        return Signed(np.where(self.nonzero, self.log * alpha, -np.inf), self.negative & (alpha % 2 == 1))
+
+    @property
+    def nonzero(self) -> Array:
+        return self.log != -np.inf
+
+    @quiet
+    def values(self) -> Array:
+        return np.where(self.negative, -1.0, 1.0) * np.exp(self.log) + 0.0
+
+    @quiet
+    def sum_rows(self, offsets: Array) -> Signed:
+        """Add up each CSR row along the first axis."""
+        top = ragged.reduce(np.maximum, self.log, offsets, -np.inf)
+        shift = np.where(np.isfinite(top), top, 0.0)
+        terms = np.exp(self.log - shift.repeat(ragged.lengths(offsets), axis=0))
+        if self.negative.any():
+            np.negative(terms, out=terms, where=self.negative)
+        total = ragged.reduce(np.add, terms, offsets, 0.0)
+        return Signed(np.log(np.abs(total)) + shift, total < 0)
+
+    def sum(self) -> Signed:
+        return self.sum_rows(np.array([0, len(self)]))[0]
+
+
+class Real(float):
+    """A result. It is a float, and keeps its logarithm so that it still prints beyond float64's range."""
+
+    log: float
+    negative: bool
+
+    def __new__(cls, log: float, negative: bool = False, value: float | None = None) -> Real:
+        if value is None:
+            value = float(Signed(np.array(log), np.array(negative)).values())
+        self = super().__new__(cls, value)
+        self.log, self.negative = float(log), bool(negative) and log > -math.inf
+        return self
+
+    def __getnewargs__(self) -> tuple[float, bool, float]:  # type: ignore[override]
+        return self.log, self.negative, float(self)
+
+    @staticmethod
+    def of(value: float | Signed) -> Real:
+        if isinstance(value, Real):
+            return value
+        if isinstance(value, Signed):
+            return Real(float(value.log), bool(value.negative))
+        return Real(math.log(abs(value)) if value else -math.inf, value < 0, value + 0.0)
+
+    @property
+    def signed(self) -> Signed:
+        return Signed(np.array(self.log), np.array(self.negative))
+
+    def __repr__(self) -> str:
+        if abs(self.log) < 708 or not math.isfinite(self.log):
+            return float.__repr__(self)
+        context = decimal.Context(prec=40 + len(str(int(self.log))))
+        exponent = context.divide(decimal.Decimal(self.log), context.ln(10))
+        whole = math.floor(exponent)
+        return f"{'-' * self.negative}{10 ** float(exponent - whole)!r}e{whole:+d}"
+
+    __str__ = __repr__
+
+
+def total(numbers: Sequence[Real]) -> Real:
+    """Add results, in plain floats where they fit, since that loses no digits."""
+    if all(abs(number.log) < 700 or number.log == -math.inf for number in numbers):
+        return Real.of(math.fsum(numbers))
+    return Real.of(Signed.join([number.signed[None] for number in numbers]).sum())

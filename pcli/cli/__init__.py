@@ -1,0 +1,1 @@
+"""The command line. A command reads, calls the library once, and writes."""

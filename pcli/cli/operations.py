@@ -1,0 +1,164 @@
+"""Commands that give a circuit."""
+
+import os
+
+import click
+
+import pcli
+from pcli import Circuit
+from pcli.cli.options import CIRCUIT, circuit_output, circuits, command, name_list, numbers, split_off_circuit
+
+several = click.argument("parts", metavar="A B…", type=CIRCUIT, nargs=-1, required=True)
+
+
+@command("sum")
+@several
+@click.option("--weights", type=numbers, metavar="W,W…", help="One for each circuit.  [default: 1]")
+@circuit_output
+def sum_(parts: tuple[Circuit, ...], weights: list[float] | None) -> Circuit:
+    """Add circuits, with weights of either sign.
+
+    Example: pcli sum summer.pc winter.pc --weights 0.5,0.5 -o year.h5
+    """
+    if weights is not None and len(weights) != len(parts):
+        raise click.UsageError(f"--weights gives {len(weights)} weights for {len(parts)} circuits.")
+    return pcli.sum(*parts, weights=weights)
+
+
+@command("multiply")
+@several
+@circuit_output
+def multiply(parts: tuple[Circuit, ...]) -> Circuit:
+    """Multiply compatible circuits.
+
+    Example: pcli multiply summer.pc winter.pc | pcli info
+    """
+    return pcli.multiply(*parts)
+
+
+@command("power")
+@circuits("a")
+@click.option("--alpha", type=float, required=True, help="The exponent.")
+@circuit_output
+def power(a: Circuit, alpha: float) -> Circuit:
+    """Raise a circuit to a power, on its support.
+
+    A natural power needs a structured-decomposable or deterministic circuit, and any other a deterministic one.
+
+    Example: pcli power summer.pc --alpha 0.5 | pcli integrate
+    """
+    return pcli.power(a, alpha)
+
+
+@command("divide")
+@circuits("a", "b")
+@circuit_output
+def divide(a: Circuit, b: Circuit) -> Circuit:
+    """Divide A by a deterministic B, on B's support.
+
+    Example: pcli divide summer.pc winter.pc -o ratio.h5
+    """
+    return pcli.divide(a, b)
+
+
+@command("log")
+@circuits("a")
+@circuit_output
+def log(a: Circuit) -> Circuit:
+    """Take the logarithm of a deterministic circuit, on its support.
+
+    Example: pcli log summer.pc | pcli multiply summer.pc - | pcli integrate
+    """
+    return pcli.log(a)
+
+
+@command("exp")
+@circuits("a")
+@circuit_output
+def exp(a: Circuit) -> Circuit:
+    """Take the exponential of a linear circuit.
+
+    Example: pcli exp comfort.pc | pcli multiply summer.pc - | pcli normalize -o tilted.h5
+    """
+    return pcli.exp(a)
+
+
+@command("support")
+@circuits("a")
+@circuit_output
+def support(a: Circuit) -> Circuit:
+    """Give 1 on a deterministic circuit's support, and 0 elsewhere.
+
+    Example: pcli support dice.pc | pcli integrate
+    """
+    return pcli.support(a)
+
+
+@command("uniform")
+@circuits("a")
+@click.option("--value", type=float, default=1.0, show_default=True)
+@circuit_output
+def uniform(a: Circuit, value: float) -> Circuit:
+    """Give a constant over a circuit's variables.
+
+    Example: pcli uniform dice.pc | pcli integrate
+    """
+    return pcli.uniform(a, value)
+
+
+@command("normalize")
+@circuits("a")
+@circuit_output
+def normalize(a: Circuit) -> Circuit:
+    """Divide a circuit by its mass.
+
+    Example: pcli multiply summer.pc winter.pc | pcli normalize -o both.h5
+    """
+    return pcli.normalize(a)
+
+
+@command("marginalize")
+@circuits("a")
+@name_list("--out", help="The variables to integrate out.")
+@name_list("--keep", help="The variables to keep.")
+@circuit_output
+def marginalize(a: Circuit, out: list[str] | None, keep: list[str] | None) -> Circuit:
+    """Integrate variables out.
+
+    Example: pcli marginalize summer.pc --keep sky | pcli entropy
+    """
+    if (out is None) == (keep is None):
+        raise click.UsageError("Give either --out or --keep.")
+    return pcli.marginalize(a, out, keep)
+
+
+@command("rename")
+@click.argument("changes", metavar="[A] OLD=NEW…", nargs=-1, required=True)
+@circuit_output
+def rename(changes: tuple[str, ...]) -> Circuit:
+    """Rename variables, all at once.
+
+    Example: pcli rename summer.pc temp=celsius -o renamed.pc
+    """
+    path, changes = split_off_circuit(changes, "=" in changes[0] and not os.path.exists(changes[0]))
+    a, names = pcli.load(path), {}
+    for change in changes:
+        # A name may hold = itself, so the cut is after the longest name that the circuit has.
+        old = max(
+            (name for name in a.names if change.startswith(name + "=")), key=len, default=change.partition("=")[0]
+        )
+        if "=" not in change or old in names:
+            raise click.UsageError(f"{change!r} is not OLD=NEW, or renames a variable a second time.")
+        names[old] = change[len(old) + 1 :]
+    return pcli.rename(a, names)
+
+
+@command("convert")
+@circuits("a")
+@circuit_output
+def convert(a: Circuit) -> Circuit:
+    """Write a circuit in another format.
+
+    Example: pcli convert summer.pc -o summer.h5
+    """
+    return a

@@ -1,0 +1,203 @@
+"""The arguments and options that commands share."""
+
+import inspect
+import logging
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from functools import wraps
+from typing import Any, TypeAlias
+
+import click
+
+from pcli.circuit.circuit import Circuit
+from pcli.cli.output import circuit_format, write_circuit
+from pcli.files.circuits import FORMATS, load
+from pcli.files.tables import TableOptions
+from pcli.resources import Limits, limits
+
+Callback: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Callback], Callback]
+
+
+class Source(str):
+    """A path that is read. Only one in a command may be standard input."""
+
+
+class CircuitSource(Source):
+    """A path that is loaded as a circuit before the command runs."""
+
+
+class Input(click.Path):
+    def __init__(self, kind: type[Source]) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Source:
+        return self.kind(value)
+
+
+CIRCUIT, TABLE = Input(CircuitSource), Input(Source)
+
+
+def size(text: str) -> int:
+    """A size such as 512M or 8GiB. Its units are powers of 1024."""
+    if not (match := re.fullmatch(r"(\d+\.?\d*)\s*([kmgt]?)i?b?", str(text).strip().lower())) or not float(match[1]):
+        raise ValueError(f"{text!r} is not a size such as 512M or 8G")
+    return max(1, int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")))
+
+
+def count(text: str) -> int:
+    """A positive whole number, also as 1e6."""
+    if not 1 <= (value := float(text)) < 2**63 or value % 1:
+        raise ValueError(f"{text!r} is not a positive whole number")
+    return int(value)
+
+
+def names(text: str) -> list[str]:
+    """A list separated by commas, in which a name that holds one is quoted."""
+    import csv
+
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def numbers(text: str) -> list[float]:
+    return [float(word) for word in text.split(",")]
+
+
+def separator(text: str) -> str:
+    if len(text := {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)) != 1 or text in '"\r\n':
+        raise ValueError("give one character, or tab or space")
+    return text
+
+
+def stack(*decorators: Decorator) -> Decorator:
+    def apply(function: Callback) -> Callback:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def name_list(*flags: str, **settings: Any) -> Decorator:
+    """An option that takes V,V…, and may be repeated."""
+
+    def joined(ctx: click.Context, param: click.Parameter, lists: Sequence[list[str]]) -> list[str] | None:
+        return [name for names in lists for name in names] if lists else None
+
+    return click.option(*flags, **{"type": names, "metavar": "V,V…", **settings}, multiple=True, callback=joined)
+
+
+def circuits(*arguments: str) -> Decorator:
+    """Circuit arguments. A lone one is read from standard input when it is left out."""
+    default = {"default": "-"} if len(arguments) == 1 else {}
+    return stack(*(click.argument(name, type=CIRCUIT, **default) for name in arguments))  # type: ignore[arg-type]
+
+
+def split_off_circuit(words: tuple[str, ...], left_out: bool) -> tuple[str, tuple[str, ...]]:
+    """The path of a circuit that may be left out, and the arguments after it."""
+    path, *rest = ("-", *words) if left_out else words
+    if not rest or (left_out and sys.stdin.isatty()):
+        raise click.UsageError("Missing an argument.")
+    return path, tuple(rest)
+
+
+output_option = click.option(
+    "-o", "--output", default="-", type=click.Path(), help="Write here instead of to standard output."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seeds the random numbers."
+)
+unknown_option = click.option(
+    "--unknown",
+    type=click.Choice(["error", "missing", "zero"]),
+    default="error",
+    help="How to take a label that the circuit lacks: as bad input, as a gap, or as having the value 0.",
+)
+circuit_output = stack(
+    output_option,
+    click.option("--format", type=click.Choice(FORMATS), help="The format, if not that of the output's suffix."),
+)
+
+
+def table_options(function: Callback) -> Callback:
+    """Options on how tables are read, which reach the command as one argument, `table`."""
+
+    @wraps(function)
+    def wrapper(**arguments: Any) -> Any:
+        return function(
+            table=TableOptions(**{f.name: arguments.pop(f.name) for f in fields(TableOptions)}), **arguments
+        )
+
+    return stack(
+        name_list(
+            "--missing", metavar="TOKEN,…", help="What marks a gap besides an empty cell.  [default: NA,N/A,NaN,null,?]"
+        ),
+        click.option("--delimiter", type=separator, metavar="CHAR", help="The separator of cells, or tab or space."),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+        click.option("--encoding", metavar="NAME", help="The text's encoding, such as latin-1."),
+        click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+        click.option("--dataset", metavar="KEY", help="Which array of an HDF5 table to read."),
+    )(wrapper)
+
+
+def command(name: str) -> Callable[[Callback], click.Command]:
+    """A command with the options that all have. It gets its circuits loaded, and a circuit that it returns is written."""
+
+    def decorate(function: Callback) -> click.Command:
+        @wraps(function)
+        def run(quiet: bool, max_edges: int, max_memory: int | None, threads: int | None, **arguments: Any) -> None:
+            if quiet:
+                logging.getLogger("pcli").setLevel(logging.ERROR)
+            target = None
+            if "format" in arguments and "format" not in inspect.signature(function).parameters:
+                target = arguments.pop("output"), arguments.pop("format")
+                circuit_format(*target)  # a wrong suffix is refused before the work is done
+            with limits(max_edges, max_memory, threads):
+                result = function(**loaded(arguments))
+                if target:
+                    write_circuit(result, *target)
+
+        built = click.command(name)(run)
+        built.help = re.sub(r"\n\n(Examples?:)", "\n\n\b\n\\1", inspect.cleandoc(built.help or ""))  # not rewrapped
+        built.params += [
+            click.Option(
+                ["--max-edges"],
+                type=count,
+                default=Limits.max_edges,
+                metavar="N",
+                help=f"The most edges to build.  [default: {Limits.max_edges:,}]",
+            ),
+            click.Option(
+                ["--max-memory"], type=size, metavar="SIZE", help="Such as 8G.  [default: 3/4 of what the job has]"
+            ),
+            click.Option(
+                ["--threads"], type=click.IntRange(1, 1024), metavar="N", help="[default: the cores that the job has]"
+            ),
+            click.Option(["-q", "--quiet"], is_flag=True, help="Print no notes."),
+        ]
+        return built
+
+    return decorate
+
+
+def loaded(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments with circuits in place of their paths. A file that is named twice is read once."""
+    given = [item for value in arguments.values() for item in (value if isinstance(value, tuple) else [value])]
+    piped = [item for item in given if isinstance(item, Source) and item == "-"]
+    if len(piped) > 1:
+        raise click.UsageError("Only one input can come from standard input. Use <(...) for the others.")
+    if piped and sys.stdin is not None and sys.stdin.isatty() and isinstance(piped[0], CircuitSource):
+        raise click.UsageError("Name a circuit file, or pipe one in.")
+    paths = dict.fromkeys(item for item in given if isinstance(item, CircuitSource))
+    read: dict[str, Circuit] = {path: load(str(path)) for path in paths}
+
+    def swap(value: Any) -> Any:
+        return read[value] if isinstance(value, CircuitSource) else str(value) if isinstance(value, Source) else value
+
+    return {
+        name: tuple(map(swap, value)) if isinstance(value, tuple) else swap(value) for name, value in arguments.items()
+    }

@@ -1,0 +1,84 @@
+"""How results are written: circuits, numbers, JSON and lines."""
+
+import json
+import math
+import os
+import re
+import signal
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import click
+import numpy as np
+
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.signed import Real, Signed
+from pcli.files import replacing
+from pcli.files.circuits import format_of, save
+
+
+def printable(text: str) -> str:
+    """Control characters in a user's names must not steer the terminal."""
+    return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def closed_pipe() -> None:
+    """End without a word, with the status of a program that SIGPIPE has ended."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(128 + signal.SIGPIPE)
+
+
+def write(pieces: Iterable[bytes], output: str = "-") -> None:
+    try:
+        with replacing(output) as stream:
+            stream.writelines(pieces)
+    except BrokenPipeError:
+        closed_pipe()
+
+
+def write_line(text: str, output: str = "-") -> None:
+    write([text.encode(errors="backslashreplace") + b"\n"], output)
+
+
+def circuit_format(output: str, format: str | None) -> str:
+    if output == "-":
+        return format or ("pc" if sys.stdout.isatty() else "h5")
+    if chosen := format or format_of(output):
+        return chosen
+    raise click.UsageError(f"The suffix of {output} names no format. Use .h5 or .pc, or give --format.")
+
+
+def write_circuit(circuit: Circuit, output: str, format: str | None) -> None:
+    try:
+        save(circuit, output, circuit_format(output, format))
+    except BrokenPipeError:
+        closed_pipe()
+
+
+def write_number(value: Real, as_json: bool, output: str = "-", **details: Any) -> None:
+    write_line(to_json({"value": value, **details}) if as_json else repr(value), output)
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON. It has no infinity, and readers round what float64 cannot hold, so such numbers become strings."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [plain(item) for item in value]
+        return (
+            repr(value)
+            if isinstance(value, float) and abs(Real.of(value).log) >= 708 and Real.of(value).log > -math.inf
+            else value
+        )
+
+    return json.dumps(plain(value), indent=2, allow_nan=False)
+
+
+def number_lines(values: Signed, log: bool) -> bytes:
+    texts = list(map(repr, (values.log + 0.0 if log else values.values()).tolist()))
+    for row in () if log else np.flatnonzero((np.abs(values.log) >= 708) & np.isfinite(values.log)):
+        texts[row] = repr(Real.of(values[row]))
+    return "\n".join([*texts, ""]).encode()

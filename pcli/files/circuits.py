@@ -1,0 +1,102 @@
+"""Circuits to and from files."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcli.circuit import ragged
+from pcli.circuit.builder import Builder
+from pcli.circuit.circuit import YES, Circuit
+from pcli.circuit.dense import Dense
+from pcli.circuit.graph import Graph
+from pcli.circuit.leaves.flows import Flows
+from pcli.circuit.leaves.leaves import Leaves
+from pcli.circuit.leaves.reals import Reals
+from pcli.circuit.leaves.tables import Tables
+from pcli.circuit.properties import CHECKS, verdict
+from pcli.circuit.rewrite import smoothed
+from pcli.circuit.signed import Signed
+from pcli.circuit.variables import Variable
+from pcli.errors import BadInput
+from pcli.files import Path, translated_errors
+from pcli.resources import max_memory
+from pcli_formats import circuits, streams
+from pcli_formats.record import Group, Record
+
+FORMATS = tuple(circuits.WRITERS)
+format_of = circuits.format_of
+
+
+def load(path: Path) -> Circuit:
+    """Read a circuit in any format, gzipped or not, from a path, a pipe or "-" for standard input."""
+    with translated_errors():
+        record = circuits.read(path, max_memory() // 4)
+    return from_record(record, streams.display_name(path))
+
+
+def save(circuit: Circuit, path: Path, format: str | None = None) -> None:
+    """Write a circuit in the format of the path's suffix, replacing the file atomically. "-" is standard output."""
+    if (format := format or format_of(path)) not in FORMATS:
+        raise BadInput(f"{path}: cannot tell which format to write. Use one of {', '.join(FORMATS)}.")
+    with translated_errors():
+        circuits.write(to_record(circuit), path, format)
+
+
+def convert(source: Path, target: Path, format: str | None = None) -> None:
+    """Write the circuit of one file to another, in any of the formats."""
+    save(load(source), target, format)
+
+
+def from_record(record: Record, source: str) -> Circuit:
+    variables, sizes = tuple(Variable(*variable) for variable in record.variables), record.leaf_sizes
+    tables = Tables(ragged.offsets_of(sizes[sizes > 0]), Signed(record.log_entries, record.negative_entries))
+    flows = Flows(record.bases, record.knot_offsets, record.knots, record.term_offsets, record.coefficients)
+    low, high = record.intervals.T
+    reals = Reals(low, high, record.negative_leaves, record.factors, record.odd, record.exponents, flows)
+    dense = {
+        g.first: Dense(g.left[None], g.right[None], tuple(factor[None] for factor in g.factors)) for g in record.groups
+    }
+    weights = Signed(record.log_weights, record.negative_weights)
+    builder = Builder(variables)
+    units = builder.graph(
+        Graph(record.kinds, np.zeros(len(record.kinds)), record.offsets, record.inputs, weights, dense),
+        Leaves(record.leaf_variables, sizes == 0, tables, reals),
+    )
+    # A stored "no" is found again when it matters, since a refusal needs its witness.
+    known = {name: YES for name in CHECKS if record.properties.get(name) is True}
+    labels = None if record.labels is None else np.array(record.labels, object)
+    circuit = replace(builder.finish(units[-1], known, labels), source=source)
+    return replace(circuit if known.get("smooth") else smoothed(circuit), provenance=record.provenance)
+
+
+def to_record(circuit: Circuit) -> Record:
+    graph, tables, reals = circuit.graph, circuit.leaves.tables, circuit.leaves.reals.compact()
+    groups = [
+        Group(start + g * layer.width, layer.left[g], layer.right[g], tuple(factor[g] for factor in layer.factors))
+        for start, layer in graph.dense.items()
+        for g in range(len(layer))
+    ]
+    return Record(
+        variables=list(circuit.variables),
+        kinds=graph.kinds,
+        offsets=graph.offsets,
+        inputs=graph.inputs,
+        log_weights=graph.weights.log + 0.0,
+        negative_weights=graph.weights.negative,
+        leaf_variables=circuit.leaves.variable,
+        log_entries=tables.entries.log + 0.0,
+        negative_entries=tables.entries.negative,
+        intervals=np.c_[reals.low, reals.high],
+        negative_leaves=reals.negative,
+        factors=reals.factors,
+        odd=reals.odd,
+        exponents=reals.exponents,
+        bases=reals.flows.base,
+        knot_offsets=reals.flows.offsets,
+        knots=reals.flows.knots,
+        term_offsets=reals.flows.terms,
+        coefficients=reals.flows.coefficients,
+        groups=groups,
+        properties={name: verdict(circuit, name).holds for name in CHECKS},
+        provenance=dict(circuit.provenance),
+    )

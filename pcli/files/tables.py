@@ -1,0 +1,89 @@
+"""Tables to and from rows of numbers: reals, states' positions, and nan for gaps."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pcli.circuit.ragged import Array
+from pcli.circuit.variables import Variable, Variables
+from pcli.files import translated_errors
+from pcli.notes import note
+from pcli.resources import max_memory
+from pcli_formats.tables import arrays, writing
+from pcli_formats.tables.columns import Decoder
+from pcli_formats.tables.columns import Unknown as Unknown
+from pcli_formats.tables.opening import open_table
+from pcli_formats.tables.table import Table
+from pcli_formats.tables.table import TableOptions as TableOptions
+
+Data: TypeAlias = Any  # a path, "-", an array, a data frame, or a mapping from names to columns
+Columns: TypeAlias = dict[str, Array]
+
+
+def is_path(data: Data) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+@contextmanager
+def opened(data: Data, options: TableOptions | None = None, expected: Collection[str] = ()) -> Iterator[Table]:
+    options = options or TableOptions()
+    with translated_errors():
+        if is_path(data):
+            with open_table(data, options, expected, max_memory() // 2, note) as table:
+                yield _with_markers(table, options)
+        elif isinstance(data, Mapping) or hasattr(data, "columns"):
+            keys = list(data if isinstance(data, Mapping) else data.columns)
+            names = None if keys == list(range(len(keys))) else [str(key) for key in keys]
+            columns = [
+                np.array(data[key], object) if isinstance(data[key], list | tuple) else data[key] for key in keys
+            ]
+            yield _with_markers(arrays.of_columns(names, columns, "the table", note), options)
+        else:
+            table = arrays.of_array(data if isinstance(data, np.ndarray) else np.array(data, object), "the array", note)
+            # An array has no names, so its columns are the variables in order.
+            table.names = list(expected) if len(expected) == len(table.names) and not table.headed else table.names
+            yield _with_markers(table, options)
+
+
+def _with_markers(table: Table, options: TableOptions) -> Table:
+    if options.missing is not None:
+        table.missing = frozenset(token.strip().casefold() for token in options.missing)
+    return table
+
+
+def read_rows(
+    data: Data,
+    variables: Variables,
+    options: TableOptions | None = None,
+    unknown: Unknown = "error",
+    optional: Collection[str] = (),
+) -> Iterator[Array]:
+    """Blocks of (rows, variables). The column of an `optional` variable may be absent, and is then all gaps."""
+    with opened(data, options, [variable.name for variable in variables]) as table:
+        yield from map(Decoder(table, variables, unknown, optional), table.blocks)
+
+
+def as_columns(variables: Variables, rows: Array) -> Columns:
+    """Rows without gaps as a mapping from names to columns, with labels for states."""
+    return {
+        name: np.array(states, object)[column.astype(np.int64)] if states else column
+        for (name, states), column in zip(variables, rows.T)
+    }
+
+
+def csv_header(names: Iterable[str]) -> bytes:
+    return writing.lines([[writing.cell(name)] for name in names])
+
+
+def csv_rows(variables: Sequence[Variable], rows: Array) -> bytes:
+    return writing.lines([cells(variable, column) for variable, column in zip(variables, rows.T)]) if len(rows) else b""
+
+
+def cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterable[str]:
+    if not variable.states:
+        return map(repr, (column + 0.0).tolist())
+    labels = [writing.cell(state, delimiter) for state in variable.states]
+    return map(labels.__getitem__, column.astype(np.int64).tolist())

@@ -1,0 +1,1 @@
+"""The atlas's Table 1: circuits in, a circuit out."""

@@ -1,0 +1,94 @@
+"""Integrating variables out, normalising and renaming."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from pcli.circuit import evaluation
+from pcli.circuit.builder import Builder
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.properties import require
+from pcli.circuit.ragged import Array
+from pcli.circuit.signed import Real, Signed
+from pcli.circuit.variables import find
+from pcli.errors import BadInput, NotTractable
+from pcli.operations.sums import STRUCTURAL, scale
+
+
+def integrate(circuit: Circuit, log: bool = False) -> Real:
+    """The integral of a decomposable circuit as it is, or its logarithm (Proposition 2.1)."""
+    require(circuit, "integrating", "decomposable")
+    mass = defined(evaluation.mass(circuit), f"the integral of {circuit.source}")
+    if log and mass.negative:
+        raise NotTractable(f"the integral of {circuit.source} is {mass}, and a negative number has no logarithm.")
+    return Real.of(mass.log) if log else mass
+
+
+def defined(value: Signed | Real, what: str) -> Real:
+    if math.isnan(value.log):
+        raise NotTractable(f"{what} is undefined: it has infinite parts of both signs. Cut the leaves with within=A,B.")
+    return Real.of(value)
+
+
+def normalizer(circuit: Circuit) -> Real:
+    """1 over the circuit's mass, which must be positive and finite."""
+    mass = integrate(circuit)
+    if mass.negative or math.isinf(mass.log):
+        way_out = " A real variable needs a leaf with a finite integral in every branch." if mass.log > 0 else ""
+        raise NotTractable(f"{circuit.source} cannot be normalised, because its mass is {mass}.{way_out}")
+    return Real(-mass.log)
+
+
+def normalize(circuit: Circuit) -> Circuit:
+    """A decomposable circuit divided by its mass."""
+    return scale(circuit, normalizer(circuit))
+
+
+def marginalize(circuit: Circuit, out: Iterable[str] | None = None, keep: Iterable[str] | None = None) -> Circuit:
+    """A decomposable circuit with the variables `out`, or all but `keep`, integrated out.
+
+    The result keeps the vtree. It is deterministic only if the circuit is marginal-deterministic.
+    """
+    if (out is None) == (keep is None):
+        raise BadInput("name either the variables to integrate out or those to keep.")
+    require(circuit, "marginalize", "decomposable")
+    named = np.isin(np.arange(len(circuit.variables)), find(circuit.variables, out or keep or ()))
+    gone = np.flatnonzero((named if keep is None else ~named)[circuit.leaves.variable])
+    masses = circuit.leaves.take(gone).integrals
+    for leaf in gone[~(masses.log < np.inf)][:1]:
+        name = circuit.variables[circuit.leaves.variable[leaf]].name
+        raise NotTractable(
+            f"{name} cannot be integrated out of {circuit.source}: leaf {circuit.label(leaf)} has no finite integral. "
+            "Cut it to an interval with within=A,B."
+        )
+    return with_constants(circuit, gone, masses, *STRUCTURAL, "non_negative")
+
+
+def with_constants(circuit: Circuit, leaves: Array, constants: Signed, *kept: str) -> Circuit:
+    """Put numbers in place of all the leaves on some variables, and fold each unit that becomes constant."""
+    graph, of_leaves = circuit.graph, Signed.ones(len(circuit.leaves))
+    of_leaves[leaves] = constants
+    values = graph.evaluate(of_leaves)
+    gone = sum(1 << int(v) for v in np.unique(circuit.leaves.variable[leaves]))
+    folded = np.flatnonzero(np.array([not scope & ~gone for scope in circuit.scopes.table.sets])[circuit.scopes.ids])
+    stand_ins = np.full(len(graph), -1)
+    stand_ins[folded] = len(graph) + 1 + np.arange(len(folded))
+    builder = Builder(circuit.variables)
+    root = builder.graph(graph, circuit.leaves, stand_ins)[-1]
+    one = builder.products(np.zeros((1, 0), np.int64))
+    builder.sums(one.repeat(len(folded))[:, None], values[folded, None])
+    return replace(builder.finish(root, circuit.inherited(*kept), circuit.labels), source=circuit.source)
+
+
+def rename(circuit: Circuit, names: Mapping[str, str]) -> Circuit:
+    """The same function with other names for some variables, all changed at once."""
+    find(circuit.variables, names)
+    variables = tuple(variable._replace(name=names.get(variable.name, variable.name)) for variable in circuit.variables)
+    taken: set[str] = set()
+    for variable in variables:
+        if variable.name in taken or not variable.name:
+            raise BadInput(f"after renaming, {variable.name!r} would not name exactly one variable.")
+        taken.add(variable.name)
+    return replace(circuit, variables=variables, known={name: v for name, v in circuit.known.items() if v})

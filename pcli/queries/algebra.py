@@ -1,0 +1,134 @@
+"""Expressions in circuits, kept as sums of terms so that no circuit is built until one has to be.
+
+A term is a number times powers of circuits times logarithms of such products. Products distribute over sums,
+and powers of one circuit merge, so (p − q)·log(p/q) is two terms that each need only one pair walk.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.properties import verdict
+from pcli.circuit.signed import Real, total
+from pcli.circuit.variables import Variables, union
+from pcli.errors import NotTractable
+from pcli.operations import logarithms, sums
+from pcli.operations.products import is_natural, product, restricted_power
+
+MAX_TERMS = 256  # beyond this, multiplying circuits is cheaper than distributing them
+ONE = Real.of(1.0)
+
+
+@dataclass(frozen=True)
+class Term:
+    coefficient: Real = ONE
+    powers: Mapping[Circuit, float] = field(default_factory=dict)  # a power 0 is the support
+    logs: tuple[Term, ...] = ()  # each without logarithms of its own
+
+    def __mul__(self, other: Term) -> Term:
+        powers = {c: self.powers.get(c, 0) + other.powers.get(c, 0) for c in [*self.powers, *other.powers]}
+        return Term(times(self.coefficient, other.coefficient), powers, self.logs + other.logs)
+
+    @property
+    def circuits(self) -> list[Circuit]:
+        return list(dict.fromkeys([*self.powers, *(circuit for log in self.logs for circuit in log.powers)]))
+
+    @property
+    def positive(self) -> bool:
+        """Whether real powers and logarithms distribute over its factors."""
+        scale_is_positive = not self.coefficient.negative and self.coefficient.log > -math.inf
+        return scale_is_positive and not self.logs and all(verdict(c, "non_negative") for c in self.powers)
+
+
+def times(a: Real, b: Real) -> Real:
+    if min(a.log, b.log) == -math.inf:
+        return Real.of(0.0)
+    return Real.of(a * b) if max(abs(a.log), abs(b.log)) < 300 else Real(a.log + b.log, a.negative != b.negative)
+
+
+@dataclass(frozen=True)
+class Expression:
+    terms: tuple[Term, ...]
+
+    @staticmethod
+    def of(value: Expression | Circuit | float) -> Expression:
+        if isinstance(value, Expression):
+            return value
+        return Expression((Term(powers={value: 1.0}) if isinstance(value, Circuit) else Term(Real.of(value)),))
+
+    @property
+    def variables(self) -> Variables:
+        return union(*(circuit.variables for term in self.terms for circuit in term.circuits))
+
+    def __add__(self, other: Expression | float) -> Expression:
+        terms = list(self.terms)
+        for term in Expression.of(other).terms:
+            like = next((i for i, t in enumerate(terms) if (t.powers, t.logs) == (term.powers, term.logs)), None)
+            if like is None:
+                terms.append(term)
+            else:
+                terms[like] = replace(term, coefficient=total([terms[like].coefficient, term.coefficient]))
+        return Expression(tuple(terms))
+
+    def __neg__(self) -> Expression:
+        return self * -1.0
+
+    def __sub__(self, other: Expression | float) -> Expression:
+        return self + -Expression.of(other)
+
+    def __mul__(self, other: Expression | float) -> Expression:
+        left, right = self, Expression.of(other)
+        if len(left.terms) * len(right.terms) > MAX_TERMS:
+            left, right = left.collapsed("a product"), right.collapsed("a product")
+        return reduce(Expression.__add__, (Expression((a * b,)) for a in left.terms for b in right.terms))
+
+    def __truediv__(self, other: Expression) -> Expression:
+        return self * other**-1
+
+    def __pow__(self, alpha: float) -> Expression:
+        """The power on the support."""
+        (term, *others), purpose = self.terms, f"the power {alpha:g}"
+        if is_natural(alpha) and alpha <= 8 and (others or term.logs):
+            return reduce(Expression.__mul__, [self] * int(alpha))
+        if others or term.logs or (alpha % 1 and not term.positive):
+            return Expression.of(restricted_power(self.circuit(purpose), alpha, purpose))
+        powers = {circuit: exponent * alpha for circuit, exponent in term.powers.items()}
+        return Expression((Term(Real.of(term.coefficient.signed**alpha), powers),))
+
+    def log(self) -> Expression:
+        """The logarithm on the support."""
+        if len(self.terms) == 1 and self.terms[0].positive:
+            return Expression((Term(logs=self.terms),))
+        return Expression.of(logarithms.log(self.circuit("log")))
+
+    def collapsed(self, purpose: str) -> Expression:
+        return self if len(self.terms) == 1 else Expression.of(self.circuit(purpose))
+
+    def circuit(self, purpose: str) -> Circuit:
+        """Build the circuit, by the operations of Table 1."""
+        if len(self.terms) == 1:
+            return built(self.terms[0], purpose)
+        parts = [built(replace(term, coefficient=ONE), purpose) for term in self.terms]
+        return sums.add(*parts, weights=[term.coefficient for term in self.terms])
+
+
+def built(term: Term, purpose: str) -> Circuit:
+    factors = [restricted_power(circuit, alpha, purpose) for circuit, alpha in term.powers.items()]
+    factors += [logarithms.log(built(log, purpose)) for log in term.logs]
+    result = reduce(lambda p, q: product(p, q, purpose), factors) if factors else sums.constant((), 1.0)
+    return result if term.coefficient == ONE else sums.scale(result, term.coefficient)
+
+
+def log(expression: Expression) -> Expression:
+    return expression.log()
+
+
+def ln(number: Real, what: str = "an integral") -> float:
+    """The logarithm of a result, also beyond float64's range."""
+    if number.negative:
+        raise NotTractable(f"{what} is {number}, and a negative number has no logarithm.")
+    return number.log

@@ -1,0 +1,68 @@
+"""Whether one circuit has mass outside another's support. It counts in whole numbers, so no mass is too small."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pcli.circuit import ragged
+from pcli.circuit.circuit import Circuit, Verdict
+from pcli.circuit.graph import SUM, Graph
+from pcli.circuit.leaves.leaves import Leaves
+from pcli.circuit.properties import require
+from pcli.circuit.ragged import Array
+from pcli.circuit.variables import union
+from pcli.errors import NotTractable
+from pcli.queries.algebra import Expression
+from pcli.queries.integrator import Integrator
+
+
+def escapes(integral: Integrator, p: Circuit, q: Circuit) -> bool:
+    """Count the cells under each of p's terms, alone and inside the support of q, which must be deterministic."""
+    require(q, integral.purpose, "decomposable", "deterministic")
+    q = integral.sparse(q)
+    if p is q or (set(union(q.variables, p.variables)) == set(q.variables) and _has_full_support(q)):
+        return False
+    p, cuts = integral.sparse(p), _cuts([p, q])
+    pairing = integral.pairing(p, q)
+    graph = pairing.graph.reweighted(pairing.weights[0] * pairing.weights[1])
+    if (
+        _count(graph, pairing.leaves[0] * pairing.leaves[1], cuts)[pairing.roots[0]]
+        == _count(p.graph, p.leaves, cuts)[-1]
+    ):
+        return False
+    if p.graph.signed or p.leaves.signs[1].any():  # a square, whose terms may cancel out there
+        whole, inside = integral(Expression.of(p)), integral(Expression.of(p) * Expression.of(q) ** 0)
+        if whole.log - inside.log < 1e-9:
+            raise NotTractable(
+                f"{p.source} has terms of both signs outside the support of {q.source}, and rounding hides whether "
+                "they cancel. --restricted integrates over the common support."
+            )
+    return True
+
+
+def _has_full_support(circuit: Circuit) -> bool:
+    if "full_support" not in circuit.known:
+        cuts = _cuts([circuit])
+        cells = math.prod(len(variable.states) or len(cuts) - 1 for variable in circuit.variables)
+        circuit.known["full_support"] = Verdict(_count(circuit.graph, circuit.leaves, cuts)[-1] == cells)
+    return bool(circuit.known["full_support"])
+
+
+def _cuts(circuits: Sequence[Circuit]) -> Array:
+    ends = [end for circuit in circuits for end in (circuit.leaves.reals.low, circuit.leaves.reals.high)]
+    return np.unique(np.concatenate([[-np.inf, np.inf], *ends]))
+
+
+def _count(graph: Graph, leaves: Leaves, cuts: Array) -> Array:
+    tables, reals = leaves.tables, leaves.reals
+    states = ragged.reduce(np.add, tables.entries.nonzero.astype(np.int64), tables.offsets, 0)
+    intervals = (cuts.searchsorted(reals.high) - cuts.searchsorted(reals.low)) * reals.nonzero
+    counts, weighs = graph.allocate(leaves.weave(states, intervals).astype(object)), graph.weights.nonzero
+    for layer in graph.layers:
+        below = counts[layer.inputs]
+        below[~weighs[layer.edges]] = 0
+        counts[layer.units] = (
+            layer.reduce(np.add, below, 0) if layer.kind == SUM else layer.reduce(np.multiply, below, 1)
+        )
+    return counts

@@ -1,0 +1,85 @@
+"""What the queries of Table 2 share: their inputs are made distributions, and their formula is integrated."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypedDict, Unpack
+
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.properties import require
+from pcli.circuit.signed import Real
+from pcli.circuit.variables import listing, union
+from pcli.errors import BadInput, NotTractable
+from pcli.notes import note
+from pcli.operations.marginals import normalizer
+from pcli.operations.products import same_function
+from pcli.queries.algebra import Expression, times
+from pcli.queries.coverage import escapes
+from pcli.queries.integrator import Integrator
+
+Integral: TypeAlias = Callable[[Expression], Real]
+Formula: TypeAlias = Callable[..., float]  # of an integral, then one expression for each distribution
+
+
+class Options(TypedDict, total=False):
+    raw: bool  # apply the formula to the circuits as they are
+    restricted: bool  # integrate over the common support only
+    bits: bool
+
+
+def measure(
+    name: str,
+    formula: Formula,
+    circuits: Sequence[Circuit],
+    *,
+    nats: bool = True,
+    uncovered: tuple[int, int, float] | None = None,
+    divergence: bool = False,
+    **options: Unpack[Options],
+) -> Real:
+    """`uncovered` is (i, j, value): the result when circuit i has mass outside circuit j's support."""
+    circuits = [circuits[0] if same_function(circuits[0], circuit) else circuit for circuit in circuits]
+    require_same_variables(name, circuits)
+    expressions = {
+        circuit: distribution(circuit, name, options.get("raw", False)) for circuit in dict.fromkeys(circuits)
+    }
+    integral = Integrator(name)
+    if (
+        uncovered
+        and not options.get("restricted")
+        and escapes(integral, circuits[uncovered[0]], circuits[uncovered[1]])
+    ):
+        note(
+            f"{circuits[uncovered[0]].source} has mass outside the support of {circuits[uncovered[1]].source}; --restricted leaves it out"
+        )
+        return Real.of(uncovered[2])
+    value = Real.of(formula(integral, *(expressions[circuit] for circuit in circuits)))
+    if math.isnan(value):
+        raise NotTractable(
+            f"{name} is undefined here: it is a ratio or a difference of two infinite or zero integrals."
+        )
+    if divergence and value.negative and not (options.get("raw") or (options.get("restricted") and uncovered)):
+        value = Real.of(0.0)  # only rounding takes a divergence below zero
+    if options.get("bits") and not nats:
+        note(f"{name} is no amount of information, so --bits changes nothing")
+    return times(value, Real.of(1 / math.log(2))) if options.get("bits") and nats else value
+
+
+def require_same_variables(name: str, circuits: Sequence[Circuit]) -> None:
+    everything = [variable.name for variable in union(*(circuit.variables for circuit in circuits))]
+    gaps = [(circuit, set(circuit.names)) for circuit in circuits if len(circuit.variables) < len(everything)]
+    if gaps:
+        lacks = "; ".join(f"{c.source} lacks {listing(n for n in everything if n not in names)}" for c, names in gaps)
+        raise BadInput(
+            f"{name} needs circuits over the same variables, but {lacks}. `pcli marginalize` removes variables."
+        )
+
+
+def distribution(circuit: Circuit, purpose: str, raw: bool = False) -> Expression:
+    """The circuit over its mass. Keeping the mass as a number beside it keeps what is known about the circuit."""
+    require(circuit, purpose, "decomposable", "non_negative")
+    if raw:
+        return Expression.of(circuit)
+    scale = normalizer(circuit)
+    if abs(scale.log) > 1e-9:
+        note(f"{circuit.source} has mass {Real(-scale.log)} and is normalised first")
+    return Expression.of(circuit) * scale

@@ -1,0 +1,55 @@
+"""Mutual information, as the entropies of three marginals."""
+
+import math
+from collections.abc import Iterable
+from typing import Unpack
+
+import numpy as np
+
+from pcli.circuit import evaluation
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.properties import verdict
+from pcli.circuit.signed import Real, Signed, total
+from pcli.circuit.variables import listing, sizes
+from pcli.errors import BadInput, NotTractable
+from pcli.operations.marginals import marginalize
+from pcli.queries.algebra import Expression, log, times
+from pcli.queries.measure import Integral, Options, measure
+
+MAX_LISTED = 1 << 16
+
+
+def mutual_information(p: Circuit, x: Iterable[str], y: Iterable[str], **options: Unpack[Options]) -> Real:
+    """∫ p(x, y) log(p(x, y) / p(x)p(y)), with the other variables integrated out.
+
+    Each of the three marginals must be deterministic, or have at most 65,536 states.
+    """
+    x, y = list(x), list(y)
+    if not x or not y or set(x) & set(y):
+        raise BadInput("mutual-information needs two groups of variables that are not empty and do not overlap.")
+
+    def formula(integral: Integral, p: Expression) -> float:
+        joint, of_x, of_y = (_negentropy(integral, p, names) for names in (x + y, x, y))
+        return total([joint, times(Real.of(-1.0), total([of_x, of_y]))])
+
+    return measure("mutual-information", formula, [p], divergence=True, **options)
+
+
+def _negentropy(integral: Integral, p: Expression, names: list[str]) -> Real:
+    (term,) = p.terms
+    marginal = marginalize(term.circuits[0], keep=names)
+    states = sizes(marginal.variables).tolist()
+    if deterministic := verdict(marginal, "deterministic"):
+        p = Expression.of(marginal) * term.coefficient
+        return integral(p * log(p))
+    if not 0 < math.prod(states) <= MAX_LISTED:
+        raise NotTractable(
+            f"mutual-information needs {marginal.source} to be marginal-deterministic on {listing(names)}, or those to "
+            f"have at most {MAX_LISTED:,} joint states. With the others integrated out, {deterministic.witness}. "
+            "Choose fewer variables, or take a Monte Carlo value with --estimate N."
+        )
+    values = (
+        evaluation.outputs(marginal, np.indices(states, float).reshape(len(states), -1).T) * term.coefficient.signed
+    )
+    values = values[values.nonzero]
+    return Real.of((values * Signed.of(values.log)).sum())

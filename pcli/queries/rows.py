@@ -1,0 +1,64 @@
+"""A circuit's value at each row of a table."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from pcli.circuit import evaluation
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.properties import require
+from pcli.circuit.ragged import Array
+from pcli.circuit.signed import Real, Signed, quiet, total
+from pcli.errors import BadInput, NotTractable
+from pcli.files.tables import Data, TableOptions, Unknown, read_rows
+from pcli.parallel import in_order
+from pcli.queries.algebra import times
+
+
+def evaluate(
+    circuit: Circuit, data: Data, log: bool = False, table: TableOptions | None = None, unknown: Unknown = "error"
+) -> Array:
+    """The circuit's value as it is, or its logarithm, at each row. An empty cell is integrated out.
+
+    `data` is a path, a data frame, a mapping from names to columns, or an array with the variables in order.
+    """
+    values = Signed.join([Signed.ones(0), *values_at(circuit, data, log, table, unknown)])
+    return values.log if log else values.values()
+
+
+def values_at(
+    circuit: Circuit, data: Data, log: bool, table: TableOptions | None, unknown: Unknown
+) -> Iterator[Signed]:
+    """The values block by block, in constant memory."""
+    done = 0
+    for values in in_order(outputs, circuit, read_rows(data, circuit.variables, table, unknown)):
+        for row in np.flatnonzero(np.isnan(values.log))[:1]:
+            raise NotTractable(
+                f"row {done + row + 1}: the integral over its empty cells has infinite parts of both signs."
+            )
+        for row in np.flatnonzero(values.negative & values.nonzero & log)[:1]:
+            raise NotTractable(
+                f"row {done + row + 1}: the value {Real.of(values[row])} is negative and has no logarithm."
+            )
+        done += len(values)
+        yield values
+
+
+def outputs(circuit: Circuit, rows: Array) -> Signed:
+    if np.isnan(rows).any():
+        require(circuit, "integrating an empty cell out", "decomposable")
+    return evaluation.outputs(circuit, rows)
+
+
+@quiet
+def mean(blocks: Iterator[Signed], log: bool) -> Real:
+    whole, count = Real.of(0.0), 0
+    for values in blocks:
+        part = Real.of(float(values.log.sum()) if log else values.sum())
+        whole, count = total([whole, part]), count + len(values)
+    if not count:
+        raise BadInput("the table has no rows, so there is no mean.")
+    if math.isnan(whole):
+        raise NotTractable("the mean is undefined: some rows give inf and others -inf.")
+    return Real.of(whole / count) if abs(whole.log) < 700 else times(whole, Real.of(1 / count))
