@@ -3,14 +3,18 @@
 from pcli.circuit.circuit import Circuit, Verdict
 from pcli.circuit.signed import Real
 from pcli.circuit.variables import Variable
+from pcli.cluster import cluster
 from pcli.errors import BadInput, NotTractable, OverLimit, PcliError
 from pcli.files.circuits import convert, load, save
 from pcli.files.tables import TableOptions
+from pcli.learning.learn import learn
+from pcli.operations.conditioning import condition
 from pcli.operations.logarithms import exp, log
 from pcli.operations.marginals import integrate, marginalize, normalize, rename
 from pcli.operations.products import divide, multiply, power, support
 from pcli.operations.sums import add as sum
 from pcli.operations.sums import uniform
+from pcli.queries.filling import impute, predict
 from pcli.queries.information import (
     cauchy_schwarz,
     chi_squared,
@@ -26,6 +30,8 @@ from pcli.queries.information import (
 from pcli.queries.inspection import check, info
 from pcli.queries.mutual import mutual_information
 from pcli.queries.rows import evaluate as eval
+from pcli.queries.sampling import most_probable as map
+from pcli.queries.sampling import sample
 from pcli.resources import limits
 from pcli.version import __version__
 
@@ -43,27 +49,34 @@ __all__ = [
     "cauchy_schwarz",
     "check",
     "chi_squared",
+    "cluster",
+    "condition",
     "convert",
     "cross_entropy",
     "divide",
     "entropy",
     "eval",
     "exp",
+    "impute",
     "info",
     "integrate",
     "itakura_saito",
     "kld",
+    "learn",
     "limits",
     "load",
     "log",
+    "map",
     "marginalize",
     "multiply",
     "mutual_information",
     "normalize",
     "power",
+    "predict",
     "rename",
     "renyi_divergence",
     "renyi_entropy",
+    "sample",
     "save",
     "squared_hellinger",
     "squared_loss",

@@ -1,8 +1,10 @@
 """Runs blocks of work on threads. The results come in order, and do not depend on how many threads there are."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -13,30 +15,44 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def single_threaded_blas() -> AbstractContextManager[Any]:
     """BLAS's own threads would fight ours for the cores, and would change how sums are rounded."""
-    from threadpoolctl import threadpool_limits
-
-    return threadpool_limits(1, "blas")
+    return _blas().limit(limits=1, user_api="blas")
 
 
-def in_order(work: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
+@cache
+def _pool(size: int, process: int) -> Any:
+    """Kept, since training hands out blocks thousands of times. A forked process needs its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(size)
+
+
+def in_order(
+    work: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], threaded: bool = True
+) -> Iterator[Result]:
     """`work(shared, item)` for each item, reading only a few items ahead."""
-    items = iter(items)
+    items, count = iter(items), threads() if threaded else 1
     head = list(islice(items, 2))
     with single_threaded_blas():
-        if threads() == 1 or len(head) < 2:
+        if count == 1 or len(head) < 2:
             yield from (work(shared, item) for item in chain(head, items))
             return
-        from concurrent.futures import Future, ThreadPoolExecutor
-
-        pool, running = ThreadPoolExecutor(threads()), deque[Future[Result]]()
+        running: deque[Any] = deque()
         try:
             for item in chain(head, items):
-                running.append(pool.submit(work, shared, item))
-                if len(running) > threads():
+                running.append(_pool(count, os.getpid()).submit(work, shared, item))
+                if len(running) > count + 1:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            for future in running:
+                future.cancel()

@@ -17,6 +17,15 @@ class Variable(NamedTuple):
     def kind(self) -> str:
         return "categorical" if self.states else "real"
 
+    @property
+    def values(self) -> tuple[float, ...] | None:
+        """The states as numbers, if they all are."""
+        try:
+            values = tuple(map(float, self.states))
+        except ValueError:
+            return None
+        return values if np.isfinite(values).all() else None
+
     def show(self, value: float) -> str:
         return self.states[int(value)] if self.states else repr(float(value))
 

@@ -17,13 +17,14 @@ from pcli.version import __version__
 SECTIONS = {
     "Inspect": {"inspection": "info check"},
     "Operations: circuits in, a circuit out": {
-        "operations": "sum multiply power divide log exp support uniform normalize marginalize rename convert"
+        "operations": "sum multiply power divide log exp support uniform normalize marginalize condition rename convert"
     },
     "Queries: circuits in, a number out": {
         "queries": "integrate entropy cross-entropy kld renyi-entropy renyi-divergence squared-hellinger chi-squared "
         "mutual-information itakura-saito cauchy-schwarz squared-loss"
     },
-    "Tables in or out": {"tables": "eval"},
+    "Learning": {"learning": "learn"},
+    "Tables in or out": {"tables": "eval sample map impute predict"},
 }
 MODULES = {name: module for section in SECTIONS.values() for module, names in section.items() for name in names.split()}
 
@@ -80,7 +81,7 @@ def _unwind(number: int, frame: FrameType | None) -> None:
 
 def main() -> None:
     logging.getLogger("pcli").addHandler(Notes())
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, _unwind)
     try:

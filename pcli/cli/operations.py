@@ -132,6 +132,20 @@ def marginalize(a: Circuit, out: list[str] | None, keep: list[str] | None) -> Ci
     return pcli.marginalize(a, out, keep)
 
 
+@command("condition")
+@circuits("a")
+@click.option("--given", metavar="FORMULA", required=True, help="Such as 'sky = sun and temp < 20'.")
+@circuit_output
+def condition(a: Circuit, given: str) -> Circuit:
+    """Condition on a formula, and normalise.
+
+    `V = 2.5` observes a real variable, which then leaves the circuit.
+
+    Example: pcli condition summer.pc --given 'temp = 20' | pcli entropy
+    """
+    return pcli.condition(a, given)
+
+
 @command("rename")
 @click.argument("changes", metavar="[A] OLD=NEW…", nargs=-1, required=True)
 @circuit_output

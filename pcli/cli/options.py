@@ -13,6 +13,7 @@ import click
 
 from pcli.circuit.circuit import Circuit
 from pcli.cli.output import circuit_format, write_circuit
+from pcli.cluster import cluster
 from pcli.files.circuits import FORMATS, load
 from pcli.files.tables import TableOptions
 from pcli.resources import Limits, limits
@@ -48,10 +49,10 @@ def size(text: str) -> int:
     return max(1, int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")))
 
 
-def count(text: str) -> int:
-    """A positive whole number, also as 1e6."""
-    if not 1 <= (value := float(text)) < 2**63 or value % 1:
-        raise ValueError(f"{text!r} is not a positive whole number")
+def whole(text: str) -> int:
+    """A whole number from 0 up, also as 1e6."""
+    if not 0 <= (value := float(text)) < 2**63 or value % 1:
+        raise ValueError(f"{text!r} is not a whole number")
     return int(value)
 
 
@@ -111,6 +112,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seeds the random numbers."
 )
+given_option = click.option(
+    "--given", metavar="FORMULA", help="Condition on a formula, such as 'sky = sun and temp < 20'."
+)
+device_option = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
 unknown_option = click.option(
     "--unknown",
     type=click.Choice(["error", "missing", "zero"]),
@@ -144,6 +149,27 @@ def table_options(function: Callback) -> Callback:
     )(wrapper)
 
 
+def cluster_options(function: Callback) -> Callback:
+    """Options on where the work runs. The command runs inside the cluster that they name."""
+
+    @wraps(function)
+    def wrapper(workers: int | None, scheduler: str | None, scheduler_file: str | None, **arguments: Any) -> Any:
+        if sum(option is not None for option in (workers, scheduler, scheduler_file)) > 1:
+            raise click.UsageError("Give only one of --workers, --scheduler and --scheduler-file.")
+        if arguments.get("device", "cpu") != "cpu" and (workers or scheduler or scheduler_file):
+            raise click.UsageError("--device cuda runs in this process, and does not go with a cluster.")
+        with cluster(workers, scheduler, scheduler_file):
+            return function(**arguments)
+
+    return stack(
+        click.option(
+            "--workers", type=click.IntRange(1, 1024), metavar="N", help="Start a local Dask cluster of N processes."
+        ),
+        click.option("--scheduler", metavar="ADDRESS", help="Join the Dask cluster at this address."),
+        click.option("--scheduler-file", type=click.Path(), help="Join the Dask cluster that wrote this file."),
+    )(wrapper)
+
+
 def command(name: str) -> Callable[[Callback], click.Command]:
     """A command with the options that all have. It gets its circuits loaded, and a circuit that it returns is written."""
 
@@ -166,7 +192,7 @@ def command(name: str) -> Callable[[Callback], click.Command]:
         built.params += [
             click.Option(
                 ["--max-edges"],
-                type=count,
+                type=whole,
                 default=Limits.max_edges,
                 metavar="N",
                 help=f"The most edges to build.  [default: {Limits.max_edges:,}]",

@@ -1,12 +1,31 @@
 """Commands that read or write a table."""
 
+from itertools import chain
+
 import click
 
-from pcli import Circuit, TableOptions
-from pcli.cli.options import CIRCUIT, TABLE, command, json_option, output_option, table_options, unknown_option
+from pcli import Circuit, TableOptions, Variable
+from pcli.cli.options import (
+    CIRCUIT,
+    TABLE,
+    circuits,
+    cluster_options,
+    command,
+    given_option,
+    json_option,
+    output_option,
+    seed_option,
+    table_options,
+    unknown_option,
+    whole,
+)
 from pcli.cli.output import number_lines, write, write_number
-from pcli.files.tables import Unknown
-from pcli.queries import rows
+from pcli.files.tables import Unknown, csv_header, csv_rows, refilled
+from pcli.queries import filling, rows, sampling
+
+approximate_option = click.option(
+    "--approximate", is_flag=True, help="Maximise one term, where the circuit is not deterministic."
+)
 
 
 @command("eval")
@@ -16,6 +35,7 @@ from pcli.queries import rows
 @click.option("--mean", is_flag=True, help="Print only the mean over the rows.")
 @unknown_option
 @table_options
+@cluster_options
 @json_option
 @output_option
 def eval_(
@@ -34,3 +54,84 @@ def eval_(
         write_number(rows.mean(blocks, log), as_json, output, query="eval")
     else:
         write((number_lines(values, log) for values in blocks), output)
+
+
+@command("sample")
+@circuits("p")
+@click.option("-n", "count", type=whole, default=1, metavar="N", show_default=True, help="How many rows.")
+@seed_option
+@given_option
+@output_option
+def sample(p: Circuit, count: int, seed: int, given: str | None, output: str) -> None:
+    """Draw independent samples, as CSV.
+
+    Example: pcli sample summer.pc -n 5 --given 'temp < 20'
+    """
+    blocks = sampling.draws(p, count, seed, given)
+    write(chain([csv_header(p.names)], (csv_rows(p.variables, block) for block in blocks)), output)
+
+
+@command("map")
+@circuits("p")
+@given_option
+@approximate_option
+@output_option
+def map_(p: Circuit, given: str | None, approximate: bool, output: str) -> None:
+    """Print the most probable state of a deterministic circuit, as CSV.
+
+    Example: pcli map summer.pc --given 'temp < 20'
+    """
+    write([csv_header(p.names), csv_rows(p.variables, sampling.best_row(p, given, approximate))], output)
+
+
+@command("impute")
+@click.argument("p", type=CIRCUIT)
+@click.argument("data", type=TABLE)
+@click.option("--method", type=click.Choice(["mean", "map", "sample"]), default="mean", show_default=True)
+@seed_option
+@given_option
+@approximate_option
+@unknown_option
+@table_options
+@output_option
+def impute(
+    p: Circuit,
+    data: str,
+    method: filling.Method,
+    seed: int,
+    given: str | None,
+    approximate: bool,
+    unknown: Unknown,
+    table: TableOptions,
+    output: str,
+) -> None:
+    """Fill a table's gaps, and leave all else as it is.
+
+    mean gives each gap its conditional mean or likeliest state. map and sample fill a row's gaps jointly.
+
+    Example: pcli impute summer.pc days.csv
+    """
+    imputer = filling.Imputer(p, method, seed, given, approximate)
+    write(refilled(data, imputer.circuit.variables, imputer, table, unknown), output)
+
+
+@command("predict")
+@click.argument("p", type=CIRCUIT)
+@click.argument("data", type=TABLE)
+@click.option("--target", required=True, metavar="V", help="The variable to predict. Its own cells are not read.")
+@given_option
+@unknown_option
+@table_options
+@output_option
+def predict(
+    p: Circuit, data: str, target: str, given: str | None, unknown: Unknown, table: TableOptions, output: str
+) -> None:
+    """Predict one variable from each row's other cells, as CSV.
+
+    The columns are the probabilities of its states, or its mean and std.
+
+    Example: pcli predict summer.pc days.csv --target sky
+    """
+    names, blocks = filling.predictions(p, data, target, given, table, unknown)
+    lines = (csv_rows([Variable(name) for name in names], block) for block in blocks)
+    write(chain([csv_header(names) + next(lines, b"")], lines), output)

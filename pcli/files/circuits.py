@@ -20,7 +20,7 @@ from pcli.circuit.variables import Variable
 from pcli.errors import BadInput
 from pcli.files import Path, translated_errors
 from pcli.resources import max_memory
-from pcli_formats import circuits, streams
+from pcli_formats import circuits, hdf5, streams
 from pcli_formats.record import Group, Record
 
 FORMATS = tuple(circuits.WRITERS)
@@ -45,6 +45,11 @@ def save(circuit: Circuit, path: Path, format: str | None = None) -> None:
 def convert(source: Path, target: Path, format: str | None = None) -> None:
     """Write the circuit of one file to another, in any of the formats."""
     save(load(source), target, format)
+
+
+def to_bytes(circuit: Circuit) -> bytes:
+    """The content of the circuit's HDF5 file."""
+    return hdf5.write(to_record(circuit))
 
 
 def from_record(record: Record, source: str) -> Circuit:

@@ -1,7 +1,8 @@
 """Tables to and from rows of numbers: reals, states' positions, and nan for gaps."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -59,11 +60,11 @@ def read_rows(
     variables: Variables,
     options: TableOptions | None = None,
     unknown: Unknown = "error",
-    optional: Collection[str] = (),
+    unread: Collection[str] = (),
 ) -> Iterator[Array]:
-    """Blocks of (rows, variables). The column of an `optional` variable may be absent, and is then all gaps."""
+    """Blocks of (rows, variables). An `unread` variable needs no column, and is all gaps."""
     with opened(data, options, [variable.name for variable in variables]) as table:
-        yield from map(Decoder(table, variables, unknown, optional), table.blocks)
+        yield from map(Decoder(table, variables, unknown, unread), table.blocks)
 
 
 def as_columns(variables: Variables, rows: Array) -> Columns:
@@ -87,3 +88,25 @@ def cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterable[s
         return map(repr, (column + 0.0).tolist())
     labels = [writing.cell(state, delimiter) for state in variable.states]
     return map(labels.__getitem__, column.astype(np.int64).tolist())
+
+
+def refilled(
+    data: Data, variables: Variables, fill: Callable[[Array], Array], options: TableOptions | None, unknown: Unknown
+) -> Iterator[bytes]:
+    """The table as it was typed, but for the gaps in the variables' columns, which `fill` gives values."""
+    with opened(data, options, [variable.name for variable in variables]) as table:
+        decoder, started = Decoder(table, variables, unknown), False
+        head = table.preamble.encode() if table.preamble or not table.headed else csv_header(table.names)
+        for block in table.blocks:
+            rows, changes = decoder(block), defaultdict[int, dict[int, str]](dict)
+            for variable, column, gaps, values in zip(variables, decoder.columns, np.isnan(rows).T, fill(rows).T):
+                for row, text in zip(np.flatnonzero(gaps).tolist(), cells(variable, values[gaps], table.delimiter)):
+                    comma = table.decimal == "," and not variable.states
+                    changes[row][column or 0] = writing.cell(text.replace(".", ","), table.delimiter) if comma else text
+            records = list(block.records or writing.records(block.columns))
+            for row, texts in changes.items():
+                records[row] = writing.spliced(records[row], table.delimiter, texts)
+            yield (b"" if started else head) + "".join(records).encode()
+            started = True
+        if not started:
+            yield head

@@ -10,9 +10,9 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.properties import require
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Real, Signed, quiet, total
+from pcli.cluster import spread
 from pcli.errors import BadInput, NotTractable
 from pcli.files.tables import Data, TableOptions, Unknown, read_rows
-from pcli.parallel import in_order
 from pcli.queries.algebra import times
 
 
@@ -32,7 +32,7 @@ def values_at(
 ) -> Iterator[Signed]:
     """The values block by block, in constant memory."""
     done = 0
-    for values in in_order(outputs, circuit, read_rows(data, circuit.variables, table, unknown)):
+    for values in spread(outputs, circuit, read_rows(data, circuit.variables, table, unknown)):
         for row in np.flatnonzero(np.isnan(values.log))[:1]:
             raise NotTractable(
                 f"row {done + row + 1}: the integral over its empty cells has infinite parts of both signs."

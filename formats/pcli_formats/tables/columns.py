@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -35,6 +36,23 @@ def find_column(table: Table, name: str) -> int | None:
     return found[0] if found else None
 
 
+def no_column(table: Table, name: str) -> FormatError:
+    has = ", ".join(table.names[:8]) + ", …" * (len(table.names) > 8)
+    hint = f"Its columns are {has}" if table.headed else f"It has no header, so its columns are {has}"
+    return FormatError(f"{table.source}: has no column {name!r}. {hint}.")
+
+
+@contextmanager
+def naming_cells(table: Table, block: Block, column: int, advice: str = "") -> Iterator[None]:
+    """Give a bad cell its line and column."""
+    try:
+        yield
+    except _BadCell as error:
+        cell, complaint = error.args
+        place = f"{table.source}:{block.lines[list(block.columns[column]).index(cell)]}: column {table.names[column]!r}"
+        raise FormatError(f"{place}: {str(cell).strip()[:60]!r} {complaint}.{advice}") from None
+
+
 class Decoder:
     """Reads the columns of some variables from a table's blocks."""
 
@@ -43,34 +61,28 @@ class Decoder:
         table: Table,
         variables: Sequence[tuple[str, Sequence[str]]],
         unknown: Unknown = "error",
-        optional: Collection[str] = (),
+        unread: Collection[str] = (),
     ) -> None:
         self.table, uses = table, Counter(table.names)
         places = {name: at for at, name in enumerate(table.names) if uses[name] == 1}
-        self.columns = [places[name] if name in places else find_column(table, name) for name, _ in variables]
+        self.columns = [
+            None if n in unread else places[n] if n in places else find_column(table, n) for n, _ in variables
+        ]
         self._states = [_States(table, name, states, unknown) if states else None for name, states in variables]
         taken = [column for column in self.columns if column is not None]
         for (name, _), column in zip(variables, self.columns):
-            if name not in optional and (
+            if name not in unread and (
                 column is None or (len(set(taken)) < len(taken) and table.names[column] != name)
             ):
-                has = ", ".join(table.names[:8]) + ", …" * (len(table.names) > 8)
-                hint = f"Its columns are {has}" if table.headed else f"It has no header, so its columns are {has}"
-                raise FormatError(f"{table.source}: has no column {name!r}. {hint}.")
+                raise no_column(table, name)
 
     def __call__(self, block: Block) -> Array:
         values = np.full((len(self.columns), len(block.lines)), np.nan)
         for at, (column, states) in enumerate(zip(self.columns, self._states)):
             if column is not None:
                 cells = block.columns[column]
-                try:
+                with naming_cells(self.table, block, column):
                     values[at] = reals(self.table, cells) if states is None else states.of(cells)
-                except _BadCell as error:
-                    cell, complaint = error.args
-                    place = f"{self.table.source}:{block.lines[list(cells).index(cell)]}"
-                    raise FormatError(
-                        f"{place}: column {self.table.names[column]!r}: {str(cell).strip()[:60]!r} {complaint}."
-                    ) from None
         return values.T
 
 

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from pcli_formats.tables.numbers import is_number
+from pcli_formats.tables.table import Cells
 
 
 def guarded(text: str) -> str:
@@ -31,3 +34,14 @@ def spliced(record: str, delimiter: str, cells: Mapping[int, str]) -> str:
     for column, text in cells.items():
         parts[column][0] = text
     return "".join(map("".join, parts)) + ending
+
+
+def records(columns: Sequence[Cells]) -> list[str]:
+    """CSV rows for a block that was not read from text."""
+    texts = (
+        ["" if value != value else repr(value).removesuffix(".0") for value in column.tolist()]
+        if isinstance(column, np.ndarray)
+        else map(cell, column)
+        for column in columns
+    )
+    return [",".join(row) + "\n" for row in zip(*texts)]

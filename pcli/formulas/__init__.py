@@ -1,0 +1,1 @@
+"""The two small languages: logical formulas over variables, and expressions in circuits."""

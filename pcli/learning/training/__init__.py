@@ -1,0 +1,1 @@
+"""Fits the weights and leaves of any circuit with positive weights, in float32, by EM and Adam."""

@@ -1,0 +1,62 @@
+"""The form in which circuits are trained: every unit is a distribution."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcli.circuit import ragged
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.graph import SUM
+from pcli.circuit.leaves import bases
+from pcli.circuit.leaves.flows import LOG_NORMAL, LOG_T3, Base, Flows
+from pcli.circuit.leaves.integrals import integrals
+from pcli.circuit.leaves.reals import Reals
+from pcli.circuit.ragged import Array
+from pcli.circuit.rewrite import lowered
+from pcli.circuit.signed import Signed, quiet
+
+REACH = 3.6  # standard deviations that a new spline covers; past them its tails are Student's
+
+
+@quiet
+def locally_normalized(circuit: Circuit) -> Circuit:
+    """The same distribution, for a circuit of finite mass whose terms are all non-negative."""
+    if any(len(layer.factors) > 1 for layer in circuit.graph.dense.values()):
+        circuit = lowered(circuit)
+    graph, leaves = circuit.graph, circuit.leaves
+    mass = graph.evaluate(Signed.exp(np.where(leaves.integrals.log < np.inf, leaves.integrals.log, -np.inf))).log
+    owner = ragged.owners(ragged.lengths(graph.offsets))
+    weights = np.where(graph.kinds[owner] == SUM, _share(graph.weights.log + mass[graph.inputs], mass[owner]), 0.0)
+    dense = {}
+    for first, layer in graph.dense.items():
+        (factor,), products = layer.factors, layer.pair(np.add, mass[layer.left, None], mass[layer.right, None])
+        logs = np.log(np.abs(factor)).reshape(*factor.shape[:2], -1) + products.swapaxes(1, 2)
+        shares = _share(logs, mass[first : first + len(layer) * layer.width].reshape(len(layer), -1, 1))
+        dense[first] = replace(layer, factors=(np.exp(shares).reshape(factor.shape),))
+    entries = _share(leaves.tables.entries.log, mass[: len(leaves)][~leaves.real].repeat(leaves.tables.sizes))
+    leaves = replace(
+        leaves, tables=replace(leaves.tables, entries=Signed.exp(entries)), reals=normalized_reals(leaves.reals)
+    )
+    return replace(circuit, graph=replace(graph, weights=Signed.exp(weights), dense=dense), leaves=leaves)
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return np.where(part > -np.inf, part - whole, -np.inf)
+
+
+def normalized_reals(reals: Reals) -> Reals:
+    masses, exponents = integrals(reals), reals.exponents.copy()
+    exponents[:, 0, 0] -= np.where(np.isfinite(masses.log), masses.log, np.inf)
+    return replace(reals, exponents=exponents, negative=reals.negative ^ masses.negative)
+
+
+def with_splines(circuit: Circuit, bins: int) -> Circuit:
+    """Swap each Gaussian leaf for a flow into t₃ that nearly equals it, and that training can then bend."""
+    z = np.linspace(-REACH, REACH, bins + 1) * min(1, bins / 6)
+    share = np.exp(bases.log_cdf(Base.NORMAL, z))
+    y = bases.quantile(Base.T3, np.full(len(z), -np.inf), np.full(len(z), np.inf), share)
+    slopes = np.exp(LOG_NORMAL - z * z / 2 - LOG_T3) * (1 + y * y / 3) ** 2
+    reals = circuit.leaves.reals
+    mean, _, slope, _ = reals.flows.knots[reals.factors[:, :1].ravel()].T[:, :, None]
+    knots = np.stack(np.broadcast_arrays(mean + z / slope, y, slopes * slope, 0.5), axis=2)
+    return replace(circuit, leaves=replace(circuit.leaves, reals=Reals.of(Flows.stack(Base.T3, knots))))

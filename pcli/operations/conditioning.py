@@ -1,0 +1,52 @@
+"""Conditioning on a formula."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pcli.circuit.circuit import YES, Circuit
+from pcli.circuit.properties import require, verdict
+from pcli.errors import NotTractable
+from pcli.formulas import boxes, logic
+from pcli.operations.marginals import integrate, normalize, with_constants
+from pcli.operations.products import product
+from pcli.operations.sums import STRUCTURAL
+
+
+def condition(circuit: Circuit, given: str) -> Circuit:
+    """The normalised conditional of a decomposable, non-negative circuit, in O(|p|) for each box of the formula.
+
+    `V = 2.5` observes a real variable, which leaves the scope. Determinism is kept.
+    """
+    return normalize(restrict(circuit, given)[0])
+
+
+def restrict(circuit: Circuit, given: str | None) -> tuple[Circuit, dict[str, float]]:
+    """The conditional before it is normalised, and the observed values by name."""
+    if given is None:
+        return circuit, {}
+    require(circuit, "conditioning", "decomposable", "non_negative")
+    formula, observed = logic.parse(given, circuit.variables, observing=True)
+    result = _observe(circuit, observed) if observed else circuit
+    coarse, exact = (boxes.indicator(formula, circuit.variables, observed, fine) for fine in (False, True))
+    restricted = product(result, coarse, "conditioning")
+    if integrate(restricted).log == -math.inf:
+        raise NotTractable(f"the condition has probability 0 under {circuit.source}, so there is no conditional.")
+    if not np.array_equal(*(np.r_[c.leaves.reals.low, c.leaves.reals.high] for c in (coarse, exact))):
+        restricted = product(result, exact, "conditioning")
+    known = restricted.known | {"non_negative": YES}
+    names = {circuit.variables[variable].name: value for variable, value in observed.items()}
+    return replace(restricted, known=known, source=f"{circuit.source} given the condition"), names
+
+
+def _observe(circuit: Circuit, observed: dict[int, float]) -> Circuit:
+    verdict(circuit, "deterministic")  # settled here, so that the result inherits it
+    leaves, row = (
+        np.flatnonzero(np.isin(circuit.leaves.variable, list(observed))),
+        np.zeros((1, len(circuit.variables))),
+    )
+    row[0, list(observed)] = list(observed.values())
+    return with_constants(
+        circuit, leaves, circuit.leaves.take(leaves).at(row)[:, 0], *STRUCTURAL, "non_negative", "deterministic"
+    )

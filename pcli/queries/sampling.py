@@ -1,0 +1,108 @@
+"""Samples and most probable states."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pcli.circuit import descent
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.leaves.drawing import draw
+from pcli.circuit.leaves.summaries import modes
+from pcli.circuit.properties import non_negative, require
+from pcli.circuit.ragged import Array
+from pcli.circuit.rewrite import lowered
+from pcli.circuit.signed import Signed
+from pcli.circuit.variables import Variables, find
+from pcli.errors import BadInput, NotTractable
+from pcli.files.tables import Columns, as_columns
+from pcli.operations.conditioning import restrict
+from pcli.operations.marginals import normalizer
+from pcli.parallel import in_order
+
+BLOCK_CELLS = 1 << 18
+
+
+def require_mixture(circuit: Circuit, purpose: str) -> None:
+    """Choosing among a sum's terms needs every one of them to be non-negative, which a square's are not."""
+    require(circuit, purpose, "decomposable", "non_negative")
+    if not (terms := non_negative(circuit)):
+        raise NotTractable(
+            f"{purpose} needs a circuit without negative terms, and in {circuit.source} {terms.witness}. "
+            "Its probabilities and moments are still exact."
+        )
+    normalizer(circuit)
+
+
+def finite_logs(values: Signed) -> Array:
+    """In a circuit of finite mass, a leaf without one is only ever multiplied by zero."""
+    return np.where(values.log < np.inf, values.log, -np.inf)
+
+
+def sample(p: Circuit, n: int, seed: int = 0, given: str | None = None) -> Columns:
+    """`n` independent draws, exact also under a condition, as a mapping from names to columns."""
+    return as_columns(p.variables, np.concatenate([np.zeros((0, len(p.variables))), *draws(p, n, seed, given)]))
+
+
+def draws(p: Circuit, n: int, seed: int = 0, given: str | None = None) -> Iterator[Array]:
+    """Blocks of rows. Each block has its own random numbers, so threads change nothing."""
+    if n < 0:
+        raise BadInput("the number of samples cannot be negative.")
+    circuit, observed = restrict(p, given)
+    require_mixture(circuit, "sample")
+    logs = circuit.graph.evaluate(Signed(finite_logs(circuit.leaves.integrals), circuit.leaves.integrals.negative)).log
+    step = max(256, BLOCK_CELLS // max(4, len(p.variables)))
+    blocks = ((seed, start, min(step, n - start)) for start in range(0, n, step))
+    return (_widened(rows, circuit, p.variables, observed) for rows in in_order(_draw_block, (circuit, logs), blocks))
+
+
+def _draw_block(shared: tuple[Circuit, Array], block: tuple[int, int, int]) -> Array:
+    (circuit, logs), (seed, start, count) = shared, block
+    rng, rows = np.random.default_rng([seed, start]), np.zeros((count, len(circuit.variables)))
+    walkers, leaves = descent.descend(circuit.graph, logs[:, None], np.zeros(count, np.int64), rng)
+    rows[walkers, circuit.leaves.variable[leaves]] = draw(circuit.leaves, leaves, rng)
+    return rows
+
+
+def _widened(rows: Array, circuit: Circuit, variables: Variables, observed: dict[str, float]) -> Array:
+    """Rows of a conditional, with the observed columns put back."""
+    wide = np.empty((len(rows), len(variables)))
+    wide[:, find(variables, circuit.names)], wide[:, find(variables, observed)] = rows, list(observed.values())
+    return wide
+
+
+def most_probable(p: Circuit, given: str | None = None, approximate: bool = False) -> Columns:
+    """The most probable state of a deterministic circuit, as one row (the flow paper's Lemma 3).
+
+    With `approximate` any circuit is taken, and the result is the best state of its largest term.
+    """
+    return as_columns(p.variables, best_row(p, given, approximate))
+
+
+def best_row(p: Circuit, given: str | None, approximate: bool) -> Array:
+    circuit, observed = restrict(p, given)
+    require_mixture(circuit, "map")
+    rows = Maximizer(circuit, approximate).fill(np.full((1, len(circuit.variables)), np.nan))
+    return _widened(rows, circuit, p.variables, observed)
+
+
+class Maximizer:
+    """Fills gaps with their jointly most probable values."""
+
+    def __init__(self, circuit: Circuit, approximate: bool) -> None:
+        if not approximate:
+            try:
+                require(circuit, "an exact map", "deterministic")
+            except NotTractable as refusal:
+                raise NotTractable(
+                    f"{str(refusal).split(' Without one')[0]} --approximate takes any circuit."
+                ) from None
+        self.circuit = lowered(circuit)
+        self.modes, self.peaks = modes(self.circuit.leaves)
+
+    def fill(self, rows: Array) -> Array:
+        graph, leaves, gaps = self.circuit.graph, self.circuit.leaves, np.isnan(rows)
+        values = np.where(gaps.T[leaves.variable], self.peaks[:, None], leaves.at(np.nan_to_num(rows)).log)
+        walkers, reached = descent.descend(graph, descent.maxima(graph, values), np.arange(len(rows)), None)
+        best = np.empty_like(rows)
+        best[walkers, leaves.variable[reached]] = self.modes[reached]
+        return np.where(gaps, best, rows)
