@@ -5,15 +5,22 @@ from pcli.circuit.signed import Real
 from pcli.circuit.variables import Variable
 from pcli.cluster import cluster
 from pcli.errors import BadInput, NotTractable, OverLimit, PcliError
-from pcli.files.circuits import convert, load, save
+from pcli.files.circuits import from_sklearn, load
+from pcli.files.saving import convert, save
 from pcli.files.tables import TableOptions
+from pcli.learning.compare import compare
 from pcli.learning.learn import learn
 from pcli.operations.conditioning import condition
 from pcli.operations.logarithms import exp, log
-from pcli.operations.marginals import integrate, marginalize, normalize, rename
+from pcli.operations.marginals import marginalize, normalize, rename
 from pcli.operations.products import divide, multiply, power, support
 from pcli.operations.sums import add as sum
 from pcli.operations.sums import uniform
+from pcli.operations.transforms import transform
+from pcli.queries.composed import query
+from pcli.queries.estimator import Estimate
+from pcli.queries.expectations import expect, expect_rows, integrate, moment, prob
+from pcli.queries.explain import explain
 from pcli.queries.filling import impute, predict
 from pcli.queries.information import (
     cauchy_schwarz,
@@ -28,6 +35,7 @@ from pcli.queries.information import (
     squared_loss,
 )
 from pcli.queries.inspection import check, info
+from pcli.queries.matrix import matrix
 from pcli.queries.mutual import mutual_information
 from pcli.queries.rows import evaluate as eval
 from pcli.queries.sampling import most_probable as map
@@ -38,6 +46,7 @@ from pcli.version import __version__
 __all__ = [
     "BadInput",
     "Circuit",
+    "Estimate",
     "NotTractable",
     "OverLimit",
     "PcliError",
@@ -50,6 +59,7 @@ __all__ = [
     "check",
     "chi_squared",
     "cluster",
+    "compare",
     "condition",
     "convert",
     "cross_entropy",
@@ -57,6 +67,10 @@ __all__ = [
     "entropy",
     "eval",
     "exp",
+    "expect",
+    "expect_rows",
+    "explain",
+    "from_sklearn",
     "impute",
     "info",
     "integrate",
@@ -68,11 +82,15 @@ __all__ = [
     "log",
     "map",
     "marginalize",
+    "matrix",
+    "moment",
     "multiply",
     "mutual_information",
     "normalize",
     "power",
     "predict",
+    "prob",
+    "query",
     "rename",
     "renyi_divergence",
     "renyi_entropy",
@@ -82,5 +100,6 @@ __all__ = [
     "squared_loss",
     "sum",
     "support",
+    "transform",
     "uniform",
 ]

@@ -6,17 +6,25 @@ from importlib import import_module
 
 from pcli_formats import container, hdf5, streams
 from pcli_formats.errors import FormatError
-from pcli_formats.record import Record
+from pcli_formats.record import ReadOptions, Record
 from pcli_formats.streams import Path
 
-READERS = {"circuit": "text.reader", "psdd": "foreign.psdd"}  # by a file's first word
-WRITERS = {"h5": "hdf5", "pc": "text.writer"}
+# By a file's first word. Most files of logistic circuits misspell it.
+READERS = {
+    "circuit": "text.reader",
+    "psdd": "foreign.psdd",
+    "jpc": "foreign.jpc",
+    "sdd": "foreign.sdd",
+    "{": "foreign.xgboost",
+}
+READERS |= dict.fromkeys(("Logistic", "Logisitic", "Regression"), "foreign.regression")
+READERS |= dict.fromkeys(("BAYES", "MARKOV"), "foreign.uai")
+SUFFIXES = ("h5", "pc", "psdd", "jpc")
 FIRST_WORD = re.compile(r"^[ \t]*(?!c(?:\s|$)|#)(\w+|\S)", re.MULTILINE)
 
 
-def read(path: Path, limit: int) -> Record:
-    """`limit` bounds the decompressed size in bytes."""
-    name = streams.display_name(path)
+def read(path: Path, options: ReadOptions) -> Record:
+    name, limit = streams.display_name(path), options.limit
     with streams.chunks(path) as pieces:
         data = streams.read_all(pieces, name, limit)
     if data.startswith(container.MAGIC):
@@ -29,9 +37,11 @@ def read(path: Path, limit: int) -> Record:
         line = text.count("\n", 0, first.start()) + 1
         raise FormatError(
             f"{name}:{line}: this is no circuit, or a damaged one. pcli reads its own HDF5 files, text that starts "
-            "with 'circuit 1', and .psdd files."
+            "with 'circuit 1', .psdd, .sdd, .jpc, .circuit and .uai files, and XGBoost's JSON."
+            + " A vtree goes with --vtree."
+            * (first[1] == "vtree")
         )
-    record: Record = import_module(f"pcli_formats.{READERS[first[1]]}").read(text, name)
+    record: Record = import_module(f"pcli_formats.{READERS[first[1]]}").read(text, name, options)
     return record
 
 
@@ -52,10 +62,4 @@ def _refuse_pickle(data: bytes, name: str) -> None:
 
 def format_of(path: Path) -> str | None:
     suffix = os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1][1:]
-    return "h5" if suffix == "hdf5" else suffix if suffix in WRITERS else None
-
-
-def write(record: Record, path: Path, format: str) -> None:
-    data = import_module(f"pcli_formats.{WRITERS[format]}").write(record)
-    with streams.replacing(path) as stream:
-        stream.write(data)
+    return "h5" if suffix == "hdf5" else suffix if suffix in SUFFIXES else None

@@ -99,6 +99,13 @@ class Draft:
     def product(self, inputs: Sequence[int]) -> int:
         return self.sum(inputs, kind=PRODUCT)
 
+    def block(self, kind: int, inputs: Array, logs: Array | None = None) -> Array:
+        """A sum or a product for each row of a matrix."""
+        self._inputs += inputs.ravel().tolist()
+        self._log_weights += [0.0] * inputs.size if logs is None else logs.ravel().tolist()
+        self._negative_weights += [False] * inputs.size
+        return np.array([self._unit(kind, inputs.shape[1]) for _ in inputs], np.int64)
+
     def dense(self, left: Sequence[int], right: Sequence[int], factors: Sequence[Array]) -> list[int]:
         self._groups.append(Group(len(self._kinds), np.array(left), np.array(right), tuple(factors)))
         return [self._unit(DENSE) for _ in range(math.prod(len(factor) for factor in factors))]

@@ -1,5 +1,6 @@
 """A circuit as plain arrays: what every reader returns and every writer takes. See docs/hdf5-format.md."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,6 +11,18 @@ Array: TypeAlias = np.ndarray[Any, Any]
 LEAF, SUM, PRODUCT, DENSE = range(4)
 T3, NORMAL, POLYNOMIAL, EXPONENTIAL = range(4)
 BASES = ("t3", "normal", "polynomial", "exponential")
+
+
+# In a provenance: the model has default branches for missing values, which are no part of the circuit.
+TREES = {"model": "decision trees"}
+
+
+class ReadOptions(NamedTuple):
+    limit: int  # on the decompressed size, in bytes
+    max_edges: int
+    note: Callable[[str], None]
+    select: int | None = None  # which output of a model with several
+    vtree: str | None = None  # the path of an SDD's vtree
 
 
 class Group(NamedTuple):
@@ -48,7 +61,6 @@ class Record:
     properties: dict[str, bool | None] = field(default_factory=dict)
     provenance: dict[str, str] = field(default_factory=dict)
     labels: list[str] | None = None  # the units' names in the file
-    complete_rows_only: bool = False  # the model treats a missing value in a way that the circuit does not
 
     @property
     def leaf_sizes(self) -> Array:

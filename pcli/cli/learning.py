@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import pcli
+from pcli.circuit.variables import listing
 from pcli.cli.options import (
     CIRCUIT,
     TABLE,
@@ -16,20 +17,23 @@ from pcli.cli.options import (
     cluster_options,
     command,
     device_option,
+    json_option,
     name_list,
+    output_option,
     seed_option,
     stack,
     table_options,
 )
+from pcli.cli.output import printable, to_json, write_line
 from pcli.learning.learn import log_epochs
 from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, conflict
 from pcli.learning.training.trainer import Trainer
 
-POSITIVE = click.IntRange(min=1)
+POSITIVE, MAX_COLUMNS_SHOWN = click.IntRange(min=1), 10
 column_options = stack(
-    name_list("--real", help="Take these columns as real."),
-    name_list("--categorical", help="Take these columns as categorical."),
-    name_list("--ignore", help="Leave these columns out."),
+    name_list("--real", absent=(), help="Take these columns as real."),
+    name_list("--categorical", absent=(), help="Take these columns as categorical."),
+    name_list("--ignore", absent=(), help="Leave these columns out."),
 )
 
 
@@ -74,9 +78,7 @@ def learn(tables: tuple[str, ...], **options: Any) -> pcli.Circuit:
     if reason := conflict(options, options["like"] is not None, options["init"] is not None):  # type: ignore[arg-type]
         raise click.UsageError(reason)
     with watching() as watch:
-        return pcli.learn(
-            *tables, watch=watch, **options | {name: options[name] or () for name in ("real", "categorical", "ignore")}
-        )
+        return pcli.learn(*tables, watch=watch, **options)
 
 
 @contextmanager
@@ -100,3 +102,42 @@ def watching() -> Iterator[Callable[[Trainer], None]]:
             )
 
         yield watch
+
+
+@command("compare")
+@click.argument("a", metavar="A.csv", type=TABLE)
+@click.argument("b", metavar="B.csv", type=TABLE)
+@seed_option
+@column_options
+@table_options
+@json_option
+@output_option
+def compare(a: str, b: str, as_json: bool, output: str, **options: Any) -> None:
+    """Say how two tables differ, by exact divergences between models of them.
+
+    The verdict comes from a test on held-out rows, which raises a false alarm at most once in 2,000 times.
+
+    Example: pcli compare january.csv july.csv
+    """
+    result = pcli.compare(a, b, **options)
+    write_line(to_json(result) if as_json else printable("\n".join(_report(result, a, b))), output)
+
+
+def _report(result: dict[str, Any], a: str, b: str) -> Iterator[str]:
+    yield f"{'The tables differ' if result['differs'] else 'No difference beyond noise'} (p = {result['p_value']:.2g})."
+    yield f"A is {a} ({result['rows'][0]:,} rows) and B is {b} ({result['rows'][1]:,} rows). Divergences are in nats.\n"
+    shown = result["columns"][:MAX_COLUMNS_SHOWN]
+    rows = [
+        ("all columns together", result["kld"], result["reverse_kld"]),
+        ("noise: A's halves, B's halves", result["noise"], result["reverse_noise"]),
+    ]
+    rows += [(f"only {column['name']}", column["kld"], column["reverse_kld"]) for column in shown]
+    width = max(len(name) for name, _, _ in rows)
+    yield f"{'':{width}}  KLD(A‖B)  KLD(B‖A)"
+    yield from (f"{name:{width}}  {forward:8.4f}  {reverse:8.4f}" for name, forward, reverse in rows)
+    if more := len(result["columns"]) - len(shown):
+        yield f"and {more:,} columns that differ less"
+    for side in "AB":
+        yield from (
+            f"Only {side} has {name} = {listing(states)}." for name, states in result[f"only_in_{side.lower()}"].items()
+        )

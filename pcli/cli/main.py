@@ -17,14 +17,15 @@ from pcli.version import __version__
 SECTIONS = {
     "Inspect": {"inspection": "info check"},
     "Operations: circuits in, a circuit out": {
-        "operations": "sum multiply power divide log exp support uniform normalize marginalize condition rename convert"
+        "operations": "sum multiply power divide log exp support uniform normalize marginalize condition transform rename convert"
     },
     "Queries: circuits in, a number out": {
         "queries": "integrate entropy cross-entropy kld renyi-entropy renyi-divergence squared-hellinger chi-squared "
         "mutual-information itakura-saito cauchy-schwarz squared-loss"
     },
-    "Learning": {"learning": "learn"},
-    "Tables in or out": {"tables": "eval sample map impute predict"},
+    "Expectations and composed queries": {"expectations": "moment prob expect query"},
+    "Learning": {"learning": "learn compare"},
+    "Tables in or out": {"tables": "eval sample map impute predict", "queries": "matrix"},
 }
 MODULES = {name: module for section in SECTIONS.values() for module, names in section.items() for name in names.split()}
 

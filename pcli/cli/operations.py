@@ -6,7 +6,16 @@ import click
 
 import pcli
 from pcli import Circuit
-from pcli.cli.options import CIRCUIT, circuit_output, circuits, command, name_list, numbers, split_off_circuit
+from pcli.cli.options import (
+    CIRCUIT,
+    circuit_output,
+    circuits,
+    command,
+    load_named,
+    name_list,
+    numbers,
+    split_off_circuit,
+)
 
 several = click.argument("parts", metavar="A B…", type=CIRCUIT, nargs=-1, required=True)
 
@@ -146,6 +155,27 @@ def condition(a: Circuit, given: str) -> Circuit:
     return pcli.condition(a, given)
 
 
+@command("transform")
+@circuits("a")
+@click.option(
+    "--map",
+    "maps",
+    metavar="'V = MAP'",
+    multiple=True,
+    required=True,
+    help="affine scale=S shift=B, or spline with a flow's four lists.",
+)
+@circuit_output
+def transform(a: Circuit, maps: tuple[str, ...]) -> Circuit:
+    """Change variables: give the density A(g(v))·|g′(v)|.
+
+    The map g takes a new value to the old one. The example turns Celsius into Fahrenheit.
+
+    Example: pcli transform summer.pc --map 'temp = affine scale=0.5556 shift=-17.78' | pcli map
+    """
+    return pcli.transform(a, *maps)
+
+
 @command("rename")
 @click.argument("changes", metavar="[A] OLD=NEW…", nargs=-1, required=True)
 @circuit_output
@@ -155,7 +185,7 @@ def rename(changes: tuple[str, ...]) -> Circuit:
     Example: pcli rename summer.pc temp=celsius -o renamed.pc
     """
     path, changes = split_off_circuit(changes, "=" in changes[0] and not os.path.exists(changes[0]))
-    a, names = pcli.load(path), {}
+    a, names = load_named(path), {}
     for change in changes:
         # A name may hold = itself, so the cut is after the longest name that the circuit has.
         old = max(

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeAlias
 
 import click
@@ -82,11 +82,11 @@ def stack(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def name_list(*flags: str, **settings: Any) -> Decorator:
+def name_list(*flags: str, absent: Any = None, **settings: Any) -> Decorator:
     """An option that takes V,V…, and may be repeated."""
 
     def joined(ctx: click.Context, param: click.Parameter, lists: Sequence[list[str]]) -> list[str] | None:
-        return [name for names in lists for name in names] if lists else None
+        return [name for names in lists for name in names] if lists else absent
 
     return click.option(*flags, **{"type": names, "metavar": "V,V…", **settings}, multiple=True, callback=joined)
 
@@ -175,9 +175,18 @@ def command(name: str) -> Callable[[Callback], click.Command]:
 
     def decorate(function: Callback) -> click.Command:
         @wraps(function)
-        def run(quiet: bool, max_edges: int, max_memory: int | None, threads: int | None, **arguments: Any) -> None:
+        def run(
+            quiet: bool,
+            select: int | None,
+            vtree: str | None,
+            max_edges: int,
+            max_memory: int | None,
+            threads: int | None,
+            **arguments: Any,
+        ) -> None:
             if quiet:
                 logging.getLogger("pcli").setLevel(logging.ERROR)
+            click.get_current_context().obj = partial(load, select=select, vtree=vtree)
             target = None
             if "format" in arguments and "format" not in inspect.signature(function).parameters:
                 target = arguments.pop("output"), arguments.pop("format")
@@ -189,7 +198,16 @@ def command(name: str) -> Callable[[Callback], click.Command]:
 
         built = click.command(name)(run)
         built.help = re.sub(r"\n\n(Examples?:)", "\n\n\b\n\\1", inspect.cleandoc(built.help or ""))  # not rewrapped
+        tables_only = name in ("compare",)
         built.params += [
+            click.Option(
+                ["--select"],
+                type=click.IntRange(min=0),
+                metavar="K",
+                hidden=tables_only,
+                help="Which output of a model with several, from 0.",
+            ),
+            click.Option(["--vtree"], type=click.Path(), hidden=tables_only, help="The vtree of an .sdd file."),
             click.Option(
                 ["--max-edges"],
                 type=whole,
@@ -210,6 +228,11 @@ def command(name: str) -> Callable[[Callback], click.Command]:
     return decorate
 
 
+def load_named(path: str) -> Circuit:
+    """Load a circuit as the running command's --select and --vtree say."""
+    return click.get_current_context().obj(path)
+
+
 def loaded(arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments with circuits in place of their paths. A file that is named twice is read once."""
     given = [item for value in arguments.values() for item in (value if isinstance(value, tuple) else [value])]
@@ -219,7 +242,7 @@ def loaded(arguments: dict[str, Any]) -> dict[str, Any]:
     if piped and sys.stdin is not None and sys.stdin.isatty() and isinstance(piped[0], CircuitSource):
         raise click.UsageError("Name a circuit file, or pipe one in.")
     paths = dict.fromkeys(item for item in given if isinstance(item, CircuitSource))
-    read: dict[str, Circuit] = {path: load(str(path)) for path in paths}
+    read: dict[str, Circuit] = {path: load_named(str(path)) for path in paths}
 
     def swap(value: Any) -> Any:
         return read[value] if isinstance(value, CircuitSource) else str(value) if isinstance(value, Source) else value

@@ -15,7 +15,10 @@ import numpy as np
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.signed import Real, Signed
 from pcli.files import replacing
-from pcli.files.circuits import format_of, save
+from pcli.files.circuits import format_of
+from pcli.files.saving import save
+from pcli.notes import note
+from pcli.queries.estimator import Estimate
 
 
 def printable(text: str) -> str:
@@ -57,6 +60,9 @@ def write_circuit(circuit: Circuit, output: str, format: str | None) -> None:
 
 
 def write_number(value: Real, as_json: bool, output: str = "-", **details: Any) -> None:
+    if isinstance(value, Estimate):
+        details["standard_error"] = error = value.standard_error
+        note(f"a Monte Carlo estimate, with standard error {f'{error:.3g}' if error.log > -700 else error}")
     write_line(to_json({"value": value, **details}) if as_json else repr(value), output)
 
 

@@ -1,34 +1,61 @@
 """Commands that give an integral, an entropy or a divergence."""
 
 from collections.abc import Callable
+from itertools import chain, product
 from typing import Any
 
 import click
 
 import pcli
 from pcli import Circuit, Real
-from pcli.cli.options import Decorator, circuits, command, json_option, name_list, output_option, stack
-from pcli.cli.output import write_number
+from pcli.cli.options import (
+    TABLE,
+    Decorator,
+    circuits,
+    cluster_options,
+    command,
+    given_option,
+    json_option,
+    load_named,
+    name_list,
+    output_option,
+    seed_option,
+    stack,
+    whole,
+)
+from pcli.cli.output import write, write_number
+from pcli.files.tables import csv_header
+from pcli.notes import note, once_each
+from pcli.queries.matrix import QUERIES
 
 alpha_option = click.option("--alpha", type=float, required=True, help="The order.")
 measure_options = stack(
     click.option("--raw", is_flag=True, help="Apply the formula to the circuits as they are, without normalising."),
     click.option("--restricted", is_flag=True, help="Leave out the mass of P outside the support of Q."),
     click.option("--bits", is_flag=True, help="Give information in bits instead of nats."),
+    given_option,
+    click.option(
+        "--estimate",
+        type=whole,
+        metavar="N",
+        help="Give a Monte Carlo value from N samples, also where the exact one is refused.",
+    ),
+    seed_option,
 )
 
 
 @command("integrate")
 @circuits("a")
 @click.option("--log", is_flag=True, help="Print the logarithm.")
+@click.option("--given", metavar="FORMULA", help="Integrate only where a formula holds.")
 @json_option
 @output_option
-def integrate(a: Circuit, log: bool, as_json: bool, output: str) -> None:
+def integrate(a: Circuit, log: bool, given: str | None, as_json: bool, output: str) -> None:
     """Integrate a circuit as it is.
 
     Example: pcli multiply summer.pc winter.pc | pcli integrate
     """
-    write_number(pcli.integrate(a, log), as_json, output, query="integrate")
+    write_number(pcli.integrate(a, log, given), as_json, output, query="integrate")
 
 
 def measure(function: Callable[..., Real], summary: str, example: str, *parameters: Decorator) -> click.Command:
@@ -62,3 +89,43 @@ mutual_information = measure(
     name_list("--x", required=True, help="One group."),
     name_list("--y", required=True, help="The other group."),
 )
+
+
+@command("matrix")
+@click.argument("query", type=click.Choice(QUERIES))
+@click.argument("paths", metavar="FILE…", type=TABLE, nargs=-1, required=True)
+@click.option("--alpha", type=float, help="The order, for renyi-divergence.")
+@measure_options
+@cluster_options
+@output_option
+def matrix(query: str, paths: tuple[str, ...], alpha: float | None, output: str, **options: Any) -> None:
+    """Apply a query to every ordered pair of circuits, as CSV.
+
+    A pair that is refused leaves an empty cell and a note, and its status becomes the command's.
+
+    Example: pcli matrix kld summer.pc winter.pc
+    """
+    if (alpha is None) == (query == "renyi-divergence"):
+        raise click.UsageError("--alpha goes with renyi-divergence, which needs it.")
+    read, refusals = {}, []
+    for path in dict.fromkeys(paths):
+        try:
+            read[path] = load_named(path)
+        except pcli.PcliError as refusal:
+            note(f"no row or column: {refusal}")
+            refusals.append(refusal)
+    with once_each():
+        rows = pcli.matrix(query, list(read.values()), alpha, **options)
+    texts = {}
+    for (p, q), cell in zip(product(read, read), chain.from_iterable(rows)):
+        if isinstance(cell, pcli.PcliError):
+            note(f"no cell for {p} and {q}: {cell}")
+            refusals.append(cell)
+        else:
+            texts[p, q] = repr(cell)
+    lines = [csv_header([p])[:-1] + "".join("," + texts.get((p, q), "") for q in paths).encode() + b"\n" for p in paths]
+    write([csv_header(["file", *paths]), *lines], output)
+    if refusals:
+        raise type(min(refusals, key=lambda refusal: refusal.status))(
+            f"{len(set(paths)) ** 2 - len(texts)} cells are empty."
+        )

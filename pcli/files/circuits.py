@@ -1,6 +1,9 @@
 """Circuits to and from files."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,34 +20,54 @@ from pcli.circuit.properties import CHECKS, verdict
 from pcli.circuit.rewrite import smoothed
 from pcli.circuit.signed import Signed
 from pcli.circuit.variables import Variable
-from pcli.errors import BadInput
 from pcli.files import Path, translated_errors
-from pcli.resources import max_memory
+from pcli.notes import note
+from pcli.resources import max_edges, max_memory
 from pcli_formats import circuits, hdf5, streams
-from pcli_formats.record import Group, Record
+from pcli_formats.record import TREES, Group, ReadOptions, Record
 
-FORMATS = tuple(circuits.WRITERS)
+if TYPE_CHECKING:
+    from pcli_formats.text.maps import Map
+
+FORMATS = circuits.SUFFIXES
 format_of = circuits.format_of
 
 
-def load(path: Path) -> Circuit:
-    """Read a circuit in any format, gzipped or not, from a path, a pipe or "-" for standard input."""
+def load(path: Path, select: int | None = None, vtree: Path | None = None) -> Circuit:
+    """Read a circuit in any format, gzipped or not, from a path, a pipe or "-" for standard input.
+
+    `select` takes one output of a model with several, and `vtree` is the path of an SDD's vtree.
+    """
+    options = ReadOptions(
+        max_memory() // 4,
+        min(max_edges(), max_memory() // 400),
+        note,
+        select,
+        None if vtree is None else os.fspath(vtree),
+    )
     with translated_errors():
-        record = circuits.read(path, max_memory() // 4)
+        record = circuits.read(path, options)
     return from_record(record, streams.display_name(path))
 
 
-def save(circuit: Circuit, path: Path, format: str | None = None) -> None:
-    """Write a circuit in the format of the path's suffix, replacing the file atomically. "-" is standard output."""
-    if (format := format or format_of(path)) not in FORMATS:
-        raise BadInput(f"{path}: cannot tell which format to write. Use one of {', '.join(FORMATS)}.")
+def from_sklearn(model: Any, names: Sequence[str] | None = None, select: int | None = None) -> Circuit:
+    """A fitted scikit-learn tree, forest or diagonal `GaussianMixture`. `select` takes one class or output."""
+    from pcli_formats.foreign import sklearn
+
     with translated_errors():
-        circuits.write(to_record(circuit), path, format)
+        return from_record(sklearn.convert(model, names, select), f"the {type(model).__name__}")
 
 
-def convert(source: Path, target: Path, format: str | None = None) -> None:
-    """Write the circuit of one file to another, in any of the formats."""
-    save(load(source), target, format)
+def parse_map(text: str) -> "Map":
+    from pcli_formats.text import maps
+
+    with translated_errors():
+        return maps.parse(text)
+
+
+def is_trees(circuit: Circuit) -> bool:
+    """Whether the circuit was read from decision trees, whose own way with missing values it does not hold."""
+    return TREES.items() <= circuit.provenance.items()
 
 
 def to_bytes(circuit: Circuit) -> bytes:

@@ -61,10 +61,11 @@ def read_rows(
     options: TableOptions | None = None,
     unknown: Unknown = "error",
     unread: Collection[str] = (),
+    optional: bool = False,
 ) -> Iterator[Array]:
-    """Blocks of (rows, variables). An `unread` variable needs no column, and is all gaps."""
+    """Blocks of (rows, variables). An `unread` variable is all gaps, as is one without a column if they are `optional`."""
     with opened(data, options, [variable.name for variable in variables]) as table:
-        yield from map(Decoder(table, variables, unknown, unread), table.blocks)
+        yield from map(Decoder(table, variables, unknown, unread, optional), table.blocks)
 
 
 def as_columns(variables: Variables, rows: Array) -> Columns:

@@ -14,10 +14,10 @@ from pcli.circuit.leaves.flows import Base, Flows
 from pcli.circuit.leaves.leaves import Leaves
 from pcli.circuit.leaves.reals import Reals
 from pcli.circuit.leaves.tables import Tables
+from pcli.circuit.normal_form import normalized_reals
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed
 from pcli.learning.dataset import Dataset
-from pcli.learning.training.normal_form import normalized_reals
 from pcli.resources import require_memory
 
 

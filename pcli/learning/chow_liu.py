@@ -6,9 +6,9 @@ from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed
+from pcli.circuit.vtree import Vtree
 from pcli.learning.cells import Cells
 from pcli.learning.dataset import Dataset
-from pcli.learning.vtrees import Vtree
 
 
 def chow_liu(data: Dataset, vtree: Vtree, information: Array, cells: Cells) -> Circuit:

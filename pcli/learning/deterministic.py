@@ -10,10 +10,10 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed
+from pcli.circuit.vtree import Vtree
 from pcli.learning.automaton import Level, learn_levels
 from pcli.learning.cells import Cells
 from pcli.learning.dataset import Dataset
-from pcli.learning.vtrees import Vtree
 
 PAIR_BUDGET = 2e6  # about how many pairs of edges a divergence between two models may have to walk
 

@@ -13,9 +13,10 @@ from pcli.circuit.leaves.reals import Reals
 from pcli.circuit.leaves.tables import Tables
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed
+from pcli.circuit.vtree import Vtree
 from pcli.learning.clustering import k_means, principal
 from pcli.learning.dataset import Dataset
-from pcli.learning.vtrees import Vtree, codes
+from pcli.learning.vtrees import codes
 from pcli.resources import require_memory
 
 FEATURES = 24  # the dimensions in which a node's rows are clustered

@@ -12,7 +12,9 @@ import numpy as np
 from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.evaluation import outputs
 from pcli.circuit.leaves.integrals import single_density
+from pcli.circuit.normal_form import locally_normalized
 from pcli.circuit.variables import listing
+from pcli.circuit.vtree import Vtree, vtree_of
 from pcli.devices import find_device
 from pcli.errors import BadInput, NotTractable
 from pcli.files import Path
@@ -27,9 +29,9 @@ from pcli.learning.dataset import STRUCTURE, Dataset, generator, spooled
 from pcli.learning.deterministic import deterministic_circuit
 from pcli.learning.hidden import hidden_circuit
 from pcli.learning.settings import Settings, hidden_tree_size, validate
+from pcli.learning.training.bending import with_splines
 from pcli.learning.training.distributed import engine_for
 from pcli.learning.training.network import Network
-from pcli.learning.training.normal_form import locally_normalized, with_splines
 from pcli.learning.training.restarts import Checkpoint
 from pcli.learning.training.trainer import Progress, Schedule, Trainer
 from pcli.notes import note
@@ -81,10 +83,10 @@ def learn(
     model, seed, where = like or init, settings.get("seed", 0), find_device(device)
     if model and (real or categorical or set(ignore) & set(model.names)):
         raise BadInput("with --like or --init, the model decides which columns are used and of what kind they are.")
-    vtree = like and vtrees.vtree_of(like)
+    vtree = vtree_of(like, "learn --like") if like else None
     if init:
         require_mixture(init, "learn --init")
-    surveyor = Surveyor(table, real, categorical, ignore, model and model.variables)
+    surveyor = Surveyor(table, real, categorical, ignore, model.variables if model else None)
     groups = [[data, *more]] + ([] if valid is None else [[valid]])
     with single_threaded_blas(), spooled(surveyor, groups, seed) as (variables, spools):
         rows = Dataset(variables, spools[0], surveyor.recode, spools[1] if spools[1:] else None, seed)
@@ -151,7 +153,7 @@ def _provenance(settings: Settings, data: Dataset, **models: Circuit | None) -> 
     }
 
 
-def _start(data: Dataset, settings: Settings, vtree: vtrees.Vtree | None, init: Circuit | None) -> Circuit:
+def _start(data: Dataset, settings: Settings, vtree: Vtree | None, init: Circuit | None) -> Circuit:
     if init:
         return _refittable(init, data)
     rng, count, structure = generator(data.seed, STRUCTURE), len(data.variables), settings.get("structure")

@@ -1,34 +1,16 @@
-"""Vtrees: binary trees over the variables, and the dependence between columns from which they are chosen."""
-
-from collections import deque
-from typing import TypeAlias
+"""Chooses vtrees: at random, or from the dependence between the columns."""
 
 import numpy as np
 
-from pcli.circuit import structure
-from pcli.circuit.circuit import Circuit
-from pcli.circuit.properties import require
 from pcli.circuit.ragged import Array
-from pcli.circuit.scopes import find_crossing
 from pcli.circuit.variables import Variables
+from pcli.circuit.vtree import Vtree, join_nodes
 from pcli.resources import require_memory
-
-# Nodes 0 to d − 1 are the variables, and node d + i joins the two nodes of entry i. The last node is the root.
-Vtree: TypeAlias = list[tuple[int, int]]
-
-
-def _join(nodes: list[int], vtree: Vtree, count: int) -> int:
-    """Add a balanced tree over some nodes."""
-    queue = deque(nodes)
-    while len(queue) > 1:
-        vtree.append((queue.popleft(), queue.popleft()))
-        queue.append(count + len(vtree) - 1)
-    return queue[0]
 
 
 def random_vtree(count: int, rng: np.random.Generator) -> Vtree:
     vtree: Vtree = []
-    _join(rng.permutation(count).tolist(), vtree, count)
+    join_nodes(rng.permutation(count).tolist(), vtree, count)
     return vtree
 
 
@@ -41,20 +23,8 @@ def tree_vtree(tree: list[tuple[int, int]]) -> Vtree:
     vtree: Vtree = []
     below: dict[int, list[int]] = {variable: [] for variable in range(-1, len(tree))}
     for variable, parent in reversed(tree):
-        subtrees = [_join(below[variable], vtree, len(tree))] if below[variable] else []
-        below[parent].append(_join([variable, *subtrees], vtree, len(tree)))
-    return vtree
-
-
-def vtree_of(circuit: Circuit) -> Vtree:
-    require(circuit, "learn --like", "structured_decomposable")
-    count, scopes = len(circuit.variables), [scope for scope in circuit.scopes.table.sets if scope]
-    if find_crossing(scopes):  # its products nest in several ways, so only its sums bind
-        scopes = [*structure.mixtures(circuit), circuit.scopes.of(circuit.root)]
-    vtree: Vtree = []
-    tops = {1 << variable: variable for variable in range(count)}
-    for scope in sorted({scope for scope in scopes if scope}, key=lambda scope: (scope.bit_count(), scope)):
-        tops[scope] = _join([tops.pop(part) for part in sorted(tops) if part & scope], vtree, count)
+        subtrees = [join_nodes(below[variable], vtree, len(tree))] if below[variable] else []
+        below[parent].append(join_nodes([variable, *subtrees], vtree, len(tree)))
     return vtree
 
 

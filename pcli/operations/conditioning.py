@@ -9,7 +9,7 @@ from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.properties import require, verdict
 from pcli.errors import NotTractable
 from pcli.formulas import boxes, logic
-from pcli.operations.marginals import integrate, normalize, with_constants
+from pcli.operations.marginals import mass, normalize, with_constants
 from pcli.operations.products import product
 from pcli.operations.sums import STRUCTURAL
 
@@ -28,19 +28,22 @@ def restrict(circuit: Circuit, given: str | None) -> tuple[Circuit, dict[str, fl
         return circuit, {}
     require(circuit, "conditioning", "decomposable", "non_negative")
     formula, observed = logic.parse(given, circuit.variables, observing=True)
-    result = _observe(circuit, observed) if observed else circuit
+    names = {circuit.variables[variable].name: value for variable, value in observed.items()}
+    result = observe(circuit, names)
     coarse, exact = (boxes.indicator(formula, circuit.variables, observed, fine) for fine in (False, True))
     restricted = product(result, coarse, "conditioning")
-    if integrate(restricted).log == -math.inf:
+    if mass(restricted).log == -math.inf:
         raise NotTractable(f"the condition has probability 0 under {circuit.source}, so there is no conditional.")
     if not np.array_equal(*(np.r_[c.leaves.reals.low, c.leaves.reals.high] for c in (coarse, exact))):
         restricted = product(result, exact, "conditioning")
     known = restricted.known | {"non_negative": YES}
-    names = {circuit.variables[variable].name: value for variable, value in observed.items()}
     return replace(restricted, known=known, source=f"{circuit.source} given the condition"), names
 
 
-def _observe(circuit: Circuit, observed: dict[int, float]) -> Circuit:
+def observe(circuit: Circuit, values: dict[str, float]) -> Circuit:
+    """The circuit with those of these real variables that it has fixed at their values."""
+    if not (observed := {at: values[name] for at, name in enumerate(circuit.names) if name in values}):
+        return circuit
     verdict(circuit, "deterministic")  # settled here, so that the result inherits it
     leaves, row = (
         np.flatnonzero(np.isin(circuit.leaves.variable, list(observed))),

@@ -29,11 +29,13 @@ def log(circuit: Circuit) -> Circuit:
     """
     require(circuit, "log", "decomposable", "deterministic", "non_negative")
     circuit = lowered(circuit)
-    return replace(additive(circuit, circuit.graph.weights.log, circuit.leaves.log()), source=f"log {circuit.source}")
+    return replace(
+        _along_the_path(circuit, circuit.graph.weights.log, circuit.leaves.log()), source=f"log {circuit.source}"
+    )
 
 
-def additive(circuit: Circuit, of_edges: Array, of_leaves: Leaves) -> Circuit:
-    """The sum of numbers along a deterministic circuit's one active path: a logarithm, or a regression circuit.
+def _along_the_path(circuit: Circuit, of_edges: Array, of_leaves: Leaves) -> Circuit:
+    """The sum of numbers along a deterministic circuit's one active path.
 
     Beside each unit's support s stands its value f: Σ (θᵢ·sᵢ + fᵢ) at a sum, and Σ fᵢ·∏ⱼ≠ᵢ sⱼ at a product.
     """

@@ -17,13 +17,10 @@ from pcli.errors import BadInput, NotTractable
 from pcli.operations.sums import STRUCTURAL, scale
 
 
-def integrate(circuit: Circuit, log: bool = False) -> Real:
-    """The integral of a decomposable circuit as it is, or its logarithm (Proposition 2.1)."""
+def mass(circuit: Circuit) -> Real:
+    """The integral of a decomposable circuit (Proposition 2.1)."""
     require(circuit, "integrating", "decomposable")
-    mass = defined(evaluation.mass(circuit), f"the integral of {circuit.source}")
-    if log and mass.negative:
-        raise NotTractable(f"the integral of {circuit.source} is {mass}, and a negative number has no logarithm.")
-    return Real.of(mass.log) if log else mass
+    return defined(evaluation.mass(circuit), f"the integral of {circuit.source}")
 
 
 def defined(value: Signed | Real, what: str) -> Real:
@@ -34,11 +31,11 @@ def defined(value: Signed | Real, what: str) -> Real:
 
 def normalizer(circuit: Circuit) -> Real:
     """1 over the circuit's mass, which must be positive and finite."""
-    mass = integrate(circuit)
-    if mass.negative or math.isinf(mass.log):
-        way_out = " A real variable needs a leaf with a finite integral in every branch." if mass.log > 0 else ""
-        raise NotTractable(f"{circuit.source} cannot be normalised, because its mass is {mass}.{way_out}")
-    return Real(-mass.log)
+    whole = mass(circuit)
+    if whole.negative or math.isinf(whole.log):
+        way_out = " A real variable needs a leaf with a finite integral in every branch." if whole.log > 0 else ""
+        raise NotTractable(f"{circuit.source} cannot be normalised, because its mass is {whole}.{way_out}")
+    return Real(-whole.log)
 
 
 def normalize(circuit: Circuit) -> Circuit:

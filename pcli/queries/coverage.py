@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pcli.circuit import ragged
-from pcli.circuit.circuit import Circuit, Verdict
+from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.leaves.leaves import Leaves
 from pcli.circuit.properties import require
@@ -42,11 +42,9 @@ def escapes(integral: Integrator, p: Circuit, q: Circuit) -> bool:
 
 
 def _has_full_support(circuit: Circuit) -> bool:
-    if "full_support" not in circuit.known:
-        cuts = _cuts([circuit])
-        cells = math.prod(len(variable.states) or len(cuts) - 1 for variable in circuit.variables)
-        circuit.known["full_support"] = Verdict(_count(circuit.graph, circuit.leaves, cuts)[-1] == cells)
-    return bool(circuit.known["full_support"])
+    cuts = _cuts([circuit])
+    cells = math.prod(len(variable.states) or len(cuts) - 1 for variable in circuit.variables)
+    return bool(_count(circuit.graph, circuit.leaves, cuts)[-1] == cells)
 
 
 def _cuts(circuits: Sequence[Circuit]) -> Array:

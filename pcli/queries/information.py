@@ -1,10 +1,12 @@
 """Entropies and divergences (the atlas's Table 2), each as its formula. Results are in nats.
 
-Every query normalises its circuits first and takes the options `raw`, `restricted` and `bits`.
+Every query normalises its circuits first and takes the keyword arguments of `Options`.
 """
 
 import math
 from typing import Unpack
+
+import numpy as np
 
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.signed import Real, total
@@ -86,7 +88,7 @@ def itakura_saito(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
 
     def formula(integral: Integral, p: Expression, q: Expression) -> float:
         common = (p * q) ** 0
-        if integral(common).log == math.inf:
+        if not _cut_off(common) if options.get("estimate") else integral(common).log == math.inf:
             raise NotTractable(
                 "itakura-saito needs a bounded common support, and this one reaches infinity. "
                 "Cut the real leaves to an interval with within=A,B, or use `pcli condition`."
@@ -94,6 +96,18 @@ def itakura_saito(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
         return integral(p / q - log(p / q) - common)
 
     return measure("itakura-saito", formula, [p, q], nats=False, divergence=True, **options)
+
+
+def _cut_off(support: Expression) -> bool:
+    """Samples cannot show that a support is bounded, so each real variable's leaves must be, in one circuit at least."""
+    unbounded = [
+        {
+            c.variables[v].name
+            for v in c.leaves.variable[c.leaves.real][np.isinf(c.leaves.reals.high - c.leaves.reals.low)]
+        }
+        for c in support.terms[0].circuits
+    ]
+    return not set.intersection(*unbounded)
 
 
 def cauchy_schwarz(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:

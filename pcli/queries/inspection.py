@@ -12,7 +12,7 @@ from pcli.circuit.leaves.flows import Base
 from pcli.circuit.properties import CHECKS, verdict
 from pcli.circuit.signed import Real
 from pcli.errors import NotTractable
-from pcli.operations.marginals import integrate, marginalize
+from pcli.operations.marginals import marginalize, mass
 
 CHECKED = ("smooth", "decomposable", "structured_decomposable", "deterministic", "omni_compatible")
 # Each group of commands, with the sets of properties that each suffice for it (Tables 1 and 2).
@@ -33,9 +33,9 @@ NEEDS: dict[str, list[tuple[str, ...]]] = {
 def info(circuit: Circuit) -> dict[str, Any]:
     """The variables, size, leaves, mass and properties, and the queries that these allow."""
     units, edges = circuit.graph.size
-    verdicts, mass = {name: verdict(circuit, name) for name in CHECKS}, _mass(circuit)
+    verdicts, whole = {name: verdict(circuit, name) for name in CHECKS}, _mass(circuit)
     has = {name for name, found in verdicts.items() if found} | (
-        {"finite_mass"} if mass is not None and np.isfinite(mass.log) else set()
+        {"finite_mass"} if whole is not None and np.isfinite(whole.log) else set()
     )
     return {
         "variables": [{"name": v.name, "kind": v.kind, "states": list(v.states) or None} for v in circuit.variables],
@@ -44,7 +44,7 @@ def info(circuit: Circuit) -> dict[str, Any]:
         "layers": len(circuit.graph.layers),
         "dense_layers": len(circuit.graph.dense),
         "leaves": _leaf_kinds(circuit),
-        "mass": mass,
+        "mass": whole,
         **{name: found.holds for name, found in verdicts.items()},
         "witnesses": {name: found.witness for name, found in verdicts.items() if not found},
         "allows": {queries: any(has.issuperset(needs) for needs in options) for queries, options in NEEDS.items()},
@@ -54,7 +54,7 @@ def info(circuit: Circuit) -> dict[str, Any]:
 
 def _mass(circuit: Circuit) -> Real | None:
     try:
-        return integrate(circuit)
+        return mass(circuit)
     except NotTractable:
         return None
 

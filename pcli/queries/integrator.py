@@ -23,6 +23,7 @@ from pcli.operations.marginals import defined
 from pcli.operations.products import is_natural, product, restricted_power
 from pcli.operations.sums import constant
 from pcli.queries.algebra import Expression, Term, built, times
+from pcli.queries.factorised import Factorised
 
 
 class Factor(NamedTuple):
@@ -102,6 +103,10 @@ class Integrator:
         return pairing, pairing.graph.reweighted(weights), leaves
 
     def _plain(self, factors: list[Factor]) -> Real:
+        if len(factors) == 2 and all(factor.power == 1 for factor in factors):
+            for p, f in (factors, factors[::-1]):
+                if (batch := Factorised.of(p.circuit, f.circuit)) and (value := batch.integral()) is not None:
+                    return value
         pairing, graph, leaves = self._integrand(factors)
         variables = union(*(factor.circuit.variables for factor in factors))
         if (leaves.integrals.log < np.inf).all():

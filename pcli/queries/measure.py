@@ -4,16 +4,18 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypedDict, Unpack
 
-from pcli.circuit.circuit import Circuit
+from pcli.circuit.circuit import Circuit, aligned
 from pcli.circuit.properties import require
 from pcli.circuit.signed import Real
 from pcli.circuit.variables import listing, union
 from pcli.errors import BadInput, NotTractable
 from pcli.notes import note
+from pcli.operations.conditioning import condition
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
 from pcli.queries.algebra import Expression, times
 from pcli.queries.coverage import escapes
+from pcli.queries.estimator import Estimate, Estimator
 from pcli.queries.integrator import Integrator
 
 Integral: TypeAlias = Callable[[Expression], Real]
@@ -24,6 +26,9 @@ class Options(TypedDict, total=False):
     raw: bool  # apply the formula to the circuits as they are
     restricted: bool  # integrate over the common support only
     bits: bool
+    given: str | None  # a formula on which every distribution is conditioned
+    estimate: int | None  # a Monte Carlo value from this many samples, instead of the exact one
+    seed: int
 
 
 def measure(
@@ -37,31 +42,40 @@ def measure(
     **options: Unpack[Options],
 ) -> Real:
     """`uncovered` is (i, j, value): the result when circuit i has mass outside circuit j's support."""
+    if unknown := set(options) - set(Options.__annotations__):
+        raise TypeError(f"{name} got an unexpected keyword argument {unknown.pop()!r}")
     circuits = [circuits[0] if same_function(circuits[0], circuit) else circuit for circuit in circuits]
     require_same_variables(name, circuits)
+    if (given := options.get("given")) is not None:
+        conditionals = {
+            circuit: condition(wide, given) for circuit, wide in dict(zip(circuits, aligned(*circuits))).items()
+        }
+        circuits = [conditionals[circuit] for circuit in circuits]
     expressions = {
         circuit: distribution(circuit, name, options.get("raw", False)) for circuit in dict.fromkeys(circuits)
     }
-    integral = Integrator(name)
-    if (
-        uncovered
-        and not options.get("restricted")
-        and escapes(integral, circuits[uncovered[0]], circuits[uncovered[1]])
-    ):
-        note(
-            f"{circuits[uncovered[0]].source} has mass outside the support of {circuits[uncovered[1]].source}; --restricted leaves it out"
-        )
-        return Real.of(uncovered[2])
-    value = Real.of(formula(integral, *(expressions[circuit] for circuit in circuits)))
+    count, arguments = options.get("estimate"), [expressions[circuit] for circuit in circuits]
+    integral = Integrator(name) if count is None else Estimator(name, count, options.get("seed", 0))
+    if uncovered and not options.get("restricted"):
+        p, q = circuits[uncovered[0]], circuits[uncovered[1]]
+        if escapes(integral, p, q) if isinstance(integral, Integrator) else integral.escapes(p, q):
+            note(f"{p.source} has mass outside the support of {q.source}; --restricted leaves it out")
+            return Real.of(uncovered[2]) if count is None else Estimate.of_parts(Real.of(uncovered[2]), Real.of(0.0))
+    if options.get("bits") and not nats:
+        note(f"{name} is no amount of information, so --bits changes nothing")
+    unit = Real.of(1 / math.log(2) if options.get("bits") and nats else 1.0)
+
+    def result(integral: Integral) -> Real:
+        return times(Real.of(formula(integral, *arguments)), unit)
+
+    value = integral.estimate(result) if isinstance(integral, Estimator) else result(integral)
     if math.isnan(value):
         raise NotTractable(
             f"{name} is undefined here: it is a ratio or a difference of two infinite or zero integrals."
         )
-    if divergence and value.negative and not (options.get("raw") or (options.get("restricted") and uncovered)):
-        value = Real.of(0.0)  # only rounding takes a divergence below zero
-    if options.get("bits") and not nats:
-        note(f"{name} is no amount of information, so --bits changes nothing")
-    return times(value, Real.of(1 / math.log(2))) if options.get("bits") and nats else value
+    if divergence and value.negative and not (count or options.get("raw") or (options.get("restricted") and uncovered)):
+        return Real.of(0.0)  # only rounding takes a divergence below zero
+    return value
 
 
 def require_same_variables(name: str, circuits: Sequence[Circuit]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import cache
 from typing import Unpack
 
 import numpy as np
@@ -28,19 +29,26 @@ def mutual_information(p: Circuit, x: Iterable[str], y: Iterable[str], **options
     if not x or not y or set(x) & set(y):
         raise BadInput("mutual-information needs two groups of variables that are not empty and do not overlap.")
 
+    marginal = cache(lambda circuit, *names: marginalize(circuit, keep=names))
+
     def formula(integral: Integral, p: Expression) -> float:
-        joint, of_x, of_y = (_negentropy(integral, p, names) for names in (x + y, x, y))
-        return total([joint, times(Real.of(-1.0), total([of_x, of_y]))])
+        (term,) = p.terms
+        joint, of_x, of_y = (
+            Expression.of(marginal(*term.powers, *names)) * term.coefficient for names in (x + y, x, y)
+        )
+        if options.get("estimate"):
+            return integral(joint * log(joint / (of_x * of_y)))
+        apart = total([_negentropy(integral, of_x), _negentropy(integral, of_y)])
+        return total([_negentropy(integral, joint), times(Real.of(-1.0), apart)])
 
     return measure("mutual-information", formula, [p], divergence=True, **options)
 
 
-def _negentropy(integral: Integral, p: Expression, names: list[str]) -> Real:
+def _negentropy(integral: Integral, p: Expression) -> Real:
     (term,) = p.terms
-    marginal = marginalize(term.circuits[0], keep=names)
-    states = sizes(marginal.variables).tolist()
+    (marginal,) = term.circuits
+    names, states = marginal.names, sizes(marginal.variables).tolist()
     if deterministic := verdict(marginal, "deterministic"):
-        p = Expression.of(marginal) * term.coefficient
         return integral(p * log(p))
     if not 0 < math.prod(states) <= MAX_LISTED:
         raise NotTractable(

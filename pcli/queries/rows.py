@@ -12,6 +12,7 @@ from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Real, Signed, quiet, total
 from pcli.cluster import spread
 from pcli.errors import BadInput, NotTractable
+from pcli.files.circuits import is_trees
 from pcli.files.tables import Data, TableOptions, Unknown, read_rows
 from pcli.queries.algebra import times
 
@@ -47,6 +48,11 @@ def values_at(
 
 def outputs(circuit: Circuit, rows: Array) -> Signed:
     if np.isnan(rows).any():
+        if is_trees(circuit):
+            raise NotTractable(
+                f"a row has an empty cell, and the default branches of {circuit.source} are no part of its circuit. "
+                "`pcli expect P F --data TABLE` predicts from the other cells, under a distribution P of the features."
+            )
         require(circuit, "integrating an empty cell out", "decomposable")
     return evaluation.outputs(circuit, rows)
 
@@ -55,7 +61,8 @@ def outputs(circuit: Circuit, rows: Array) -> Signed:
 def mean(blocks: Iterator[Signed], log: bool) -> Real:
     whole, count = Real.of(0.0), 0
     for values in blocks:
-        part = Real.of(float(values.log.sum()) if log else values.sum())
+        plain = log or abs(values.log.max()) < 690
+        part = Real.of(float((values.log if log else values.values()).sum()) if plain else values.sum())
         whole, count = total([whole, part]), count + len(values)
     if not count:
         raise BadInput("the table has no rows, so there is no mean.")

@@ -3,11 +3,11 @@
 import math
 
 from pcli_formats.foreign.nodes import Nodes, elements, log_number
-from pcli_formats.record import Record
+from pcli_formats.record import ReadOptions, Record
 from pcli_formats.text.words import Malformed, whole
 
 
-def read(text: str, name: str) -> Record:
+def read(text: str, name: str, options: ReadOptions) -> Record:
     nodes = Nodes()
 
     def true(words: list[str]) -> int:

@@ -62,6 +62,7 @@ class Decoder:
         variables: Sequence[tuple[str, Sequence[str]]],
         unknown: Unknown = "error",
         unread: Collection[str] = (),
+        optional: bool = False,
     ) -> None:
         self.table, uses = table, Counter(table.names)
         places = {name: at for at, name in enumerate(table.names) if uses[name] == 1}
@@ -70,6 +71,12 @@ class Decoder:
         ]
         self._states = [_States(table, name, states, unknown) if states else None for name, states in variables]
         taken = [column for column in self.columns if column is not None]
+        absent = [name for (name, _), column in zip(variables, self.columns) if column is None]
+        if optional and absent and taken:
+            table.note(
+                f"{table.source}: has no column for {', '.join(absent[:8])}{', …' * (len(absent) > 8)}; taken as gaps"
+            )
+            unread = absent
         for (name, _), column in zip(variables, self.columns):
             if name not in unread and (
                 column is None or (len(set(taken)) < len(taken) and table.names[column] != name)

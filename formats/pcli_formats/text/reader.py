@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from pcli_formats.draft import Draft, Monomial
-from pcli_formats.record import POLYNOMIAL, Record
+from pcli_formats.record import POLYNOMIAL, ReadOptions, Record
 from pcli_formats.text import leaves
 from pcli_formats.text.leaves import EVERYWHERE, Arguments
 from pcli_formats.text.words import Lines, Malformed, Quotes, number, shown, weight, whole
@@ -24,7 +24,7 @@ def seal(lines: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(" ".join(line.split()) for line in lines).encode(errors="replace")).hexdigest()[:32]
 
 
-def read(text: str, name: str) -> Record:
+def read(text: str, name: str, options: ReadOptions) -> Record:
     reader, lines = _Reader(), Lines(text, name)
     with lines.located():
         for line in lines:

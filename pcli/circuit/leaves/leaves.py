@@ -60,6 +60,9 @@ class Leaves:
         real, rank = self.real[leaves], self.rank[leaves]
         return Leaves(self.variable[leaves], real, self.tables.take(rank[~real]), self.reals.take(rank[real]))
 
+    def compact(self) -> Leaves:
+        return replace(self, reals=self.reals.compact())
+
     def weave(self, of_tables: Array, of_reals: Array) -> Array:
         """One array over all leaves, from one for each family."""
         if not len(of_reals) or not len(of_tables):

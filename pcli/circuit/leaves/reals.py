@@ -124,7 +124,8 @@ class Reals:
             odd[:, slot] ^= np.logical_xor.reduce(odd[:, slot + 1 :] & twins, axis=1)
             factors[:, slot + 1 :][twins] = -1
         # A polynomial to the power 0 stays, because its roots are outside the support.
-        used = (factors >= 0) & (exponents[:, :, 1:].any(axis=1) | (self.bases == Base.POLYNOMIAL))
+        rooted = (self.bases == Base.POLYNOMIAL) & (np.append(np.diff(self.flows.terms), 0)[self.factors] > 1)
+        used = (factors >= 0) & (exponents[:, :, 1:].any(axis=1) | rooted)
         order = np.argsort(~used, axis=1, kind="stable")[:, : used.sum(axis=1).max(initial=0)]
         powers = np.take_along_axis(exponents[:, :, 1:] * used[:, None], order[:, None], axis=2)
         factors, odd = (np.take_along_axis(a, order, axis=1) for a in (np.where(used, factors, -1), odd & used))

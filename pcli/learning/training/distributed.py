@@ -75,12 +75,9 @@ class ClusterEngine(Engine):
 
     def _gathered(self, tasks: list[Any]) -> list[Opaque]:
         """A task that is tied to a dead worker would wait for ever, so the wait is cut into looks at the workers."""
-        from distributed import wait
-
         while True:
             try:
-                wait(tasks, timeout=POLL_SECONDS)
-                return self.client.gather(tasks)
+                return [task.result(timeout=POLL_SECONDS) for task in tasks]
             except TimeoutError:
                 if set(self.workers) - set(self.client.nthreads()):
                     raise ConnectionError("a worker has left") from None

@@ -13,13 +13,13 @@ from pcli.circuit.graph import SUM
 from pcli.circuit.leaves.flows import Base, Flows
 from pcli.circuit.leaves.integrals import single_density
 from pcli.circuit.leaves.reals import Reals
+from pcli.circuit.normal_form import normalized_reals
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed, quiet
 from pcli.devices import CPU, Device
 from pcli.learning.dataset import Units
 from pcli.learning.training.inputs import Categoricals, Fixed, Gaussians
 from pcli.learning.training.layers import Groups, Inputs, Products, Sums
-from pcli.learning.training.normal_form import normalized_reals
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices
 from pcli.learning.training.splines import Splines, knots_of
 

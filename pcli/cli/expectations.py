@@ -1,0 +1,147 @@
+"""Commands for expectations and composed queries."""
+
+import os
+
+import click
+
+import pcli
+from pcli import Circuit, TableOptions
+from pcli.cli.options import (
+    TABLE,
+    CircuitSource,
+    circuit_output,
+    circuits,
+    command,
+    given_option,
+    json_option,
+    load_named,
+    loaded,
+    output_option,
+    split_off_circuit,
+    table_options,
+    unknown_option,
+)
+from pcli.cli.output import circuit_format, number_lines, printable, write, write_circuit, write_line, write_number
+from pcli.files.tables import Unknown
+from pcli.formulas.expressions import parse
+from pcli.queries.expectations import row_expectations
+
+
+def _is_file(word: str) -> bool:
+    return word == "-" or os.path.exists(word)
+
+
+@command("moment")
+@click.argument("words", metavar="[P] V…", nargs=-1, required=True)
+@click.option("--order", type=click.IntRange(0, 10_000), default=1, show_default=True, metavar="K")
+@given_option
+@json_option
+@output_option
+def moment(words: tuple[str, ...], order: int, given: str | None, as_json: bool, output: str) -> None:
+    """The moment E[(∏ V)^K].
+
+    Example: pcli moment summer.pc temp --order 2
+    """
+    path, names = split_off_circuit(words, len(words) == 1 and not _is_file(words[0]))
+    p = load_named(path)
+    variables = [part for name in names for part in ([name] if name in p.names else name.split(","))]
+    write_number(pcli.moment(p, *variables, order=order, given=given), as_json, output, query="moment")
+
+
+@command("prob")
+@click.argument("words", metavar="[P] FORMULA", nargs=-1, required=True)
+@click.option("--log", is_flag=True, help="Print the logarithm, which is minus the semantic loss.")
+@given_option
+@json_option
+@output_option
+def prob(words: tuple[str, ...], log: bool, given: str | None, as_json: bool, output: str) -> None:
+    """The probability of a formula, or of one in a circuit file such as an SDD.
+
+    A formula joins V = s, V != s, V in (s, t) and V < 2.5 with not, and, or and brackets.
+
+    Example: pcli prob summer.pc 'temp > 25 or sky = "light rain"'
+    """
+    path, (formula, *extra) = split_off_circuit(words, len(words) == 1 and not _is_file(words[0]))
+    if extra:
+        raise click.UsageError("Put the formula in quotes, as one argument.")
+    is_file = _is_file(formula) or not any(mark in formula for mark in " =<>(≤≥≠")
+    inputs = loaded({"p": CircuitSource(path), "formula": CircuitSource(formula) if is_file else formula})
+    write_number(pcli.prob(**inputs, log=log, given=given), as_json, output, query="prob")
+
+
+@command("expect")
+@circuits("p", "f")
+@click.argument("rows", metavar="[DATA]", type=TABLE, required=False)
+@click.option("--data", type=TABLE, help="The same as DATA.")
+@click.option("--order", type=click.IntRange(min=1), default=1, show_default=True, metavar="K")
+@given_option
+@unknown_option
+@table_options
+@json_option
+@output_option
+def expect(
+    p: Circuit,
+    f: Circuit,
+    rows: str | None,
+    data: str | None,
+    order: int,
+    given: str | None,
+    unknown: Unknown,
+    table: TableOptions,
+    as_json: bool,
+    output: str,
+) -> None:
+    """The expectation E[f^K] of a circuit, a regression circuit or a tree ensemble.
+
+    With a table, it is given each row's cells in turn, and so predicts from partly missing features.
+
+    Example: pcli expect summer.pc comfort.pc days.csv
+    """
+    if sum(map(bool, (rows, data, as_json))) > 1:
+        raise click.UsageError("Give one table, and no --json with it.")
+    if rows or data:
+        blocks = row_expectations(p, f, rows or data, order, given, table, unknown)
+        write((number_lines(values, log=False) for values in blocks), output)
+    else:
+        write_number(pcli.expect(p, f, order, given), as_json, output, query="expect")
+
+
+@command("query")
+@click.argument("expression")
+@click.argument("bindings", metavar="NAME=FILE…", nargs=-1)
+@click.option(
+    "--explain", is_flag=True, help="Print the pipeline, what its inputs need and its cost. Works without files."
+)
+@given_option
+@json_option
+@circuit_output
+def query(
+    expression: str,
+    bindings: tuple[str, ...],
+    explain: bool,
+    given: str | None,
+    as_json: bool,
+    output: str,
+    format: str | None,
+) -> None:
+    """Work out any expression in + - * / **, log, exp, support and integral.
+
+    The circuits are taken as they are. A result that is a circuit is written like an operation's.
+
+    Example: pcli query 'integral((p - q) * log(p / q))' p=summer.pc q=winter.pc
+    """
+    paths = {name: CircuitSource(path) for name, _, path in (binding.partition("=") for binding in bindings)}
+    if len(paths) < len(bindings) or not all(paths.values()):
+        raise click.UsageError("Each circuit is given once, as NAME=FILE.")
+    if not (parse(expression).is_number or explain):
+        circuit_format(output, format)
+    if explain:
+        write_line(printable(pcli.explain(expression, loaded(paths))), output)
+    elif isinstance(result := pcli.query(expression, loaded(paths), given), Circuit):
+        write_circuit(result, output, format)
+    else:
+        write_number(result, as_json, output, query=expression)
+
+
+# An expression may start with a minus sign, which is then no option.
+query.params[0].type, query.context_settings = click.UNPROCESSED, {"ignore_unknown_options": True}
