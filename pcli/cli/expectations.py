@@ -1,6 +1,7 @@
 """Commands for expectations and composed queries."""
 
 import os
+import re
 
 import click
 
@@ -106,7 +107,15 @@ def expect(
         write_number(pcli.expect(p, f, order, given), as_json, output, query="expect")
 
 
-@command("query")
+class TakesExpression(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """An expression may start with a minus sign. A space before it keeps it from being read as options."""
+        return super().parse_args(
+            ctx, [" " + arg if re.fullmatch(r"-[^-].*", arg) and arg not in ("-o", "-q", "-h") else arg for arg in args]
+        )
+
+
+@command("query", TakesExpression)
 @click.argument("expression")
 @click.argument("bindings", metavar="NAME=FILE…", nargs=-1)
 @click.option(
@@ -130,7 +139,10 @@ def query(
 
     Example: pcli query 'integral((p - q) * log(p / q))' p=summer.pc q=winter.pc
     """
-    paths = {name: CircuitSource(path) for name, _, path in (binding.partition("=") for binding in bindings)}
+    expression, paths = (
+        expression.strip(),
+        {name: CircuitSource(path) for name, _, path in (binding.partition("=") for binding in bindings)},
+    )
     if len(paths) < len(bindings) or not all(paths.values()):
         raise click.UsageError("Each circuit is given once, as NAME=FILE.")
     if not (parse(expression).is_number or explain):
@@ -141,7 +153,3 @@ def query(
         write_circuit(result, output, format)
     else:
         write_number(result, as_json, output, query=expression)
-
-
-# An expression may start with a minus sign, which is then no option.
-query.params[0].type, query.context_settings = click.UNPROCESSED, {"ignore_unknown_options": True}

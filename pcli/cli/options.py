@@ -170,7 +170,7 @@ def cluster_options(function: Callback) -> Callback:
     )(wrapper)
 
 
-def command(name: str) -> Callable[[Callback], click.Command]:
+def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[Callback], click.Command]:
     """A command with the options that all have. It gets its circuits loaded, and a circuit that it returns is written."""
 
     def decorate(function: Callback) -> click.Command:
@@ -196,7 +196,7 @@ def command(name: str) -> Callable[[Callback], click.Command]:
                 if target:
                     write_circuit(result, *target)
 
-        built = click.command(name)(run)
+        built = click.command(name, kind)(run)
         built.help = re.sub(r"\n\n(Examples?:)", "\n\n\b\n\\1", inspect.cleandoc(built.help or ""))  # not rewrapped
         tables_only = name in ("compare",)
         built.params += [
