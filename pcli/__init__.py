@@ -1,105 +1,17 @@
 """Exact operations and queries on probabilistic circuits, with the vocabulary of the `pcli` commands."""
 
-from pcli.circuit.circuit import Circuit, Verdict
-from pcli.circuit.signed import Real
-from pcli.circuit.variables import Variable
-from pcli.cluster import cluster
-from pcli.errors import BadInput, NotTractable, OverLimit, PcliError
-from pcli.files.circuits import from_sklearn, load
-from pcli.files.saving import convert, save
-from pcli.files.tables import TableOptions
-from pcli.learning.compare import compare
-from pcli.learning.learn import learn
-from pcli.operations.conditioning import condition
-from pcli.operations.logarithms import exp, log
-from pcli.operations.marginals import marginalize, normalize, rename
-from pcli.operations.products import divide, multiply, power, support
-from pcli.operations.sums import add as sum
-from pcli.operations.sums import uniform
-from pcli.operations.transforms import transform
-from pcli.queries.composed import query
-from pcli.queries.estimator import Estimate
-from pcli.queries.expectations import expect, expect_rows, integrate, moment, prob
-from pcli.queries.explain import explain
-from pcli.queries.filling import impute, predict
-from pcli.queries.information import (
-    cauchy_schwarz,
-    chi_squared,
-    cross_entropy,
-    entropy,
-    itakura_saito,
-    kld,
-    renyi_divergence,
-    renyi_entropy,
-    squared_hellinger,
-    squared_loss,
-)
-from pcli.queries.inspection import check, info
-from pcli.queries.matrix import matrix
-from pcli.queries.mutual import mutual_information
-from pcli.queries.rows import evaluate as eval
-from pcli.queries.sampling import most_probable as map
-from pcli.queries.sampling import sample
-from pcli.resources import limits
-from pcli.version import __version__
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "BadInput",
-    "Circuit",
-    "Estimate",
-    "NotTractable",
-    "OverLimit",
-    "PcliError",
-    "Real",
-    "TableOptions",
-    "Variable",
-    "Verdict",
-    "__version__",
-    "cauchy_schwarz",
-    "check",
-    "chi_squared",
-    "cluster",
-    "compare",
-    "condition",
-    "convert",
-    "cross_entropy",
-    "divide",
-    "entropy",
-    "eval",
-    "exp",
-    "expect",
-    "expect_rows",
-    "explain",
-    "from_sklearn",
-    "impute",
-    "info",
-    "integrate",
-    "itakura_saito",
-    "kld",
-    "learn",
-    "limits",
-    "load",
-    "log",
-    "map",
-    "marginalize",
-    "matrix",
-    "moment",
-    "multiply",
-    "mutual_information",
-    "normalize",
-    "power",
-    "predict",
-    "prob",
-    "query",
-    "rename",
-    "renyi_divergence",
-    "renyi_entropy",
-    "sample",
-    "save",
-    "squared_hellinger",
-    "squared_loss",
-    "sum",
-    "support",
-    "transform",
-    "uniform",
-]
+if TYPE_CHECKING:
+    from pcli.api import *  # noqa: F403
+else:
+    # Loaded on first use, so that a command imports only the modules that it needs.
+    def __getattr__(name: str) -> object:
+        api = import_module("pcli.api")
+        if name != "__all__" and name not in api.__all__:
+            raise AttributeError(f"module 'pcli' has no attribute {name!r}")
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return sorted(__getattr__("__all__"))

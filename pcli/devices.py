@@ -15,7 +15,7 @@ class Device:
 
     part_units = 1024  # with `block_rows`, this makes a kernel's arrays about the size of a core's cache
     block_rows = 256
-    threaded = True
+    on_host = True
 
     def put(self, array: Array) -> Array:
         return array
@@ -25,6 +25,9 @@ class Device:
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
         return np.empty(shape, dtype)
+
+    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        return np.zeros(shape, dtype)
 
     def scatter(self, rows: Array) -> Callable[[Array, Array], None]:
         """A function that adds the rows of its second argument to these rows of its first, which may repeat."""
@@ -47,7 +50,7 @@ class Cuda(Device):
 
     part_units = 1 << 17
     block_rows = 2048
-    threaded = False
+    on_host = False
 
     def __init__(self, cupy: Any) -> None:
         self.cupy = cupy
@@ -60,6 +63,9 @@ class Cuda(Device):
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
         return self.cupy.empty(shape, dtype)
+
+    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        return self.cupy.zeros(shape, dtype)
 
     def scatter(self, rows: Array) -> Callable[[Array, Array], None]:
         targets = self.put(rows)

@@ -1,6 +1,7 @@
 """Notes for the user go through `logging`, so that a program decides where they end up."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,3 +24,8 @@ def once_each() -> Iterator[None]:
         yield
     finally:
         _logger.removeFilter(is_new)
+
+
+def printable(text: str) -> str:
+    """Control characters in a user's names must not steer the terminal."""
+    return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)

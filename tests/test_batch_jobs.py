@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import pcli
 from pcli import resources
-from pcli.cluster import active_client
+from pcli.clusters import active_client
 from pcli.files.circuits import to_bytes
 from test_learning import weather
 

@@ -118,3 +118,11 @@ def test_explain_works_backwards_through_table_1(sample):
     assert "p + q: deterministic. This is the hard part" in pcli.explain("log(p + q)")
     assert pcli.explain("integral((p - q)**2)").endswith("O(|p|^2 + |p||q| + |q|^2)")
     assert "deterministic (no: inputs settled" in pcli.explain("integral(p * log(p))", p=sample("mixture"))
+
+
+def test_the_exponential_is_one_on_a_state_that_a_circuit_lacks(parse):
+    p, q = (
+        parse(f"circuit 1\nvar a categorical {text}")
+        for text in ("u\nout = categorical a 0", "u v\nout = categorical a 0.3 0.7")
+    )
+    assert pcli.query("integral(exp(p) * q)", p=p, q=q) == approx(1)

@@ -70,7 +70,7 @@ def test_awkward_tables(options, trouble):
         if trouble == "one column"
         else rows
     )
-    rows[::100] *= 1e15 if trouble == "outlier" else 1
+    rows[::100] *= 1e25 if trouble == "outlier" else 1
     model = pcli.learn(rows[: 3 if trouble == "three rows" else 200], **{"epochs": 4, **options})
     assert pcli.integrate(model) == approx(1, abs=1e-9)
     assert np.isfinite(pcli.eval(model, rows[200:], log=True)).all()
@@ -169,6 +169,8 @@ def test_columns_are_told_apart_and_the_rest_left_out(sh, caplog):
         ("a,b\n", "empty"),
         ("a,b\n1.5,2\n2.5\n", "t.csv:3"),
         ("a,b\n1.5,2\n2.5,3\nabc,4\n", "t.csv:4: column 'a': 'abc'"),
+        ("a,b\n" + "".join(f"1,{i}.5\n2,-\n3,-\n" for i in range(20)), "t.csv:3: column 'b': '-'.*--missing"),
+        ("a,b\n0,x\n1,y\na,b\n0,x\n", "t.csv:4: the header"),
         ("a,b\n5%,2\n6%,3\n", "unit"),
         ("a,b\nx,2.5\ny,3\nx,1\nTotal,6.5\n", "t.csv:5: .*totals"),
     ],
@@ -209,3 +211,26 @@ def test_compare():
     moved = pcli.compare(a, b)
     assert moved["columns"][0]["name"] == "v" and moved["columns"][0]["kld"] == approx(0.5, abs=0.1)
     assert (moved["only_in_a"], moved["only_in_b"]) == ({}, {"sky": ["snow"]}) and math.isfinite(moved["reverse_kld"])
+
+
+def test_labels_are_neither_merged_nor_split(sh):
+    rows = [
+        f"{v},123456789012345678{i % 3},a|b,{i % 40 + 10 if i else '07'}"
+        for i, v in enumerate(["1.1", "1.10", "2E1", "20", "A"] * 20)
+    ]
+    sh.write("t.csv", "\n".join(["version,key,tag,n", *rows]))
+    model = pcli.learn(sh.folder / "t.csv", structure="chow-liu", categorical=["version"], real=["n"])
+    assert [len(variable.states) for variable in model.variables] == [5, 3, 1, 0]
+
+
+def test_gaps_alone_are_no_difference():
+    a, b = weather(1000)[0], weather(1000, seed=1)[0]
+    b["u"][100:] = np.nan
+    assert not pcli.compare(a, b)["differs"]
+    b["u"][:] = np.nan
+    assert next(column["gaps"] for column in pcli.compare(a, b)["columns"] if column["name"] == "u") == [0, 1]
+
+
+def test_a_checkpoint_replaces_no_other_file(sh):
+    with pytest.raises(pcli.BadInput, match=r"july\.csv"):
+        pcli.learn(sh.folder / "july.csv", checkpoint=sh.folder / "july.csv")

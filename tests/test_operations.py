@@ -192,3 +192,9 @@ def test_depth_is_no_limit(parse):
         lines += [f"l{i} = categorical v{i} 0.25 0.75", f"p{i} = product l{i} s{i - 1}", f"s{i} = sum 1*p{i}"]
     chain = parse("\n".join(lines))
     assert pcli.integrate(pcli.multiply(chain, chain), log=True) == pytest.approx(1200 * np.log(0.625))
+
+
+def test_logarithm_above_a_sum_of_weight_zero(parse):
+    leaves = "var a categorical s0 s1\nvar c categorical s0 s1\nx = categorical a 2 3\ny = categorical c 4 5\n"
+    circuit = parse(f"circuit 1\n{leaves}z = sum 0*x\nl = product z y\nr = product x y\ns = sum l r")
+    holds(pcli.power(pcli.log(circuit), 2), np.log(np.outer([2, 3], [4, 5])).reshape(2, 1, 2, 1, 1) ** 2)

@@ -142,8 +142,10 @@ def test_polynomials(leaf):
     assert at(pcli.support(leaf("polynomial x -1 1")), [0, 1, 2]) == approx([1, 0, 1])
     with pytest.raises(pcli.NotTractable, match="negative"):
         pcli.log(leaf("polynomial x 0 2 within=-1,1"))
+    assert pcli.chi_squared(leaf("uniform x low=0 high=1"), triangle) == math.inf
+    assert pcli.chi_squared(leaf("polynomial x 0 0 3 within=0,1"), triangle) == approx(0.125)
     with pytest.raises(pcli.NotTractable, match="poles"):
-        pcli.chi_squared(leaf("uniform x low=0 high=1"), triangle)
+        pcli.renyi_divergence(leaf("uniform x low=0 high=1"), triangle, 1.5)
 
 
 def test_intervals_hold_their_lower_end_only(leaf):
@@ -157,3 +159,26 @@ def test_logarithms_multiply_and_square(leaf):
     assert variance == approx(0.5)
     with pytest.raises(pcli.NotTractable):
         pcli.support(pcli.log(normal))
+
+
+def test_a_bound_one_float_from_another(leaf):
+    assert pcli.moment(leaf("exponential x slope=-1 within=0,inf"), "x", given="x > 0") == approx(1)
+    assert pcli.moment(leaf("exponential x slope=1e-6 within=-inf,1"), "x", given="x <= 0") == approx(-1e6)
+
+
+def test_entropy_under_an_extreme_mass(leaf, parse):
+    normal, coin = (
+        leaf("gaussian x mean=0 std=1"),
+        parse("circuit 1\nvar a categorical u v\nout = categorical a 0.3 0.3"),
+    )
+    assert pcli.entropy(normal, given="x > 10000") == approx(1 - math.log(10000), abs=1e-6)
+    assert pcli.entropy(pcli.power(coin, 1e6)) == approx(math.log(2), abs=1e-9)
+    with pytest.raises(pcli.NotTractable, match="digits"):
+        pcli.entropy(pcli.power(coin, 1e12))
+
+
+def test_what_cancels_is_zero(leaf):
+    p, q = leaf("gaussian x mean=0 std=1"), leaf("gaussian x mean=0.01 std=1")
+    assert pcli.moment(p, "x", order=31) == pcli.query("integral((p - q)**8)", p=p, q=q) == 0
+    assert pcli.moment(pcli.query("(p - q)**2", p=p, q=q), "x") == approx(0.005)
+    assert pcli.map(pcli.multiply(p, q))["x"] == [0.005]

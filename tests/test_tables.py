@@ -76,6 +76,8 @@ def test_everyday_variants(read, content):
         (CLEAN.replace("size", "area"), "no column 'size'"),
         ("city,size,floor,size\nKöln,1,1,2\n", "both called"),
         ("0,1,2\n0.5,1.5,2.5\n", "--no-header"),
+        ('city,size,floor,picks\nKöln,21.125,1,"1,2"\n', "--decimal"),
+        ('city,size,floor,note\nKöln,1,1,"a\nKöln,2,1,b\nKöln,3,1,"c\n', "t.csv:2: a quote is not closed"),
         (b"PK\x03\x04", "workbook"),
     ],
 )

@@ -85,3 +85,9 @@ def test_an_estimate_is_asked_for_and_says_so(sh):
     first, again = (sh.attempt("pcli kld mixture.pc summer.pc --estimate 1e4 --seed 3") for _ in range(2))
     assert first.stdout == again.stdout and "standard error" in first.stderr
     assert sh("pcli uniform dice.pc | pcli kld - dice.pc --estimate 1000") == "inf\n"
+
+
+@pytest.mark.parametrize("map_", ["shift=1.7e12", "shift=1e17", "scale=1e-320"])
+def test_a_map_that_would_blur_an_interval_is_refused(leaf, map_):
+    with pytest.raises(pcli.NotTractable, match="float64"):
+        pcli.transform(leaf("uniform x low=0 high=1e-3"), f"x = affine {map_}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pcli.circuit.graph import Graph
 from pcli.circuit.leaves.leaves import Leaves
@@ -38,6 +38,7 @@ class Circuit:
     source: str = "the circuit"  # how messages refer to it
     labels: Array | None = None  # the units' names in that source
     provenance: Mapping[str, str] = field(default_factory=dict)  # how a learned model was made
+    prepared: dict[str, Any] = field(default_factory=dict, init=False)  # what evaluating it keeps from call to call
 
     def __repr__(self) -> str:
         units, edges = self.graph.size

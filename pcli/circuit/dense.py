@@ -12,7 +12,7 @@ import numpy as np
 from pcli.circuit.ragged import Array, Index
 from pcli.circuit.signed import Signed, quiet
 
-CACHE_FLOATS = 1 << 16
+CACHE_FLOATS, DEVICE_FLOATS = 1 << 17, 1 << 25
 UNDERFLOW = 1e-280  # a shifted result this small may have lost terms
 
 
@@ -37,16 +37,16 @@ class Dense:
     def __len__(self) -> int:
         return len(self.left)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[tuple[int, ...], ...]:
         return tuple(factor.shape[1:] for factor in self.factors)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The sums in a group."""
         return math.prod(shape[0] for shape in self.shape)
 
-    @property
+    @cached_property
     def products(self) -> int:
         """The products in a group."""
         return math.prod(math.prod(shape[1:]) for shape in self.shape)
@@ -77,8 +77,8 @@ class Dense:
 
     def weights(self, groups: Array, outputs: Array) -> Signed:
         """The weights of some sums, written out as a (sums, products) array."""
-        weights = Signed.exp(np.zeros((len(groups), 1)))
-        for factor, row in zip(self.factors, np.unravel_index(outputs, [shape[0] for shape in self.shape])):
+        weights = Signed.of(np.ones((len(groups), 1), like=groups))
+        for factor, row in zip(self.factors, np.unravel_index(outputs, tuple(shape[0] for shape in self.shape))):
             both = weights[:, :, None] * Signed.of(factor[groups, row].reshape(len(groups), 1, -1))
             weights = Signed(both.log.reshape(len(groups), -1), both.negative.reshape(len(groups), -1))
         return weights
@@ -87,7 +87,7 @@ class Dense:
     @quiet
     def _scaled(self) -> tuple[list[Array], Array]:
         """The factors as matrices whose rows peak at 1, and the (groups, width) logs of what was divided out."""
-        matrices, scale = [], np.zeros((len(self), 1))
+        matrices, scale = [], np.zeros((len(self), 1), like=self.left)
         for factor in self.factors:
             matrix = factor.reshape(*factor.shape[:2], -1)
             top = np.abs(matrix).max(axis=2)
@@ -96,46 +96,43 @@ class Dense:
         return matrices, scale
 
     def chunks(self, rows: int) -> Iterator[slice]:
-        step = max(1, CACHE_FLOATS // (self.products * rows))
+        step = max(1, (CACHE_FLOATS if isinstance(self.left, np.ndarray) else DEVICE_FLOATS) // (self.products * rows))
         return (slice(start, start + step) for start in range(0, len(self), step))
 
     @quiet
-    def apply(self, values: Signed, signed: bool) -> Signed:
-        """The layer's (groups·width, rows) values, from those of all earlier units."""
-        matrices, scale = self._scaled
-        rows = values.log.shape[1]
-        result = Signed.exp(np.empty((len(self), self.width, rows)))
-        for groups in self.chunks(rows):
-            products, shift = self._products(values, groups, signed)
-            total = contract([matrix[groups] for matrix in matrices], products)
+    def apply(self, values: Signed, units: slice, signed: bool) -> None:
+        """Fill in the layer's rows of a (units, rows) array, from those of the earlier units."""
+        (matrices, scale), shape = self._scaled, (len(self), self.width, values.log.shape[1])
+        result = Signed(values.log[units].reshape(shape), values.negative[units].reshape(shape))
+        for groups in self.chunks(shape[2]):
+            total, shift = self._sums([matrix[groups] for matrix in matrices], values, groups, signed)
             if signed:
                 result.negative[groups], total = total < 0, np.abs(total)
-            if total.min() < UNDERFLOW:
-                self._redo_in_logs(
-                    values, groups, total < UNDERFLOW, result, shift + np.log(total) + scale[groups, :, None]
-                )
-            else:
-                np.add(np.log(total, out=total), shift, out=result.log[groups])
-                result.log[groups] += scale[groups, :, None]
-        return Signed(result.log.reshape(-1, rows), result.negative.reshape(-1, rows))
+            tiny = total < UNDERFLOW if total.min() < UNDERFLOW else None
+            np.log(total, out=total)
+            total += scale[groups, :, None]
+            np.add(total, shift, out=result.log[groups])
+            if tiny is not None:
+                self._redo_in_logs(values, groups, tiny, result)
 
-    def _products(self, values: Signed, groups: slice, signed: bool) -> tuple[Array, Array]:
-        """The products as plain numbers, and the log of what they were divided by."""
+    def _sums(self, matrices: list[Array], values: Signed, groups: slice, signed: bool) -> tuple[Array, Array]:
+        """The sums as plain numbers, and the log of what they were divided by."""
         left, right = self.left[groups], self.right[groups]
         if self.products == left.shape[1] == right.shape[1]:
             products, shift = _shifted(values.log[left] + values.log[right])
-        else:
-            (a, shift_a), (b, shift_b) = _shifted(values.log[left]), _shifted(values.log[right])
-            products, shift = self.pair(np.multiply, a, b), shift_a + shift_b
+            products = products * (1 - 2 * (values.negative[left] != values.negative[right])) if signed else products
+            return contract(matrices, products), shift
+        (a, shift), (b, shift_b) = _shifted(values.log[left]), _shifted(values.log[right])
         if signed:
-            np.negative(
-                products, out=products, where=self.pair(np.not_equal, values.negative[left], values.negative[right])
-            )
-        return products, shift
+            a, b = a * (1 - 2 * values.negative[left]), b * (1 - 2 * values.negative[right])
+        if len(matrices) > 1 or self.width > b.shape[1]:
+            return contract(matrices, self.pair(np.multiply, a, b)), shift + shift_b
+        # Summing over the right side first never writes the products out.
+        halfway = matrices[0].reshape(len(a), -1, b.shape[1]) @ b
+        return np.einsum("goin,gin->gon", halfway.reshape(len(a), self.width, *a.shape[1:]), a), shift + shift_b
 
-    def _redo_in_logs(self, values: Signed, groups: slice, tiny: Array, result: Signed, estimate: Array) -> None:
+    def _redo_in_logs(self, values: Signed, groups: slice, tiny: Array, result: Signed) -> None:
         """A term far below the maximum still counts when the maximum's weight is zero."""
-        result.log[groups] = estimate
         some = self.take(groups)
         group, output, row = np.nonzero(tiny & (some.count_terms(values.nonzero) > 0))
         inputs, step = some.product_inputs(), max(1, 16 * CACHE_FLOATS // self.products)
@@ -143,7 +140,7 @@ class Dense:
             g, o, r = group[at : at + step], output[at : at + step], row[at : at + step]
             terms = some.weights(g, o) * values[inputs[g, :, 0], r[:, None]] * values[inputs[g, :, 1], r[:, None]]
             flat = Signed(terms.log.ravel(), terms.negative.ravel())
-            result[groups.start + g, o, r] = flat.sum_rows(np.arange(len(g) + 1) * self.products)
+            result[groups.start + g, o, r] = flat.sum_rows(np.arange(len(g) + 1, like=g) * self.products)
 
     def count_terms(self, nonzero: Array) -> Array:
         """How many terms of each sum are non-zero, as a (groups, width, rows) array."""
@@ -163,6 +160,6 @@ def contract(matrices: Sequence[Array], products: Array) -> Array:
 
 def _shifted(logs: Array) -> tuple[Array, Array]:
     top = logs.max(axis=1, keepdims=True)
-    top[top == -np.inf] = 0
+    top = np.where(top == -np.inf, 0.0, top)
     logs -= top
     return np.exp(logs, out=logs), top

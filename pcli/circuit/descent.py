@@ -1,6 +1,7 @@
 """Passes from the output down: choosing one term for each row, and the flow through every unit."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,41 +13,45 @@ from pcli.circuit.ragged import Array
 from pcli.circuit.signed import quiet
 
 
-def descend(graph: Graph, logs: Array, columns: Array, rng: np.random.Generator | None) -> tuple[Array, Array]:
-    """Follow every input of a product and one of a sum: by its share of the sum, or without `rng` the largest.
+def descend(graph: Graph, logs: Array, columns: Array, random: Callable[[int], Array] | None) -> tuple[Array, Array]:
+    """Follow every input of a product and one of a sum: by its share of the sum, or without `random` numbers the largest.
 
     `logs` is (units, columns), and walker i reads the column `columns[i]`. Returns the walkers and the leaves they reach.
     """
-    starts = np.array([layer.units.start for layer in graph.layers], np.int64)
+    starts = np.array([layer.units.start for layer in graph.layers], np.int64, like=columns)
     waiting: dict[int, list[tuple[Array, Array]]] = defaultdict(list)
 
     def send(walkers: Array, units: Array) -> None:
-        layers = starts.searchsorted(units, "right") - 1
+        layers = np.searchsorted(starts, units, "right") - 1
         order = np.argsort(layers, kind="stable")
         for start, stop in ragged.runs(layers[order]):
             waiting[int(layers[order[start]])].append((walkers[order[start:stop]], units[order[start:stop]]))
 
-    send(np.arange(len(columns)), np.full(len(columns), len(graph) - 1))
+    send(np.arange(len(columns), like=columns), np.full_like(columns, len(graph) - 1))
     for index, layer in reversed(list(enumerate(graph.layers))):
         if index not in waiting:
             continue
         walkers, units = map(np.concatenate, zip(*waiting.pop(index)))
         if layer.kind == PRODUCT:
             counts, edges = ragged.select(graph.offsets, units)
-            send(walkers.repeat(counts), graph.inputs[edges])
+            send(ragged.repeat(walkers, counts), graph.inputs[edges])
             continue
         # Walkers at the same unit with the same column face the same odds.
         first, case = ragged.distinct(units * logs.shape[1] + columns[walkers])
         sizes = (
-            np.full(len(first), layer.dense.products) if layer.dense else ragged.lengths(graph.offsets)[units[first]]
+            np.full_like(first, layer.dense.products) if layer.dense else ragged.lengths(graph.offsets)[units[first]]
         )
         for batch in ragged.batches(sizes, 16 * CACHE_FLOATS):
             mine = np.flatnonzero((batch.start <= case) & (case < batch.stop))
             scores, inputs = _terms(graph, layer, logs, units[first[batch]], columns[walkers[first[batch]]])
             offsets, rows = ragged.offsets_of(sizes[batch]), case[mine] - batch.start
-            picked = ragged.argmax(scores, offsets)[rows] if rng is None else choose(scores, offsets, rows, rng)
+            picked = (
+                ragged.argmax(scores, offsets)[rows]
+                if random is None
+                else choose(scores, offsets, rows, random(len(rows)))
+            )
             send(walkers[mine].repeat(inputs.shape[1]), inputs[picked].ravel())
-    none = np.zeros(0, np.int64)
+    none = columns[:0]
     walkers, leaves = map(np.concatenate, zip((none, none), *waiting[-1]))
     return walkers, leaves
 
@@ -59,7 +64,9 @@ def _terms(graph: Graph, layer: Layer, logs: Array, units: Array, columns: Array
         scores = layer.dense.weights(groups, outputs).log + logs[inputs, columns[:, None, None]].sum(axis=2)
         return scores.ravel(), inputs.reshape(-1, 2)
     counts, edges = ragged.select(graph.offsets, units)
-    return graph.weights.log[edges] + logs[graph.inputs[edges], columns.repeat(counts)], graph.inputs[edges, None]
+    return graph.weights.log[edges] + logs[graph.inputs[edges], ragged.repeat(columns, counts)], graph.inputs[
+        edges, None
+    ]
 
 
 def maxima(graph: Graph, leaves: Array) -> Array:

@@ -13,6 +13,7 @@ from pcli.circuit import ragged
 from pcli.circuit.dense import Dense
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed, quiet
+from pcli.devices import Device
 
 LEAF, SUM, PRODUCT, DENSE = range(4)
 
@@ -31,7 +32,7 @@ class Layer(NamedTuple):
         return ragged.reduce(ufunc, per_edge, self.offsets, identity)
 
     def repeat(self, per_unit: Array) -> Array:
-        return per_unit.repeat(ragged.lengths(self.offsets), axis=0)
+        return ragged.repeat(per_unit, ragged.lengths(self.offsets))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,16 +94,42 @@ class Graph:
         values[: len(of_leaves)] = of_leaves
         return values
 
-    @quiet
+    def on(self, device: Device) -> Graph:
+        """The graph with its weights and inputs on a device."""
+        if device.on_host:
+            return self
+        put, weights = device.put, self.weights
+        dense = {at: Dense(put(d.left), put(d.right), tuple(map(put, d.factors))) for at, d in self.dense.items()}
+        graph = Graph(
+            self.kinds,
+            self.depths,
+            put(self.offsets),
+            put(self.inputs),
+            Signed(put(weights.log), put(weights.negative)),
+            dense,
+        )
+        graph.__dict__["layers"] = tuple(
+            layer._replace(
+                offsets=put(layer.offsets), inputs=graph.inputs[layer.edges], dense=dense.get(layer.units.start)
+            )
+            for layer in self.layers
+        )
+        return graph
+
     def evaluate(self, leaves: Signed) -> Signed:
         """Every unit's value, from finite values of the leaves. A second axis holds rows."""
         values = Signed(self.allocate(leaves.log), self.allocate(leaves.negative))
-        signed, batched = self.signed or bool(leaves.negative.any()), leaves.log.ndim > 1
+        self.propagate(values, self.signed or bool(leaves.negative.any()))
+        return values
+
+    @quiet
+    def propagate(self, values: Signed, signed: bool) -> None:
+        """Fill in the units above the leaves. Unless `signed`, no sign is read or written."""
+        batched = values.log.ndim > 1
         weights = self.weights[:, None] if batched else self.weights
         for layer in self.layers:
             if layer.dense:
-                result = layer.dense.apply(values if batched else values[:, None], signed)
-                values[layer.units] = result if batched else result[:, 0]
+                layer.dense.apply(values if batched else values[:, None], layer.units, signed)
                 continue
             log = values.log.take(layer.inputs, axis=0)
             negative = values.negative[layer.inputs] ^ weights.negative[layer.edges] if signed else np.zeros(0, bool)
@@ -112,8 +139,7 @@ class Graph:
             else:
                 values.log[layer.units] = layer.reduce(np.add, log, 0.0)
                 if signed:
-                    values.negative[layer.units] = layer.reduce(np.logical_xor, negative, False)
-        return values
+                    values.negative[layer.units] = layer.reduce(np.add, negative.astype(np.int32), 0) % 2 == 1
 
     def alive(self, leaves: Array, dead: Array | None = None) -> Array:
         """Which units have a term that is not zero, given which leaves have and which other units have not."""

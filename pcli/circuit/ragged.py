@@ -1,4 +1,7 @@
-"""Rows of unequal length in one flat array (CSR): row i is `values[offsets[i]:offsets[i + 1]]`."""
+"""Rows of unequal length in one flat array (CSR): row i is `values[offsets[i]:offsets[i + 1]]`.
+
+What evaluation and sampling use of this module also takes a GPU's arrays.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -11,9 +14,15 @@ Index: TypeAlias = Array | slice
 
 
 def offsets_of(counts: Array | Sequence[int]) -> Array:
-    offsets = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=offsets[1:])
-    return offsets
+    sums = np.cumsum(counts, dtype=np.int64)
+    return np.concatenate([np.zeros(1, np.int64, like=sums), sums])
+
+
+def repeat(values: Array, counts: Array) -> Array:
+    """Each row of `values` as often as `counts` says. CuPy's own repeat wants its counts on the host."""
+    if isinstance(values, np.ndarray):
+        return values.repeat(counts, axis=0)
+    return values[np.searchsorted(counts.cumsum(), np.arange(int(counts.sum()), like=values), "right")]
 
 
 def lengths(offsets: Array) -> Array:
@@ -22,13 +31,13 @@ def lengths(offsets: Array) -> Array:
 
 def owners(counts: Array) -> Array:
     """The row of each value."""
-    return np.arange(len(counts)).repeat(counts)
+    return repeat(np.arange(len(counts), like=counts), counts)
 
 
 def ranges(starts: Array | int, counts: Array) -> Array:
     """`arange(start, start + count)` for each pair, joined."""
-    spread = (starts - counts.cumsum() + counts).repeat(counts)
-    return spread + np.arange(len(spread))
+    spread = repeat(starts - counts.cumsum() + counts, counts)
+    return spread + np.arange(len(spread), like=spread)
 
 
 def select(offsets: Array, rows: Array) -> tuple[Array, Array]:
@@ -36,6 +45,11 @@ def select(offsets: Array, rows: Array) -> tuple[Array, Array]:
     starts = offsets[rows]
     counts = offsets[rows + 1] - starts
     return counts, ranges(starts, counts)
+
+
+def as_index(rows: Array) -> Index:
+    """Increasing rows as a slice if there are no jumps, since that is copied faster."""
+    return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] == len(rows) - 1 else rows
 
 
 def runs(*keys: Array) -> Iterator[tuple[int, int]]:
@@ -55,6 +69,12 @@ def batches(costs: Array, budget: float) -> Iterator[slice]:
 def reduce(ufunc: np.ufunc, values: Array, offsets: Array, identity: Any) -> Array:
     """Reduce each row along the first axis. An empty row gives `identity`."""
     counts = lengths(offsets)
+    if not isinstance(values, np.ndarray):  # CuPy has reduceat only for sums
+        result = np.full(
+            (len(counts), *values.shape[1:]), identity if ufunc is np.add else -np.inf, values.dtype, like=values
+        )
+        ufunc.at(result, owners(counts), values)
+        return result
     if values[:1].size >= 16 and values.size > 512 * (1 + np.count_nonzero(counts[1:] != counts[:-1])):
         # reduceat crawls along a first axis, so rows of one length are reduced as a block.
         result = np.empty((len(counts), *values.shape[1:]), values.dtype)
@@ -81,8 +101,8 @@ def argmax(values: Array, offsets: Array) -> Array:
 
 def search(values: Array, low: Array, high: Array, targets: Array) -> Array:
     """For each target, the last position in `low:high` whose value is at most the target; `low` if there is none."""
-    position = np.broadcast_to(low, np.broadcast(low, targets).shape)
-    for bit in reversed(range(int(np.max(high - low - 1, initial=0)).bit_length())):
+    position = np.broadcast_to(low, np.broadcast_shapes(low.shape, targets.shape))
+    for bit in reversed(range(int((high - low - 1).max()).bit_length() if position.size else 0)):
         probe = np.minimum(position + (1 << bit), high - 1)
         position = np.where(values[probe] <= targets, probe, position)
     return position
@@ -111,7 +131,7 @@ def distinct_rows(block: Array) -> tuple[Array, Array]:
 def distinct(keys: Array, stable: bool = True) -> tuple[Array, Array]:
     """Where each distinct key stands (first, if stable), and which of them each key is: a lean `np.unique`."""
     order = keys.argsort(kind="stable" if stable else None)
-    keys, first, inverse = keys[order], np.ones(len(keys), bool), np.empty(len(keys), np.int64)
+    keys, first, inverse = keys[order], np.ones_like(keys, bool), np.empty_like(order)
     first[1:] = keys[1:] != keys[:-1]
     inverse[order] = first.cumsum() - 1
     return order[first], inverse

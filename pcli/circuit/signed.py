@@ -14,6 +14,8 @@ import numpy as np
 from pcli.circuit import ragged
 from pcli.circuit.ragged import Array
 
+CANCELLED = 5e-14  # a sum this far below its terms has no digit left
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -39,7 +41,7 @@ class Signed:
     @staticmethod
     @quiet
     def of(values: Any) -> Signed:
-        values = np.asarray(values, float)
+        values = values.astype(float) if hasattr(values, "astype") else np.asarray(values, float)
         return Signed(np.log(np.abs(values)), values < 0)
 
     @staticmethod
@@ -84,9 +86,9 @@ class Signed:
         """Add up each CSR row along the first axis."""
         top = ragged.reduce(np.maximum, self.log, offsets, -np.inf)
         shift = np.where(np.isfinite(top), top, 0.0)
-        terms = np.exp(self.log - shift.repeat(ragged.lengths(offsets), axis=0))
+        terms = np.exp(self.log - ragged.repeat(shift, ragged.lengths(offsets)))
         if self.negative.any():
-            np.negative(terms, out=terms, where=self.negative)
+            terms = np.where(self.negative, -terms, terms)
         total = ragged.reduce(np.add, terms, offsets, 0.0)
         return Signed(np.log(np.abs(total)) + shift, total < 0)
 

@@ -22,14 +22,29 @@ from pcli.cli.options import (
     table_options,
     unknown_option,
 )
-from pcli.cli.output import circuit_format, number_lines, printable, write, write_circuit, write_line, write_number
+from pcli.cli.output import circuit_format, number_lines, write, write_circuit, write_line, write_number
 from pcli.files.tables import Unknown
 from pcli.formulas.expressions import parse
+from pcli.notes import printable
 from pcli.queries.expectations import row_expectations
 
 
 def _is_file(word: str) -> bool:
     return word == "-" or os.path.exists(word)
+
+
+@command("integrate")
+@circuits("a")
+@click.option("--log", is_flag=True, help="Print the logarithm.")
+@click.option("--given", metavar="FORMULA", help="Integrate only where a formula holds.")
+@json_option
+@output_option
+def integrate(a: Circuit, log: bool, given: str | None, as_json: bool, output: str) -> None:
+    """Integrate a circuit as it is.
+
+    Example: pcli multiply summer.pc winter.pc | pcli integrate
+    """
+    write_number(pcli.integrate(a, log, given), as_json, output, query="integrate")
 
 
 @command("moment")
@@ -56,9 +71,10 @@ def moment(words: tuple[str, ...], order: int, given: str | None, as_json: bool,
 @json_option
 @output_option
 def prob(words: tuple[str, ...], log: bool, given: str | None, as_json: bool, output: str) -> None:
-    """The probability of a formula, or of one in a circuit file such as an SDD.
+    """The probability of a formula.
 
     A formula joins V = s, V != s, V in (s, t) and V < 2.5 with not, and, or and brackets.
+    It may also be a circuit file, such as an SDD.
 
     Example: pcli prob summer.pc 'temp > 25 or sky = "light rain"'
     """
@@ -92,7 +108,7 @@ def expect(
     as_json: bool,
     output: str,
 ) -> None:
-    """The expectation E[f^K] of a circuit, a regression circuit or a tree ensemble.
+    """The expectation E[f^K] of a circuit or a tree ensemble.
 
     With a table, it is given each row's cells in turn, and so predicts from partly missing features.
 
@@ -133,9 +149,10 @@ def query(
     output: str,
     format: str | None,
 ) -> None:
-    """Work out any expression in + - * / **, log, exp, support and integral.
+    """Work out any expression in circuits.
 
-    The circuits are taken as they are. A result that is a circuit is written like an operation's.
+    It may use + - * / **, log, exp, support and integral. The circuits are taken as they are.
+    A result that is a circuit is written like an operation's.
 
     Example: pcli query 'integral((p - q) * log(p / q))' p=summer.pc q=winter.pc
     """

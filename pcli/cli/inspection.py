@@ -1,12 +1,26 @@
 """Commands that show a circuit and check its properties."""
 
+import os
+from typing import Any
+
 import click
 
 import pcli
 from pcli import Circuit, NotTractable
 from pcli.circuit.properties import WAYS_OUT
-from pcli.cli.options import CIRCUIT, circuits, command, json_option, name_list
-from pcli.cli.output import printable, to_json, write_line
+from pcli.cli.options import (
+    CIRCUIT,
+    TABLE,
+    circuits,
+    command,
+    json_option,
+    name_list,
+    output_option,
+    seed_option,
+    table_options,
+)
+from pcli.cli.output import to_json, write_line
+from pcli.notes import printable
 from pcli.queries.inspection import CHECKED
 
 ANSWERS = {True: "yes", False: "no", None: "unknown"}
@@ -16,7 +30,7 @@ ANSWERS = {True: "yes", False: "no", None: "unknown"}
 @circuits("a")
 @json_option
 def info(a: Circuit, as_json: bool) -> None:
-    """Show a circuit's variables, size and properties, and the queries that these allow.
+    """Show a circuit, and the queries that it allows.
 
     Example: pcli info summer.pc
     """
@@ -40,7 +54,7 @@ def info(a: Circuit, as_json: bool) -> None:
 )
 @json_option
 def check(a: Circuit, b: Circuit | None, on: list[str] | None, require: tuple[str, ...], as_json: bool) -> None:
-    """Work out A's properties afresh, and whether it is compatible with B.
+    """Work out A's properties, and if it is compatible with B.
 
     Example: pcli check summer.pc winter.pc --require compatible
     """
@@ -58,3 +72,50 @@ def check(a: Circuit, b: Circuit | None, on: list[str] | None, require: tuple[st
             f"{name}: {ANSWERS[found.holds]}" + f" ({found.witness})" * (not found) for name, found in verdicts.items()
         )
         write_line(printable("\n".join(lines)))
+
+
+def _shape(text: str) -> tuple[int, int]:
+    height, width = map(int, text.lower().split("x"))
+    return height, width
+
+
+@command("plot")
+@click.argument("models", metavar="MODEL…", type=CIRCUIT, nargs=-1, required=True)
+@click.option("-o", "--output", type=click.Path(), required=True, help="A .png, .svg or .pdf file.")
+@click.option("--data", type=TABLE, help="A table to draw under the marginals.")
+@name_list("--variables", help="Which to show.  [default: the first five]")
+@click.option("--curve", is_flag=True, help="Draw the learning curve instead.")
+@click.option("--shape", type=_shape, metavar="HxW", help="Draw samples as images of this size instead, such as 28x28.")
+@seed_option
+@table_options
+def plot(models: tuple[Circuit, ...], output: str, **options: Any) -> None:
+    """Draw the exact marginals of one and two variables.
+
+    Example: pcli plot summer.pc winter.pc -o seasons.png
+    """
+    pcli.plot(models, output, **options)
+
+
+@command("draw")
+@circuits("a")
+@output_option
+def draw(a: Circuit, output: str) -> None:
+    """Write a circuit as Graphviz DOT.
+
+    A large one is drawn by its layers.
+
+    Example: pcli draw summer.pc -o summer.dot
+    """
+    write_line(pcli.draw(a), output)
+
+
+@command("examples")
+@click.argument("folder", type=click.Path(file_okay=False), required=False)
+def examples(folder: str | None) -> None:
+    """Copy the examples' sample files into a folder.
+
+    Without a folder, print where they are.
+
+    Example: pcli examples tour
+    """
+    write_line(os.fspath(pcli.examples(folder)))

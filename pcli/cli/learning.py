@@ -24,10 +24,11 @@ from pcli.cli.options import (
     stack,
     table_options,
 )
-from pcli.cli.output import printable, to_json, write_line
+from pcli.cli.output import to_json, write_line
 from pcli.learning.learn import log_epochs
 from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, conflict
 from pcli.learning.training.trainer import Trainer
+from pcli.notes import printable
 
 POSITIVE, MAX_COLUMNS_SHOWN = click.IntRange(min=1), 10
 column_options = stack(
@@ -69,7 +70,7 @@ column_options = stack(
 @cluster_options
 @circuit_output
 def learn(tables: tuple[str, ...], **options: Any) -> pcli.Circuit:
-    """Learn a density model from a table, or from several as one.
+    """Learn a density model from one or more tables.
 
     Example: pcli learn january.csv -o model.h5
     """
@@ -113,7 +114,7 @@ def watching() -> Iterator[Callable[[Trainer], None]]:
 @json_option
 @output_option
 def compare(a: str, b: str, as_json: bool, output: str, **options: Any) -> None:
-    """Say how two tables differ, by exact divergences between models of them.
+    """Say how two tables differ, by exact divergences.
 
     The verdict comes from a test on held-out rows, which raises a false alarm at most once in 2,000 times.
 
@@ -137,6 +138,8 @@ def _report(result: dict[str, Any], a: str, b: str) -> Iterator[str]:
     yield from (f"{name:{width}}  {forward:8.4f}  {reverse:8.4f}" for name, forward, reverse in rows)
     if more := len(result["columns"]) - len(shown):
         yield f"and {more:,} columns that differ less"
+    for column in (column for column in result["columns"] if abs(column["gaps"][0] - column["gaps"][1]) > 0.1):
+        yield "{} has gaps in {:.0%} of A's rows and {:.0%} of B's.".format(column["name"], *column["gaps"])
     for side in "AB":
         yield from (
             f"Only {side} has {name} = {listing(states)}." for name, states in result[f"only_in_{side.lower()}"].items()

@@ -1,5 +1,6 @@
 """The `pcli` command: finds subcommands without importing the others, and turns failures into exit statuses."""
 
+import gc
 import logging
 import os
 import signal
@@ -9,19 +10,20 @@ from types import FrameType
 
 import click
 
-from pcli.cli.output import printable
 from pcli.errors import OverLimit, PcliError
+from pcli.notes import printable
 from pcli.version import __version__
 
 # Each heading of the help, with its modules and their commands.
 SECTIONS = {
-    "Inspect": {"inspection": "info check"},
+    "Inspect": {"inspection": "info check plot draw examples"},
     "Operations: circuits in, a circuit out": {
         "operations": "sum multiply power divide log exp support uniform normalize marginalize condition transform rename convert"
     },
     "Queries: circuits in, a number out": {
-        "queries": "integrate entropy cross-entropy kld renyi-entropy renyi-divergence squared-hellinger chi-squared "
-        "mutual-information itakura-saito cauchy-schwarz squared-loss"
+        "expectations": "integrate",
+        "queries": "entropy cross-entropy kld renyi-entropy renyi-divergence squared-hellinger chi-squared "
+        "mutual-information itakura-saito cauchy-schwarz squared-loss",
     },
     "Expectations and composed queries": {"expectations": "moment prob expect query"},
     "Learning": {"learning": "learn compare"},
@@ -54,9 +56,7 @@ class Commands(click.Group):
         for heading, section in SECTIONS.items():
             commands = [(name, self.get_command(ctx, name)) for names in section.values() for name in names.split()]
             with formatter.section(heading):
-                formatter.write_dl(
-                    [(f"{name:18}", c.get_short_help_str(formatter.width - 22)) for name, c in commands if c]
-                )
+                formatter.write_dl([(f"{name:18}", c.get_short_help_str(80)) for name, c in commands if c])
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -81,6 +81,9 @@ def _unwind(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    # pcli has its own threads. BLAS's would cost time to start, and would make rounding depend on the number of cores.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(50_000)  # imports and parsers make many objects and next to no cycles
     logging.getLogger("pcli").addHandler(Notes())
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup

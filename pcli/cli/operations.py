@@ -74,7 +74,7 @@ def divide(a: Circuit, b: Circuit) -> Circuit:
 @circuits("a")
 @circuit_output
 def log(a: Circuit) -> Circuit:
-    """Take the logarithm of a deterministic circuit, on its support.
+    """Take a deterministic circuit's logarithm, on its support.
 
     Example: pcli log summer.pc | pcli multiply summer.pc - | pcli integrate
     """
@@ -96,7 +96,7 @@ def exp(a: Circuit) -> Circuit:
 @circuits("a")
 @circuit_output
 def support(a: Circuit) -> Circuit:
-    """Give 1 on a deterministic circuit's support, and 0 elsewhere.
+    """Give 1 on a deterministic circuit's support, else 0.
 
     Example: pcli support dice.pc | pcli integrate
     """

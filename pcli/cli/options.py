@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -13,7 +14,8 @@ import click
 
 from pcli.circuit.circuit import Circuit
 from pcli.cli.output import circuit_format, write_circuit
-from pcli.cluster import cluster
+from pcli.clusters import cluster
+from pcli.errors import BadInput
 from pcli.files.circuits import FORMATS, load
 from pcli.files.tables import TableOptions
 from pcli.resources import Limits, limits
@@ -190,7 +192,9 @@ def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[C
             target = None
             if "format" in arguments and "format" not in inspect.signature(function).parameters:
                 target = arguments.pop("output"), arguments.pop("format")
-                circuit_format(*target)  # a wrong suffix is refused before the work is done
+                circuit_format(*target)  # a wrong suffix or folder is refused before the work is done
+                if not os.path.isdir(os.path.dirname(target[0]) or "."):
+                    raise BadInput(f"{target[0]}: cannot be written: there is no such folder.")
             with limits(max_edges, max_memory, threads):
                 result = function(**loaded(arguments))
                 if target:

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import signal
 import sys
 from collections.abc import Iterable
@@ -19,11 +18,6 @@ from pcli.files.circuits import format_of
 from pcli.files.saving import save
 from pcli.notes import note
 from pcli.queries.estimator import Estimate
-
-
-def printable(text: str) -> str:
-    """Control characters in a user's names must not steer the terminal."""
-    return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def closed_pipe() -> None:

@@ -1,4 +1,4 @@
-"""Commands that give an integral, an entropy or a divergence."""
+"""Commands that give an entropy or a divergence."""
 
 from collections.abc import Callable
 from itertools import chain, product
@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-import pcli
-from pcli import Circuit, Real
+from pcli.circuit.signed import Real
 from pcli.cli.options import (
     TABLE,
     Decorator,
@@ -24,9 +23,12 @@ from pcli.cli.options import (
     whole,
 )
 from pcli.cli.output import write, write_number
+from pcli.errors import PcliError
 from pcli.files.tables import csv_header
 from pcli.notes import note, once_each
+from pcli.queries import information, mutual
 from pcli.queries.matrix import QUERIES
+from pcli.queries.matrix import matrix as fill_matrix
 
 alpha_option = click.option("--alpha", type=float, required=True, help="The order.")
 measure_options = stack(
@@ -44,20 +46,6 @@ measure_options = stack(
 )
 
 
-@command("integrate")
-@circuits("a")
-@click.option("--log", is_flag=True, help="Print the logarithm.")
-@click.option("--given", metavar="FORMULA", help="Integrate only where a formula holds.")
-@json_option
-@output_option
-def integrate(a: Circuit, log: bool, given: str | None, as_json: bool, output: str) -> None:
-    """Integrate a circuit as it is.
-
-    Example: pcli multiply summer.pc winter.pc | pcli integrate
-    """
-    write_number(pcli.integrate(a, log, given), as_json, output, query="integrate")
-
-
 def measure(function: Callable[..., Real], summary: str, example: str, *parameters: Decorator) -> click.Command:
     """The command for a query of Table 2. Its help ends with the function's own statement of what it needs."""
     name = function.__name__.replace("_", "-")
@@ -71,18 +59,18 @@ def measure(function: Callable[..., Real], summary: str, example: str, *paramete
 
 
 ONE, TWO, PAIR = circuits("p"), circuits("p", "q"), "summer.pc winter.pc"
-entropy = measure(pcli.entropy, "Shannon entropy.", "summer.pc --bits", ONE)
-cross_entropy = measure(pcli.cross_entropy, "Cross entropy.", PAIR, TWO)
-kld = measure(pcli.kld, "Kullback-Leibler divergence.", PAIR, TWO)
-renyi_entropy = measure(pcli.renyi_entropy, "Rényi entropy.", "mixture.pc --alpha 2", ONE, alpha_option)
-renyi_divergence = measure(pcli.renyi_divergence, "Rényi divergence.", f"{PAIR} --alpha 0.5", TWO, alpha_option)
-squared_hellinger = measure(pcli.squared_hellinger, "Squared Hellinger distance.", PAIR, TWO)
-chi_squared = measure(pcli.chi_squared, "Chi-squared divergence.", PAIR, TWO)
-itakura_saito = measure(pcli.itakura_saito, "Itakura-Saito divergence.", "dice.pc <(pcli uniform dice.pc)", TWO)
-cauchy_schwarz = measure(pcli.cauchy_schwarz, "Cauchy-Schwarz divergence.", "mixture.pc summer.pc", TWO)
-squared_loss = measure(pcli.squared_loss, "Squared difference of two densities.", "mixture.pc summer.pc", TWO)
+entropy = measure(information.entropy, "Shannon entropy.", "summer.pc --bits", ONE)
+cross_entropy = measure(information.cross_entropy, "Cross entropy.", PAIR, TWO)
+kld = measure(information.kld, "Kullback-Leibler divergence.", PAIR, TWO)
+renyi_entropy = measure(information.renyi_entropy, "Rényi entropy.", "mixture.pc --alpha 2", ONE, alpha_option)
+renyi_divergence = measure(information.renyi_divergence, "Rényi divergence.", f"{PAIR} --alpha 0.5", TWO, alpha_option)
+squared_hellinger = measure(information.squared_hellinger, "Squared Hellinger distance.", PAIR, TWO)
+chi_squared = measure(information.chi_squared, "Chi-squared divergence.", PAIR, TWO)
+itakura_saito = measure(information.itakura_saito, "Itakura-Saito divergence.", "dice.pc <(pcli uniform dice.pc)", TWO)
+cauchy_schwarz = measure(information.cauchy_schwarz, "Cauchy-Schwarz divergence.", "mixture.pc summer.pc", TWO)
+squared_loss = measure(information.squared_loss, "Squared difference of two densities.", "mixture.pc summer.pc", TWO)
 mutual_information = measure(
-    pcli.mutual_information,
+    mutual.mutual_information,
     "Mutual information between two groups of variables.",
     "dice.pc --x first --y second",
     ONE,
@@ -99,7 +87,7 @@ mutual_information = measure(
 @cluster_options
 @output_option
 def matrix(query: str, paths: tuple[str, ...], alpha: float | None, output: str, **options: Any) -> None:
-    """Apply a query to every ordered pair of circuits, as CSV.
+    """Apply a query to every ordered pair of circuits.
 
     A pair that is refused leaves an empty cell and a note, and its status becomes the command's.
 
@@ -111,14 +99,14 @@ def matrix(query: str, paths: tuple[str, ...], alpha: float | None, output: str,
     for path in dict.fromkeys(paths):
         try:
             read[path] = load_named(path)
-        except pcli.PcliError as refusal:
+        except PcliError as refusal:
             note(f"no row or column: {refusal}")
             refusals.append(refusal)
     with once_each():
-        rows = pcli.matrix(query, list(read.values()), alpha, **options)
+        rows = fill_matrix(query, list(read.values()), alpha, **options)
     texts = {}
     for (p, q), cell in zip(product(read, read), chain.from_iterable(rows)):
-        if isinstance(cell, pcli.PcliError):
+        if isinstance(cell, PcliError):
             note(f"no cell for {p} and {q}: {cell}")
             refusals.append(cell)
         else:

@@ -11,6 +11,7 @@ from pcli.cli.options import (
     circuits,
     cluster_options,
     command,
+    device_option,
     given_option,
     json_option,
     output_option,
@@ -35,11 +36,20 @@ approximate_option = click.option(
 @click.option("--mean", is_flag=True, help="Print only the mean over the rows.")
 @unknown_option
 @table_options
+@device_option
 @cluster_options
 @json_option
 @output_option
 def eval_(
-    a: Circuit, data: str, log: bool, mean: bool, unknown: Unknown, table: TableOptions, as_json: bool, output: str
+    a: Circuit,
+    data: str,
+    log: bool,
+    mean: bool,
+    unknown: Unknown,
+    table: TableOptions,
+    device: str,
+    as_json: bool,
+    output: str,
 ) -> None:
     """Print a circuit's value at each row of a table.
 
@@ -49,7 +59,7 @@ def eval_(
     """
     if as_json and not mean:
         raise click.UsageError("--json goes with --mean.")
-    blocks = rows.values_at(a, data, log, table, unknown)
+    blocks = rows.values_at(a, data, log, table, unknown, device)
     if mean:
         write_number(rows.mean(blocks, log), as_json, output, query="eval")
     else:
@@ -61,13 +71,14 @@ def eval_(
 @click.option("-n", "count", type=whole, default=1, metavar="N", show_default=True, help="How many rows.")
 @seed_option
 @given_option
+@device_option
 @output_option
-def sample(p: Circuit, count: int, seed: int, given: str | None, output: str) -> None:
+def sample(p: Circuit, count: int, seed: int, given: str | None, device: str, output: str) -> None:
     """Draw independent samples, as CSV.
 
     Example: pcli sample summer.pc -n 5 --given 'temp < 20'
     """
-    blocks = sampling.draws(p, count, seed, given)
+    blocks = sampling.draws(p, count, seed, given, device)
     write(chain([csv_header(p.names)], (csv_rows(p.variables, block) for block in blocks)), output)
 
 
@@ -77,7 +88,7 @@ def sample(p: Circuit, count: int, seed: int, given: str | None, output: str) ->
 @approximate_option
 @output_option
 def map_(p: Circuit, given: str | None, approximate: bool, output: str) -> None:
-    """Print the most probable state of a deterministic circuit, as CSV.
+    """Print a deterministic circuit's most probable state.
 
     Example: pcli map summer.pc --given 'temp < 20'
     """
@@ -126,7 +137,7 @@ def impute(
 def predict(
     p: Circuit, data: str, target: str, given: str | None, unknown: Unknown, table: TableOptions, output: str
 ) -> None:
-    """Predict one variable from each row's other cells, as CSV.
+    """Predict one variable from each row's other cells.
 
     The columns are the probabilities of its states, or its mean and std.
 

@@ -9,6 +9,7 @@ from pcli.circuit.variables import Variable, Variables, listing
 from pcli.errors import BadInput
 from pcli.files.tables import Data, TableOptions, opened
 from pcli.notes import note
+from pcli_formats.tables.columns import find_column
 from pcli_formats.tables.survey import Survey
 
 
@@ -28,6 +29,7 @@ class Surveyor:
         self._options, self._ignore, self._known = options, ignore, None if known is None else dict(known)
         self._kinds = dict.fromkeys(real, "real") | dict.fromkeys(categorical, "categorical")
         self._survey: Survey | None = None
+        self._unseen = set(ignore)
         self._codes: list[tuple[int, Array]] = []
 
     def read(self, tables: Sequence[Data]) -> Iterator[Array]:
@@ -39,13 +41,16 @@ class Surveyor:
             )
             with opened(data, self._options, expected) as table:
                 if not self._survey and not table.headed and table.source != "the array":
-                    note(f"{table.source} has no header, so its columns are called x1, x2, …")
+                    note(f"{table.source} has no header, so its columns are called x1, x2, …; --header overrules that")
                 self._survey = self._survey or Survey(table, self._kinds, self._ignore, self._known)
                 wanted = {column.name.casefold() for column in self._survey.columns} | {
                     name.casefold() for name in self._ignore
                 }
                 if extra := [name for name in table.names if name and name.casefold().removeprefix("'") not in wanted]:
-                    note(f"{table.source}: not using {listing(extra)}, which the model lacks")
+                    note(
+                        f"{table.source}: not using {listing(extra)}, since the first table or the given model lacks it"
+                    )
+                self._unseen -= {name for name in self._unseen if find_column(table, name) is not None}
                 empty = True
                 for block in map(self._survey.reader(table), table.blocks):
                     empty = False
@@ -54,6 +59,8 @@ class Surveyor:
                     raise BadInput(f"{table.source}: the table is empty: it has no rows below its header.")
 
     def conclude(self) -> Variables:
+        if self._unseen:
+            raise BadInput(f"there is no column {listing(sorted(self._unseen))} to ignore.")
         variables = []
         for at, column in enumerate(self._survey.columns if self._survey else []):
             if (found := column.conclude()) is None:
@@ -64,10 +71,10 @@ class Surveyor:
                 raise BadInput(f"column {column.name!r} has no values to learn from.")
             variables.append(Variable(column.name, found[0]))
             self._codes.append((at, found[1]))
-            if column.respelt:
-                note(f"{column.name}: taking {listing(f'{a!r} as {b}' for a, b in column.respelt.items())}")
+            for doubt in column.doubts():
+                note(f"{column.name}: {doubt}")
             if column.given and len(found[0]) > len(column.given):
-                note(f"{column.name}: adding the new states {listing(found[0][len(column.given) :])}")
+                note(f"{column.name} has states that the given model lacks: {listing(found[0][len(column.given) :])}")
         if not variables:
             raise BadInput("the table has no column to learn from.")
         kinds = {kind: [v.name for v in variables if v.kind == kind] for kind in ("real", "categorical")}

@@ -44,8 +44,9 @@ def opened(data: Data, options: TableOptions | None = None, expected: Collection
             yield _with_markers(arrays.of_columns(names, columns, "the table", note), options)
         else:
             table = arrays.of_array(data if isinstance(data, np.ndarray) else np.array(data, object), "the array", note)
-            # An array has no names, so its columns are the variables in order.
-            table.names = list(expected) if len(expected) == len(table.names) and not table.headed else table.names
+            # An array has no names, so its columns are the variables in order, unless those are numbered themselves.
+            if len(expected) == len(table.names) and not table.headed and set(expected) != set(table.names):
+                table.names = list(expected)
             yield _with_markers(table, options)
 
 

@@ -85,8 +85,10 @@ class _Parser:
         if token.kind not in ("number", "name") and token.text != "(":
             raise tokens.error("expected a name, a number or '('", token)
         tokens.take()
-        if token.kind == "number" and not math.isfinite(float(token.text)):
-            raise tokens.error("this number is too large", token)
+        if token.kind == "number" and not (
+            0 < float(token.text) < math.inf or re.fullmatch(r"[0.]*([eE].*)?", token.text)
+        ):
+            raise tokens.error("this number is beyond float64's range; write it with exp(…)", token)
         if token.text == "(":
             inner = self.chain(("+", "-"))
             tokens.expect(")", "')'")

@@ -8,9 +8,8 @@ from pcli.circuit.ragged import Array
 def sums_by(groups: Array, values: Array, count: int) -> Array:
     """The sum of the rows in each group."""
     width = values.shape[1]
-    return np.bincount((groups[:, None] * width + np.arange(width)).ravel(), values.ravel(), count * width).reshape(
-        count, width
-    )
+    sums = np.bincount((groups[:, None] * width + np.arange(width)).ravel(), values.ravel(), count * width)
+    return sums.astype(float, copy=False).reshape(count, width)  # without any rows, bincount gives integers
 
 
 def nearest(points: Array, centres: Array) -> Array:

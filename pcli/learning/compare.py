@@ -73,8 +73,13 @@ def compare(
             1.0, 2 * min(_p_value(models[0][k], models[1][k], halves[0][1 - k], halves[1][1 - k], rng) for k in (0, 1))
         )
         columns = [
-            {"name": name, "kld": kld(x, y), "reverse_kld": kld(y, x)}
-            for name, x, y in zip(p.names, _marginals(p), _marginals(q))
+            {
+                "name": name,
+                "kld": kld(x, y),
+                "reverse_kld": kld(y, x),
+                "gaps": [float(np.isnan(rows[:, at]).mean()) for rows in samples],
+            }
+            for at, (name, x, y) in enumerate(zip(p.names, _marginals(p), _marginals(q)))
         ]
         return {
             "kld": kld(p, q),
@@ -94,12 +99,15 @@ def _p_value(p: Circuit, q: Circuit, a: Array, b: Array, rng: np.random.Generato
     """Do rows that neither model has seen lean to their own table's model more than shuffled ones do?
 
     If both tables come from one distribution, every shuffle is as likely as the true split, however poor the models are.
+    Rows trade places only with rows that have the same gaps, so that a difference in the gaps alone is none.
     """
     a, rows = a[:MAX_TESTED], np.concatenate([a[:MAX_TESTED], b[:MAX_TESTED]])
     lean = np.tanh((evaluation.outputs(p, rows).log - evaluation.outputs(q, rows).log) / 2)
+    pattern = np.unique(np.isnan(rows), axis=0, return_inverse=True)[1].ravel()
+    in_a = (np.arange(len(rows)) < len(a))[np.argsort(pattern, kind="stable")]
     observed, as_high, shuffles = lean[: len(a)].sum() - 1e-9, 0, 0
     while shuffles < SHUFFLES and as_high < ENOUGH:
-        as_high += int((rng.permuted(np.tile(lean, (100, 1)), axis=1)[:, : len(a)].sum(axis=1) >= observed).sum())
+        as_high += int((lean[np.argsort(pattern + rng.random((100, len(rows))), axis=1)] @ in_a >= observed).sum())
         shuffles += 100
     return (as_high + 1) / (shuffles + 1)
 

@@ -16,10 +16,12 @@ from pcli.circuit.variables import Variables
 from pcli.errors import BadInput
 from pcli.files.surveying import Surveyor
 from pcli.files.tables import Data
+from pcli.notes import note
 from pcli.resources import max_memory
 
 PAGE_CELLS, MIN_PAGE_ROWS = 1 << 20, 8192
 MAX_HELD_OUT = 20_000
+FARTHEST = 1e9  # in standard units; float32 cannot square much more
 
 
 def generator(seed: int, *purpose: int) -> np.random.Generator:
@@ -128,6 +130,10 @@ class Dataset:
         self.validates_on_training = not valid and not self.held_out
         self.sizes[0] -= self.held_out
         self.rows, self.units = sum(self.sizes), Units.of(variables, first)
+        for at in np.flatnonzero(np.any(np.abs(first - self.units.centre) > FARTHEST * self.units.scale, axis=0)):
+            note(
+                f"{variables[at].name} has values a billion times its spread away, which are fitted poorly; --missing makes them gaps"
+            )
         self.jitter = self.units.resolution.copy()
         self._cached: tuple[int, Array] | None = None
 

@@ -15,7 +15,7 @@ from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed
 from pcli.circuit.vtree import Vtree
 from pcli.learning.clustering import k_means, principal
-from pcli.learning.dataset import Dataset
+from pcli.learning.dataset import FARTHEST, Dataset
 from pcli.learning.vtrees import codes
 from pcli.resources import require_memory
 
@@ -98,13 +98,16 @@ class _Replica:
             family = Tables(np.arange(self.units + 1) * states, Signed.of(table.ravel()))
         else:
             centre, scale, resolution = (part[variable] for part in self.data.units)
-            standard, sizes = (column - centre) / scale, np.bincount(cluster, minlength=self.units)
+            standard, sizes = (
+                ((column - centre) / scale).clip(-FARTHEST, FARTHEST),
+                np.bincount(cluster, minlength=self.units),
+            )
             mean = np.bincount(cluster, standard, self.units) / np.maximum(sizes, 1) + (sizes == 0) * self.rng.normal(
                 size=self.units
             )
             squares = np.bincount(cluster, (standard - mean[cluster]) ** 2, self.units)
             pooled = (np.median((squares / np.maximum(sizes, 1))[sizes > 1]) if sizes.max() > 1 else 1) + 1e-4
-            std = np.maximum(scale * np.sqrt((squares + 2 * pooled) / (sizes + 1)), resolution)
+            std = np.maximum(scale * np.sqrt((squares + 2 * pooled) / (sizes + 1) + (1e-5 * mean) ** 2), resolution)
             family = Reals.of(Flows.affine(Base.NORMAL, centre + scale * mean, 1 / std))
         return self.builder.leaves(Leaves.of(np.full(self.units, variable), family))
 

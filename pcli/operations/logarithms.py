@@ -48,7 +48,8 @@ def _along_the_path(circuit: Circuit, of_edges: Array, of_leaves: Leaves) -> Cir
     weighs = graph.weights.nonzero & (graph.kinds[owner] == SUM) & (of_edges != 0)
     matters = graph.allocate(of_leaves.nonzero)
     for layer in graph.layers:
-        matters[layer.units] = layer.reduce(np.logical_or, matters[layer.inputs] | weighs[layer.edges], False)
+        passed = matters[layer.inputs] & graph.weights[layer.edges].nonzero
+        matters[layer.units] = layer.reduce(np.logical_or, passed | weighs[layer.edges], False)
     carried = np.flatnonzero(matters[graph.inputs] & graph.weights.nonzero)
     factored = carried[graph.kinds[owner[carried]] == PRODUCT]
     require_edges(counts[owner[factored]].sum(dtype=float), "the logarithm")

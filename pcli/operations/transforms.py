@@ -40,7 +40,7 @@ def transform(circuit: Circuit, *maps: str) -> Circuit:
             on = leaves.variable[leaves.real] == variable
             own = reals.take(np.flatnonzero(on)).compact()
             moved = _through_affine(own, scale, offset) if knots is None else _through_spline(own, knots)
-            _require_resolved(moved.flows, circuit.variables[variable].name)
+            _require_resolved(own, moved, circuit.variables[variable].name)
             reals = Reals.join([moved, reals.take(np.flatnonzero(~on))]).take(
                 np.argsort(np.argsort(~on, kind="stable"))
             )
@@ -97,8 +97,23 @@ def _through_spline(leaves: Reals, knots: Array) -> Reals:
     return replace(wide, low=inverse(leaves.low), high=inverse(leaves.high), flows=Flows.join([composed, g])).merged()
 
 
-def _require_resolved(flows: Flows, name: str) -> None:
-    inner = np.delete(np.arange(len(flows.knots)), flows.offsets[1:] - 1)
-    increasing = (flows.knots[inner + 1, :2] > flows.knots[inner, :2]).all() and (flows.knots[:, 2] > 1e-150).all()
-    if not (increasing and np.isfinite(flows.knots).all() and (flows.knots[:, 2] < 1e150).all()):
-        raise NotTractable(f"the map stretches or squeezes {name} so far that float64 cannot hold the result's knots.")
+@quiet
+def _require_resolved(old: Reals, new: Reals, name: str) -> None:
+    def blur(leaves: Reals) -> Array:
+        """The share of each interval that one float64 step at its ends makes up."""
+        return np.spacing(np.maximum(np.abs(leaves.low), np.abs(leaves.high))) / (leaves.high - leaves.low)
+
+    knots, bounded = new.flows.knots, np.isfinite(old.high - old.low) & (old.low < old.high)
+    inner = np.delete(np.arange(len(knots)), new.flows.offsets[1:] - 1)
+    sound = (
+        (knots[inner + 1, :2] > knots[inner, :2]),
+        np.isfinite(knots),
+        (knots[:, 2] > 1e-150) & (knots[:, 2] < 1e150),
+    )
+    if not (
+        all(part.all() for part in sound)
+        and (blur(new) < np.maximum(1e-9, 1e4 * blur(old)))[bounded & (blur(old) < 1e-3)].all()
+    ):
+        raise NotTractable(
+            f"the map stretches, squeezes or shifts {name} so far that float64 cannot hold the result's knots and intervals."
+        )

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
-from pcli.circuit.circuit import Circuit
+from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.properties import require, verdict
 from pcli.circuit.signed import Real, total
-from pcli.circuit.variables import nearest
+from pcli.circuit.variables import nearest, union
 from pcli.errors import BadInput, NotTractable
 from pcli.formulas.expressions import Node, parse
 from pcli.formulas.tokens import pointing
@@ -31,15 +32,25 @@ def query(
     root, inputs = parse(expression), {**(circuits or {}), **named}
     require_names(expression, root, inputs)
     distinct: dict[str, Circuit] = {}
+    # A state that a circuit lacks is 0 there, and so 1 in its exponential. That needs the state to be listed.
+    widest = {variable.name: variable for variable in union(*(circuit.variables for circuit in inputs.values()))}
+    inputs = {name: circuit.over(tuple(widest[own] for own in circuit.names)) for name, circuit in inputs.items()}
     for name in dict.fromkeys(node.text for node in root.walk() if node.operator == "name"):
         circuit = inputs[name] if given is None else condition(inputs[name], given)
         distinct[name] = next((other for other in distinct.values() if same_function(other, circuit)), circuit)
     evaluator = _Evaluator(expression, distinct)
     value = evaluator.value(root)
     try:
-        return value if isinstance(value, Real) else value.circuit("the query")
+        result = value if isinstance(value, Real) else value.circuit("the query")
     except NotTractable as refusal:
         raise evaluator.pointed(refusal, root) from None
+    exponent = evaluator.value(root.parts[1]) if root.operator == "**" else None
+    square = exponent % 2 == 0 if isinstance(exponent, Real) else root.operator == "*" and len(set(root.parts)) == 1
+    return (
+        replace(result, known=result.known | {"non_negative": YES})
+        if square and isinstance(result, Circuit)
+        else result
+    )
 
 
 def require_names(text: str, root: Node, circuits: Mapping[str, Circuit]) -> None:

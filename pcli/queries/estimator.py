@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcli.circuit import evaluation
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.evaluation import Evaluator
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Real, Signed, quiet, total
 from pcli.circuit.variables import find
@@ -63,7 +63,7 @@ class Estimator:
         """Samples are drawn again from their seed when they are needed again, so only numbers are kept."""
         if new := [circuit for circuit in dict.fromkeys([sampled, *circuits]) if (sampled, circuit) not in self._logs]:
             seed = self._seeds.setdefault(sampled, self.seed + (len(self._seeds) << 64))
-            blocks = in_order(_logs_at, (sampled, new), draws(sampled, self.count, seed))
+            blocks = in_order(_logs_at, (sampled, list(map(Evaluator, new))), draws(sampled, self.count, seed))
             self._logs |= {(sampled, circuit): logs for circuit, logs in zip(new, np.concatenate(list(blocks), axis=1))}
         return [self._logs[sampled, circuit] for circuit in circuits]
 
@@ -126,10 +126,11 @@ class Estimator:
         return Estimate.of_parts(value, error)
 
 
-def _logs_at(shared: tuple[Circuit, list[Circuit]], rows: Array) -> Array:
-    sampled, circuits = shared
+def _logs_at(shared: tuple[Circuit, list[Evaluator]], rows: Array) -> Array:
+    sampled, evaluators = shared
     logs = []
-    for circuit in circuits:
+    for evaluator in evaluators:
+        circuit = evaluator.circuit
         own = rows[:, find(sampled.variables, circuit.names)]
         for column, variable, at in zip(own.T, circuit.variables, find(sampled.variables, circuit.names)):
             if variable.states != sampled.variables[at].states:
@@ -137,5 +138,5 @@ def _logs_at(shared: tuple[Circuit, list[Circuit]], rows: Array) -> Array:
                 column[:] = np.array([places.get(state, -1) for state in sampled.variables[at].states])[
                     column.astype(np.int64)
                 ]
-        logs.append(evaluation.outputs(circuit, own).log)
+        logs.append(evaluator(own).log)
     return np.array(logs)

@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from pcli.circuit import evaluation
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit, aligned
+from pcli.circuit.evaluation import Evaluator
 from pcli.circuit.leaves.leaves import Leaves
 from pcli.circuit.leaves.summaries import powers_about
 from pcli.circuit.leaves.tables import Tables
@@ -134,13 +134,13 @@ def row_expectations(
     f, (p, observed) = _function(p, f, order), restrict(p, given)
     p, f = aligned(p, observe(f, observed))
     normalizer(p)
-    batch, whole, done = Factorised.of(p, f), cache(lambda: product(p, f, "expect").over(p.variables)), 0
-    step = max(1, (1 << 21) // max(len(p.leaves), len(f.graph)))
+    batch, whole, done = Factorised.of(p, f), cache(lambda: Evaluator(product(p, f, "expect").over(p.variables))), 0
+    of_p, step = Evaluator(p), max(1, (1 << 21) // max(len(p.leaves), len(f.graph)))
     # Columns of p that the table lacks are gaps, so the target need not be there.
     for block in read_rows(data, p.variables, table, unknown, optional=True):
         for rows in (block[start : start + step] for start in range(0, len(block), step)):
-            joint, evidence = batch.at(rows) if batch else None, evaluation.outputs(p, rows)
-            values = _ratio(evaluation.outputs(whole(), rows) if joint is None else joint, evidence)
+            joint, evidence = batch.at(rows) if batch else None, of_p(rows)
+            values = _ratio(whole()(rows) if joint is None else joint, evidence)
             for row in np.flatnonzero(np.isnan(values.log) | ~evidence.nonzero)[:1]:
                 reason = (
                     "the expectation is undefined"

@@ -103,7 +103,7 @@ class Imputer:
             return self.maximizer.fill(rows)
         if self.method == "sample":
             rng = np.random.default_rng([self.seed, numbers[0]])
-            walkers, reached = descent.descend(graph, logs, np.arange(len(rows)), rng)
+            walkers, reached = descent.descend(graph, logs, np.arange(len(rows)), rng.random)
             wanted = gaps[walkers, leaves.variable[reached]]
             rows[walkers[wanted], leaves.variable[reached[wanted]]] = draw(leaves, reached[wanted], rng)
             return rows

@@ -1,5 +1,6 @@
 """What a circuit is, and which queries it allows."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from pcli.circuit import ragged, structure
 from pcli.circuit.circuit import Circuit, Verdict
 from pcli.circuit.leaves.flows import Base
 from pcli.circuit.properties import CHECKS, verdict
+from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Real
 from pcli.errors import NotTractable
 from pcli.operations.marginals import marginalize, mass
@@ -43,7 +45,7 @@ def info(circuit: Circuit) -> dict[str, Any]:
         "edges": edges,
         "layers": len(circuit.graph.layers),
         "dense_layers": len(circuit.graph.dense),
-        "leaves": _leaf_kinds(circuit),
+        "leaves": dict(Counter(leaf_kinds(circuit).tolist())),
         "mass": whole,
         **{name: found.holds for name, found in verdicts.items()},
         "witnesses": {name: found.witness for name, found in verdicts.items() if not found},
@@ -59,7 +61,8 @@ def _mass(circuit: Circuit) -> Real | None:
         return None
 
 
-def _leaf_kinds(circuit: Circuit) -> dict[str, int]:
+def leaf_kinds(circuit: Circuit) -> Array:
+    """What each leaf would be called in the text format."""
     tables, reals = (
         circuit.leaves.tables,
         circuit.leaves.reals.padded(circuit.leaves.reals.rows, circuit.leaves.reals.slots + 1),
@@ -79,8 +82,7 @@ def _leaf_kinds(circuit: Circuit) -> dict[str, int]:
         ["derived", np.where(np.isfinite(reals.high - reals.low), "uniform", "constant"), "derived", "flow"],
         np.array(["", "gaussian", "polynomial", "exponential"])[base],
     )
-    names, counts = np.unique(np.append(np.where(indicator, "indicator", "categorical"), kinds), return_counts=True)
-    return dict(zip(names.tolist(), counts.tolist()))
+    return circuit.leaves.weave(np.where(indicator, "indicator", "categorical").astype(object), kinds.astype(object))
 
 
 def check(circuit: Circuit, other: Circuit | None = None, on: Iterable[str] | None = None) -> dict[str, Verdict]:

@@ -15,9 +15,11 @@ from pcli.circuit.leaves.leaves import Leaves
 from pcli.circuit.properties import pair, require, verdict
 from pcli.circuit.ragged import Array
 from pcli.circuit.rewrite import lowered
-from pcli.circuit.signed import Real, Signed, quiet, total
+from pcli.circuit.signed import CANCELLED, Real, Signed, quiet, total
 from pcli.circuit.variables import union
 from pcli.circuit.walk import Pairing
+from pcli.errors import NotTractable
+from pcli.notes import note
 from pcli.operations import logarithms
 from pcli.operations.marginals import defined
 from pcli.operations.products import is_natural, product, restricted_power
@@ -50,7 +52,11 @@ class Integrator:
             if absent := tuple(variable for variable in variables if variable.name not in names):
                 term = term * Term(powers={constant(absent, 1.0): 1.0})
             values.append(times(term.coefficient, self._term(term)))
-        return defined(total(values), f"the integral that {self.purpose} needs")
+        whole, noise = total(values), max((value.log for value in values), default=-np.inf) + np.log(CANCELLED)
+        if -np.inf < whole.log < noise < np.inf:
+            note(f"the terms of {self.purpose} cancel: the integral is 0 to within {Real(noise)}")
+            return Real.of(0.0)
+        return defined(whole, f"the integral that {self.purpose} needs")
 
     def pairing(self, *circuits: Circuit) -> Pairing:
         if circuits not in self._pairings:
@@ -124,19 +130,34 @@ class Integrator:
             (w, sides, f.log_power) for w, sides, f in zip(pairing.weights, pairing.leaves, factors) if f.log_power
         ]
         argument = reduce(mul, (sides**power for _, sides, power in inside)) if inside else leaves**0
-        masses, weighted = leaves.integrals, (leaves * argument.log()).integrals
-        if not ((masses.log < np.inf).all() and (weighted.log < np.inf).all()):
+        masses, means = leaves.integrals, _mean_logs(leaves, argument)
+        if not ((masses.log < np.inf).all() and np.isfinite(means).all()):
             return None
+        # A ratio of two huge logarithms is rough, so the rest is integrated again, measured from the first estimate.
+        rough = np.flatnonzero(np.abs(means) * np.abs(np.where(masses.nonzero, masses.log, 0)) > 1e3)
+        for _ in range(2 if len(rough) else 0):
+            means[rough] += _mean_logs(leaves.take(rough), argument.take(rough).scaled(-means[rough]))
         of_edges = sum((power * np.where(w.nonzero, w.log, 0.0) for w, _, power in inside), np.zeros(len(graph.inputs)))
-        log_mass, mean = _mean_along_paths(graph, masses, weighted, of_edges)
-        return times(Real(log_mass[pairing.roots[0]]), Real.of(float(mean[pairing.roots[0]]) + constant))
+        log_mass, mean = (array[pairing.roots[0]] for array in _mean_along_paths(graph, masses, means, of_edges))
+        if abs(constant) > 1e8 * max(1, abs(mean + constant)):
+            raise NotTractable(
+                f"{self.purpose} would keep fewer than eight digits, since a mass is as extreme as exp(±{abs(constant):.2g})."
+            )
+        return times(Real(log_mass), Real.of(float(mean) + constant))
 
 
 @quiet
-def _mean_along_paths(graph: Graph, masses: Signed, weighted: Signed, of_edges: Array) -> tuple[Array, Array]:
+def _mean_logs(leaves: Leaves, arguments: Leaves) -> Array:
+    """The mean of each argument's logarithm under its leaf."""
+    masses, weighted = leaves.integrals, (leaves * arguments.log()).integrals
+    return np.where(masses.nonzero, Signed(weighted.log - masses.log, weighted.negative).values(), 0.0)
+
+
+@quiet
+def _mean_along_paths(graph: Graph, masses: Signed, of_leaves: Array, of_edges: Array) -> tuple[Array, Array]:
     """Each unit's log mass, and the mean under it of a sum of numbers on the edges and the leaves."""
     log = graph.allocate(masses.log)
-    mean = graph.allocate(np.where(masses.nonzero, Signed(weighted.log - masses.log, weighted.negative).values(), 0.0))
+    mean = graph.allocate(of_leaves)
     for layer in graph.layers:
         below, means = log[layer.inputs], mean[layer.inputs]
         if layer.kind == SUM:

@@ -6,7 +6,7 @@ from typing import Unpack
 
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.signed import Real
-from pcli.cluster import spread
+from pcli.clusters import spread
 from pcli.errors import BadInput, PcliError
 from pcli.queries import information
 from pcli.queries.measure import Options

@@ -5,35 +5,44 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pcli.circuit import evaluation
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.evaluation import WORTH_A_PATH, Evaluator, evaluator_of
 from pcli.circuit.properties import require
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Real, Signed, quiet, total
-from pcli.cluster import spread
+from pcli.clusters import spread
+from pcli.devices import find_device
 from pcli.errors import BadInput, NotTractable
 from pcli.files.circuits import is_trees
 from pcli.files.tables import Data, TableOptions, Unknown, read_rows
 from pcli.queries.algebra import times
 
+PIECE_EDGES = 100_000_000  # rows times edges: some tens of milliseconds
+
 
 def evaluate(
-    circuit: Circuit, data: Data, log: bool = False, table: TableOptions | None = None, unknown: Unknown = "error"
+    circuit: Circuit,
+    data: Data,
+    log: bool = False,
+    table: TableOptions | None = None,
+    unknown: Unknown = "error",
+    device: str = "cpu",
 ) -> Array:
     """The circuit's value as it is, or its logarithm, at each row. An empty cell is integrated out.
 
     `data` is a path, a data frame, a mapping from names to columns, or an array with the variables in order.
     """
-    values = Signed.join([Signed.ones(0), *values_at(circuit, data, log, table, unknown)])
+    values = Signed.join([Signed.ones(0), *values_at(circuit, data, log, table, unknown, device)])
     return values.log if log else values.values()
 
 
 def values_at(
-    circuit: Circuit, data: Data, log: bool, table: TableOptions | None, unknown: Unknown
+    circuit: Circuit, data: Data, log: bool, table: TableOptions | None, unknown: Unknown, device: str = "cpu"
 ) -> Iterator[Signed]:
     """The values block by block, in constant memory."""
-    done = 0
-    for values in spread(outputs, circuit, read_rows(data, circuit.variables, table, unknown)):
+    done, evaluator = 0, evaluator_of(circuit, find_device(device))
+    blocks = _pieces(evaluator, read_rows(data, circuit.variables, table, unknown))
+    for values in spread(outputs, evaluator, blocks, evaluator.device.on_host):
         for row in np.flatnonzero(np.isnan(values.log))[:1]:
             raise NotTractable(
                 f"row {done + row + 1}: the integral over its empty cells has infinite parts of both signs."
@@ -46,7 +55,20 @@ def values_at(
         yield values
 
 
-def outputs(circuit: Circuit, rows: Array) -> Signed:
+def _pieces(evaluator: Evaluator, blocks: Iterator[Array]) -> Iterator[Array]:
+    """Cut the table's blocks into pieces of work that are worth a thread or a task, whichever does them."""
+    for rows in blocks:
+        paths = evaluator.paths if len(rows) >= WORTH_A_PATH else None
+        size = (
+            paths.block_rows
+            if paths
+            else evaluator.step * max(1, PIECE_EDGES // (evaluator.step * evaluator.circuit.graph.size[1] + 1))
+        )
+        yield from np.array_split(rows, -(-len(rows) // size))
+
+
+def outputs(evaluator: Evaluator, rows: Array) -> Signed:
+    circuit = evaluator.circuit
     if np.isnan(rows).any():
         if is_trees(circuit):
             raise NotTractable(
@@ -54,7 +76,7 @@ def outputs(circuit: Circuit, rows: Array) -> Signed:
                 "`pcli expect P F --data TABLE` predicts from the other cells, under a distribution P of the features."
             )
         require(circuit, "integrating an empty cell out", "decomposable")
-    return evaluation.outputs(circuit, rows)
+    return evaluator(rows)
 
 
 @quiet

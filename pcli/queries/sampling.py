@@ -6,6 +6,7 @@ import numpy as np
 
 from pcli.circuit import descent
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.graph import Graph
 from pcli.circuit.leaves.drawing import draw
 from pcli.circuit.leaves.summaries import modes
 from pcli.circuit.properties import non_negative, require
@@ -13,6 +14,7 @@ from pcli.circuit.ragged import Array
 from pcli.circuit.rewrite import lowered
 from pcli.circuit.signed import Signed
 from pcli.circuit.variables import Variables, find
+from pcli.devices import Device, find_device
 from pcli.errors import BadInput, NotTractable
 from pcli.files.tables import Columns, as_columns
 from pcli.operations.conditioning import restrict
@@ -38,27 +40,33 @@ def finite_logs(values: Signed) -> Array:
     return np.where(values.log < np.inf, values.log, -np.inf)
 
 
-def sample(p: Circuit, n: int, seed: int = 0, given: str | None = None) -> Columns:
+def sample(p: Circuit, n: int, seed: int = 0, given: str | None = None, device: str = "cpu") -> Columns:
     """`n` independent draws, exact also under a condition, as a mapping from names to columns."""
-    return as_columns(p.variables, np.concatenate([np.zeros((0, len(p.variables))), *draws(p, n, seed, given)]))
+    return as_columns(p.variables, np.concatenate([np.zeros((0, len(p.variables))), *draws(p, n, seed, given, device)]))
 
 
-def draws(p: Circuit, n: int, seed: int = 0, given: str | None = None) -> Iterator[Array]:
+def draws(p: Circuit, n: int, seed: int = 0, given: str | None = None, device: str = "cpu") -> Iterator[Array]:
     """Blocks of rows. Each block has its own random numbers, so threads change nothing."""
-    if n < 0:
-        raise BadInput("the number of samples cannot be negative.")
+    if min(n, seed) < 0:
+        raise BadInput("the number of samples and the seed cannot be negative.")
     circuit, observed = restrict(p, given)
     require_mixture(circuit, "sample")
     logs = circuit.graph.evaluate(Signed(finite_logs(circuit.leaves.integrals), circuit.leaves.integrals.negative)).log
     step = max(256, BLOCK_CELLS // max(4, len(p.variables)))
     blocks = ((seed, start, min(step, n - start)) for start in range(0, n, step))
-    return (_widened(rows, circuit, p.variables, observed) for rows in in_order(_draw_block, (circuit, logs), blocks))
+    where = find_device(device)
+    drawn = in_order(
+        _draw_block, (circuit, circuit.graph.on(where), where.put(logs[:, None]), where), blocks, where.on_host
+    )
+    return (_widened(rows, circuit, p.variables, observed) for rows in drawn)
 
 
-def _draw_block(shared: tuple[Circuit, Array], block: tuple[int, int, int]) -> Array:
-    (circuit, logs), (seed, start, count) = shared, block
+def _draw_block(shared: tuple[Circuit, Graph, Array, Device], block: tuple[int, int, int]) -> Array:
+    """The random numbers and the leaves' quantiles come from the host, so a device changes only where the descent runs."""
+    (circuit, graph, logs, device), (seed, start, count) = shared, block
     rng, rows = np.random.default_rng([seed, start]), np.zeros((count, len(circuit.variables)))
-    walkers, leaves = descent.descend(circuit.graph, logs[:, None], np.zeros(count, np.int64), rng)
+    reached = descent.descend(graph, logs, device.zeros((count,), np.int64), lambda size: device.put(rng.random(size)))
+    walkers, leaves = map(device.get, reached)
     rows[walkers, circuit.leaves.variable[leaves]] = draw(circuit.leaves, leaves, rng)
     return rows
 

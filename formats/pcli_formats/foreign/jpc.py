@@ -1,12 +1,11 @@
 """Reads Juice.jl's `.jpc` text. PyJuice's files of that suffix are pickles, and are never loaded."""
 
 import math
-import re
 from contextlib import suppress
 
 from pcli_formats.foreign.nodes import Nodes, elements, log_number, need_fields
 from pcli_formats.record import ReadOptions, Record
-from pcli_formats.text.words import Malformed, whole
+from pcli_formats.text.words import Lines, Malformed, whole
 
 
 def _state(word: str) -> int:
@@ -16,9 +15,10 @@ def _state(word: str) -> int:
 def read(text: str, name: str, options: ReadOptions) -> Record:
     nodes = Nodes()
     # No line declares a variable's states, so it has as many as any of its leaves asks for.
-    for tag, rest in re.findall(r"(?:^|[\r\n])\s*([LICB]) ([^\r\n]*)", text):
+    for tag, _, _, *words in (
+        fields for line in Lines(text, name) if len(fields := line.split()) > 3 and fields[0] in "LICB"
+    ):
         with suppress(Malformed, IndexError):  # named below, with its line
-            words = rest.split()[2:]
             variable = abs(whole(words[0], -math.inf))
             states = len(words) - 1 if tag == "C" else 2 if tag == "L" else _state(words[1]) + 1
             nodes.states[variable] = max(nodes.states.get(variable, 2), states)

@@ -65,8 +65,7 @@ def _convert(learner: dict[str, Any], name: str, options: ReadOptions) -> Record
             )
     if max(by_state.values(), default=0) > 1 << 20:
         raise ValueError("a category's number is too large")
-    used = 1 + max((feature for tree in trees for feature in tree.feature), default=0)
-    names = learner.get("feature_names") or [f"x{at + 1}" for at in range(min(used, 1 << 20))]
+    names = learner.get("feature_names") or [f"x{at + 1}" for at in range(min(int(parameters["num_feature"]), 1 << 20))]
     encodings = model.get("cats", {}).get("enc") or [{}] * len(names)
     states = [
         _labels(encodings[at]) or list(map(str, range(by_state[at]))) if at in by_state else []
@@ -95,4 +94,8 @@ def _labels(encoding: dict[str, Any]) -> list[str]:
     values = encoding.get("values", [])
     if "offsets" not in encoding:
         return [str(value) for value in values]
-    return [bytes(byte % 256 for byte in values[start:stop]).decode() for start, stop in pairwise(encoding["offsets"])]
+    if not all(0 <= byte < 128 for byte in values):
+        raise ValueError(
+            "XGBoost cuts categories' names short unless they are ASCII. Rename them, or train on their codes"
+        )
+    return [bytes(values[start:stop]).decode() for start, stop in pairwise(encoding["offsets"])]

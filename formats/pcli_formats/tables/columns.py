@@ -147,6 +147,7 @@ class _States(dict[str | float, float]):
     def __init__(self, table: Table, name: str, states: Sequence[str], unknown: Unknown) -> None:
         self.table, self.name, self.states, self.unknown = table, name, states, unknown
         self.exact = {spelling: at for at, state in enumerate(states) for spelling in (guarded(state), state)}
+        self.counting = all(state == str(at) for at, state in enumerate(states))  # each number is its own position
         self.alike: dict[str | float | None, list[int]] = {}
         for at, state in enumerate(states):
             for key in {fold(state), numbers.parse(state, ".")} - {None}:
@@ -156,6 +157,8 @@ class _States(dict[str | float, float]):
         if len(self) > 1 << 17:  # unknown labels can go on without end
             self.clear()
         if isinstance(cells, np.ndarray):
+            if self.counting and np.isin(cells, np.arange(len(self.states)), kind="sort").all():
+                return cells
             distinct, inverse = np.unique(cells, return_inverse=True)
             return np.array([math.nan if math.isnan(value) else self[value] for value in distinct.tolist()])[inverse]
         return np.fromiter(map(self.__getitem__, cells), float, len(cells))

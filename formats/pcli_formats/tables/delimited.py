@@ -35,6 +35,8 @@ def read(
     )
     if len(table.names) > MAX_COLUMNS:
         raise TooLarge(f"{source}: has more columns than the limit of {MAX_COLUMNS:,}.")
+    if table.delimiter == " " and table.headed and not options.delimiter:
+        note(f"{source}: taking spaces to separate its {len(table.names)} columns; --delimiter overrules that")
     table.preamble = "".join(sample[:skip])
     if len(layout.reader(sample[:skip], table.delimiter)) > table.headed:
         note(f"{source}: the table starts at line {skip + (not table.headed)}; the lines above are taken as titles")
@@ -56,6 +58,7 @@ def _whole_characters(sample: bytes) -> bytes:
 
 def _lines(pieces: Iterator[bytes], source: str, encoding: str) -> Iterator[list[str]]:
     try:
+        "".encode(encoding)  # refuses a codec that is not for text
         decoder = codecs.getincrementaldecoder("utf_8_sig" if encoding == "ascii" else encoding)()
     except LookupError:
         raise FormatError(f"there is no encoding called {encoding!r}.") from None
@@ -123,7 +126,8 @@ def _carefully(table: Table, batch: list[str], more: Iterator[str], first: int, 
                 f"{table.source}:{number}: a quote is not closed, or a cell is too long ({error})."
             ) from None
         record = "".join(typed)
-        if len(typed) > 1 and record.count('"') % 2:
+        # Two stray quotes would swallow the rows between them.
+        if len(typed) > 1 and (record.count('"') % 2 or {line.count(table.delimiter) for line in typed} == {width - 1}):
             raise FormatError(f"{table.source}:{number}: a quote is not closed.")
         typed.clear()
         if len(row) < 2 and not record.strip():

@@ -50,7 +50,7 @@ def settle(
     if not rows:
         raise FormatError(f"{source}: the table is empty.")
     at = _titles([row for _, row in rows], wanted, is_missing) if options.header is not False else 0
-    (line, first), body = rows[at], [row for _, row in rows[at + 1 :]]
+    (line, first), body = rows[at], [row for _, row in rows[at + 1 :] if row != rows[at][1]]
     headed = options.header
     if headed is None:
         if _counts_columns(first, body):
@@ -88,12 +88,11 @@ def _delimiter(lines: Sequence[str], wanted: set[str]) -> str:
         # Spaces also stand inside labels, so they separate only where there are numbers under a header as wide.
         plausible = delimiter != " " or named > 1 or (len(rows[0]) > 1 and any(map(is_number, body[-1])))
         if plausible and (width > 1 or named > 1 or (len(rows[0]) > 1 and delimiter != " ")):
-            scores[delimiter] = (
-                named,
-                width > 1 and count >= 0.9 * len(body),
-                delimiter != " ",
-                count * (width > 1) > len(body) / 2,
+            even = width > 1 and count >= 0.9 * len(body)
+            fitting = (
+                sum(len(row) in (width, width - (not body[-1][-1])) for row in rows) if even else count * (width > 1)
             )
+            scores[delimiter] = named, even, delimiter != " ", fitting
     return max(scores, key=scores.__getitem__, default=",")
 
 

@@ -42,6 +42,10 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
         return "."
     readings = [(parse(cell, ".") is not None, parse(cell, ",") is not None) for cell in marked]
     points, commas = readings.count((True, False)), readings.count((False, True))
+    # Outside a file with semicolons, a cell like 1,2 in one column is too little to make 21.125 in another thousands.
+    doubted = delimiter != ";" and any("." in cell and parse(cell, None) is None and is_number(cell) for cell in marked)
+    if commas > points and doubted and not any("." in cell and "," in cell and is_number(cell) for cell in marked):
+        return None
     if points or commas:
         return "." if points >= commas else ","
     return None if delimiter == ";" or any("," in cell and is_number(cell) for cell in marked) else "."

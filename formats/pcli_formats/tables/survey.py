@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -29,8 +29,9 @@ class Column:
         self.labels = {state: at for at, state in enumerate(states)}
         self.uses: Counter[int] = Counter()
         self.wholes: set[float] | None = set()  # while there are only a few
+        self.gaps: set[str] = set()  # as they were spelt
         self.respelt: dict[str, str] = {}
-        self._folded = {fold(state): at for at, state in enumerate(states)}
+        self._folded = {_likeness(state): at for at, state in enumerate(states)}
 
     def read(self, table: Table, cells: Cells) -> Array:
         if self.numeric is None and not self.left_out:
@@ -58,15 +59,14 @@ class Column:
             present and all(map(numbers.has_unit, present))
         ):
             self.numeric = True  # reading it says what is wrong
-        elif any(re.fullmatch(r"\s*0\d+\s*", cell) for cell in numeric) and not any(
-            re.search("[.,]", cell) for cell in numeric
-        ):
-            self.numeric = False  # codes such as 00123
+        elif _are_codes([cell.strip() for cell in numeric]):
+            self.numeric = False
         elif present:
             measured = len(numeric) > FEW or any((numbers.parse(cell, table.decimal) or 0) % 1 for cell in numeric)
-            self.numeric = len(numeric) == len(present) or (
-                measured and 2 * sum(present[c] for c in numeric) > present.total()
+            mostly = 2 * sum(present[cell] for cell in numeric) > present.total() or len(numeric) > max(
+                FEW, len(present) - 4
             )
+            self.numeric = len(numeric) == len(present) or (measured and mostly)
 
     def _positions(self, table: Table, cells: Cells) -> Array:
         texts = (
@@ -93,15 +93,13 @@ class Column:
             return self.labels[label]
         value = columns.real(table, cell)
         if value is not None and value != value:
-            if label == "NA" and any(re.fullmatch("[A-Z]{2}", other) for other in self.labels):
-                self.respelt[label] = "a gap"
+            self.gaps.add(label)
             return -1
-        if value is not None and not re.fullmatch(r"0\d+|\d{16,}", label):
-            label = label_of(value)
-        if label not in self.labels and fold(label) in self._folded and (not self.forced or self.given):
-            self.respelt[label] = repr(list(self.labels)[self._folded[fold(label)]])
-            return self._folded[fold(label)]
-        self._folded.setdefault(fold(label), len(self.labels))
+        label = re.sub(r"^(-?[0-9]+)[.,]0$", r"\1", label)
+        if label not in self.labels and _likeness(label) in self._folded and (not self.forced or self.given):
+            self.respelt[label] = repr(list(self.labels)[self._folded[_likeness(label)]])
+            return self._folded[_likeness(label)]
+        self._folded.setdefault(_likeness(label), len(self.labels))
         return self.labels.setdefault(label, len(self.labels))
 
     def conclude(self) -> tuple[tuple[str, ...], Array] | None:
@@ -120,6 +118,19 @@ class Column:
         wholes = sorted({0.0, 1.0} if self.wholes <= {0, 1} else self.wholes)
         return tuple(map(label_of, wholes)), np.array(wholes)
 
+    def doubts(self) -> Iterator[str]:
+        """What a user should know of how the labels were read."""
+        yield from (f"taking {label!r} as {meant}" for label, meant in list(self.respelt.items())[:5])
+        if self.labels and max(map(len, self.labels)) <= 3:  # among such codes, NA may be one more
+            yield from (
+                f"taking {gap!r} as a gap; --missing overrules that"
+                for gap in sorted(self.gaps)
+                if gap.casefold() == "na"
+            )
+        words = [label for label in self.labels if not numbers.is_number(label)]
+        if 0 < len(words) < len(self.labels) / 2 and not self.forced:
+            yield f"{', '.join(map(repr, words[:5]))} among numbers is taken as a state; --missing makes it a gap"
+
     def _not_categorical(self) -> str:
         labels, rare = list(self.labels), sum(self.uses[at] <= 2 for at in self.labels.values())
         if len(labels) > FEW and all(map(DATE.fullmatch, labels)):
@@ -130,9 +141,24 @@ class Column:
             and sum(len(label.split()) for label in labels) >= 4 * len(labels)
         ):
             return "it holds free text"
-        if len(labels) > FEW and 2 * len(labels) > self.count:
+        if len(labels) > FEW and 2 * len(labels) >= self.count:
             return f"it has {len(labels):,} labels in {self.count:,} cells, like an id or free text"
         return ""
+
+
+def _likeness(label: str) -> str:
+    """Labels that differ only in letter case, spaces or leading zeros are one."""
+    return re.sub(r"^0+(?=[0-9]+$)", "", fold(label))
+
+
+def _are_codes(cells: list[str]) -> bool:
+    """Digits such as 00123 that are padded to one width, or too long for float64 to tell apart."""
+    if not cells or not all(cell.isdecimal() for cell in cells):
+        return False
+    padded = sum(cell[0] == "0" and len(cell) > 1 for cell in cells)
+    return max(map(len, cells)) > 15 or (
+        len(set(map(len, cells))) == 1 and padded >= (1 if len(cells[0]) > 2 else len(cells) / 4)
+    )
 
 
 def _counts_rows(name: str, values: Array) -> bool:
@@ -155,7 +181,14 @@ class Survey:
         known: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         """`kinds` overrules what the cells suggest. With `known` variables, only their columns are read."""
-        skipped, forced = {_column(table, name) for name in ignore}, {_column(table, n): k for n, k in kinds.items()}
+        skipped, forced = (
+            {find_column(table, name) for name in ignore},
+            {_column(table, n): k for n, k in kinds.items()},
+        )
+        if len(forced) < len(kinds) or skipped & set(forced):
+            raise FormatError(
+                f"{table.source}: a column is named in more than one of --real, --categorical and --ignore."
+            )
         if known is not None:
             self.columns = [Column(name, "categorical" if states else "real", states) for name, states in known.items()]
         else:
@@ -169,7 +202,7 @@ class Survey:
         ]
 
         def read(block: Block) -> Array:
-            _refuse_totals(table, block)
+            _refuse_other_rows(table, block)
             values = np.full((len(self.columns), len(block.lines)), np.nan)
             for row, (column, at) in enumerate(zip(self.columns, found)):
                 if at is not None:
@@ -188,7 +221,14 @@ def _column(table: Table, name: str) -> int:
     return at
 
 
-def _refuse_totals(table: Table, block: Block) -> None:
+def _refuse_other_rows(table: Table, block: Block) -> None:
+    last = block.columns[-1]
+    if table.headed and len(table.names) > 1 and not isinstance(last, np.ndarray) and table.names[-1] in last:
+        row = last.index(table.names[-1])
+        if [str(cells[row]).strip() for cells in block.columns] == table.names:
+            raise FormatError(
+                f"{table.source}:{block.lines[row]}: the header stands here again. Give each file by itself instead."
+            )
     for cells in block.columns[:2]:
         if (
             not isinstance(cells, np.ndarray)

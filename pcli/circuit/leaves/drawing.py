@@ -1,5 +1,7 @@
 """Exact draws from leaves, by inverting their distribution functions."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from pcli.circuit import ragged
@@ -12,23 +14,25 @@ from pcli.circuit.signed import quiet
 
 
 @quiet
-def choose(logs: Array, offsets: Array, rows: Array, rng: np.random.Generator) -> Array:
-    """For each of `rows`, a position in that CSR row, with odds exp(logs)."""
-    counts = ragged.lengths(offsets)
-    odds = np.nan_to_num(np.exp(logs - ragged.reduce(np.maximum, logs, offsets, 0).repeat(counts)))
-    possible = np.flatnonzero(odds)
-    before, starts = np.r_[0, odds[possible].cumsum()], possible.searchsorted(offsets)
+def choose(logs: Array, offsets: Array, rows: Array, shares: Array) -> Array:
+    """For each of `rows`, a position in that CSR row, with odds exp(logs). `shares` are uniform random numbers."""
+    odds = np.exp(logs - ragged.repeat(ragged.reduce(np.maximum, logs, offsets, 0), ragged.lengths(offsets)))
+    possible = np.flatnonzero(odds > 0)
+    before, starts = (
+        np.concatenate([np.zeros(1, like=odds), odds[possible].cumsum()]),
+        np.searchsorted(possible, offsets),
+    )
     low, high = starts[rows], starts[rows + 1]
-    return possible[
-        ragged.search(before, low, high, before[low] + rng.random(len(rows)) * (before[high] - before[low]))
-    ]
+    return possible[ragged.search(before, low, high, before[low] + shares * (before[high] - before[low]))]
 
 
 def draw(leaves: Leaves, chosen: Array, rng: np.random.Generator) -> Array:
     """One value from each chosen leaf, taken as a distribution."""
     real, rank, values = leaves.real[chosen], leaves.rank[chosen], np.empty(len(chosen))
     offsets = leaves.tables.offsets
-    values[~real] = choose(leaves.tables.entries.log, offsets, rank[~real], rng) - offsets[rank[~real]]
+    values[~real] = (
+        choose(leaves.tables.entries.log, offsets, rank[~real], rng.random((~real).sum())) - offsets[rank[~real]]
+    )
     if real.any():
         used = np.bincount(rank[real], minlength=len(leaves.reals)) > 0
         values[real] = _draw_reals(leaves.reals.take(np.flatnonzero(used)), (used.cumsum() - 1)[rank[real]], rng)
@@ -56,7 +60,9 @@ def _draw_by_panels(reals: Reals, chosen: Array, rng: np.random.Generator) -> Ar
     """Choose a panel of the quadrature by its mass, and invert the integral of its interpolant by bisection."""
     legendre, (nodes, weights, _) = np.polynomial.legendre, quadrature.rule()
     panels, masses = quadrature.refine(reals)
-    panel = choose(masses.log, ragged.offsets_of(np.bincount(panels.leaf, minlength=len(reals))), chosen, rng)
+    panel = choose(
+        masses.log, ragged.offsets_of(np.bincount(panels.leaf, minlength=len(reals))), chosen, rng.random(len(chosen))
+    )
     logs = panels.values(reals, nodes).log
     basis = legendre.legvander(2 * nodes - 1, len(nodes) - 1) * weights[:, None] * (2 * np.arange(len(nodes)) + 1)
     integral = legendre.legint((np.exp(logs - logs.max(axis=1, keepdims=True)) @ basis).T, lbnd=-1)[:, panel]

@@ -168,6 +168,14 @@ class Flows:
             result.log[:] = np.where(np.isinf(value), leading + degree[:, None] * np.log(np.abs(y)), result.log)
         return result
 
+    def multiplicity(self, flow: int, x: float) -> int:
+        """How many of a polynomial flow's derivatives, from the 0th on, vanish at x."""
+        terms, count = self.coefficients[self.terms[flow] : self.terms[flow + 1]][::-1], 0
+        y = self.forward(np.array([flow]), np.array([x]))[0]
+        while len(terms) > 1 and abs(np.polyval(terms, y)) <= 1e-7 * np.polyval(np.abs(terms), abs(y)):
+            terms, count = np.polyder(terms), count + 1
+        return count
+
     def roots(self, flow: int) -> Array:
         """Where a polynomial flow is zero, or so nearly that rounding hides the difference."""
         coefficients = self.coefficients[self.terms[flow] : self.terms[flow + 1]][::-1]

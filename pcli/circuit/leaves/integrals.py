@@ -17,7 +17,6 @@ def integrals(leaves: Reals) -> Signed:
     result = Signed.exp(np.where(leaves.nonzero, np.nan, -np.inf))
     if not len(leaves):
         return result
-    _refuse_poles(leaves)
     left, right = tail(leaves, -1), tail(leaves, 1)
     to_left, to_right = (leaves.nonzero & (side.decay <= 0) for side in (left, right))
     if (to_left & left.doubtful | to_right & right.doubtful).any():
@@ -28,6 +27,11 @@ def integrals(leaves: Reals) -> Signed:
     divergent = to_left | to_right
     result.log[divergent & ~(to_left & to_right & (left.negative != right.negative))] = np.inf
     result.negative[:] = np.where(to_left, left.negative, right.negative)
+    for leaf in np.flatnonzero(
+        ((leaves.bases == Base.POLYNOMIAL) & (leaves.exponents[:, 0, 1:] < 0)).any(axis=1) & leaves.nonzero
+    ):
+        if _has_pole(one := leaves.take(slice(leaf, leaf + 1))):
+            divergent[leaf], result.log[leaf], result.negative[leaf] = True, np.inf, one.signs()[1][0]
 
     for closed_form in (_constant, _one_flow, _gaussian):
         rows = np.flatnonzero(np.isnan(result.log) & ~divergent & ~leaves.exponents[:, 1:, 1:].any(axis=(1, 2)))
@@ -42,16 +46,26 @@ def integrals(leaves: Reals) -> Signed:
     return result
 
 
-def _refuse_poles(leaves: Reals) -> None:
-    for leaf, slot in zip(*np.nonzero((leaves.bases == Base.POLYNOMIAL) & (leaves.exponents[:, 0, 1:] < 0))):
-        roots = leaves.flows.roots(leaves.factors[leaf, slot])
-        slack = 1e-12 * np.abs(roots)
-        poles = roots[(leaves.low[leaf] <= roots + slack) & (roots - slack <= leaves.high[leaf])]
-        if len(poles) and leaves.nonzero[leaf]:
-            raise NotTractable(
-                f"the integrand divides by a polynomial that is zero at {poles[0] + 0.0:.6g}, and pcli does not "
-                "integrate across poles. Cut the leaf away from its root with within=A,B."
-            )
+def _has_pole(leaf: Reals) -> bool:
+    """Whether one leaf's integral diverges at a root of a polynomial that it divides by."""
+    flows, (low, high), orders = leaf.flows, (leaf.low[0], leaf.high[0]), {}
+    polynomials = [
+        (f, power)
+        for f, power in zip(leaf.factors[0], leaf.exponents[0, 0, 1:])
+        if f >= 0 and flows.base[f] == Base.POLYNOMIAL
+    ]
+    for root in leaf.roots(0):
+        if low <= root + 1e-7 * abs(root) and root - 1e-7 * abs(root) <= high:
+            orders[root] = sum(power * flows.multiplicity(flow, root) for flow, power in polynomials)
+    root = min(orders, key=orders.__getitem__, default=None)
+    if root is None or orders[root] >= 0:
+        return False
+    if orders[root] <= -1 and low <= root <= high and not all(sign[0] for sign in leaf.signs()):
+        return True
+    raise NotTractable(
+        f"the integrand divides by a polynomial that is zero at {root + 0.0:.6g}, and pcli cannot integrate across "
+        "poles of this kind. Cut the leaf away from its root with within=A,B."
+    )
 
 
 def _constant(leaves: Reals) -> Array:

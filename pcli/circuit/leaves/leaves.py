@@ -10,6 +10,7 @@ import numpy as np
 
 from pcli.circuit import ragged
 from pcli.circuit.leaves.integrals import integrals
+from pcli.circuit.leaves.reader import LeafReader
 from pcli.circuit.leaves.reals import Reals
 from pcli.circuit.leaves.tables import Tables
 from pcli.circuit.ragged import Array
@@ -80,6 +81,17 @@ class Leaves:
     def __pow__(self, alpha: float) -> Leaves:
         return self if alpha == 1 else replace(self, tables=self.tables**alpha, reals=self.reals**alpha)
 
+    def scaled(self, logs: Array) -> Leaves:
+        """Each leaf times exp(log)."""
+        entries, exponents = (
+            self.tables.entries * Signed.exp(logs[~self.real].repeat(self.tables.sizes)),
+            self.reals.exponents.copy(),
+        )
+        exponents[:, 0, 0] += logs[self.real]
+        return replace(
+            self, tables=replace(self.tables, entries=entries), reals=replace(self.reals, exponents=exponents)
+        )
+
     def log(self) -> Leaves:
         return replace(self, tables=self.tables.log(), reals=self.reals.log())
 
@@ -97,30 +109,15 @@ class Leaves:
         minus, (positive, negative) = self.tables.entries.negative, self.reals.signs()
         return self.weave(self.tables.any(~minus), positive), self.weave(self.tables.any(minus), negative)
 
+    @cached_property
+    def _reader(self) -> LeafReader:
+        return LeafReader(self)
+
     def at(self, rows: Array) -> Signed:
         """A (leaves, rows) array of values. Rows hold reals and states' positions; a nan is integrated out."""
-        columns, gaps = np.ascontiguousarray(rows.T), np.isnan(rows.T)
-        columns = np.where(gaps, 0.0, columns)
-        states = columns[self.variable[~self.real]].astype(np.int64)
-        values = self._weave(self.tables.at(states), self.reals.at(columns[self.variable[self.real]]))
-        if gaps.any():
-            some = np.flatnonzero(np.any(gaps[self.variable], axis=1))
-            masses, missing = self._integrals_of(some)[:, None], gaps[self.variable[some]]
-            values.log[some] = np.where(missing, masses.log, values.log[some])
-            values.negative[some] = np.where(missing, masses.negative, values.negative[some])
+        values = Signed.exp(np.empty((len(self), len(rows))))
+        self._reader.read(rows, values)
         return values
-
-    @cached_property
-    def _known(self) -> dict[bytes, Signed]:
-        return {}
-
-    def _integrals_of(self, leaves: Array) -> Signed:
-        """Only these are integrated, since another leaf's integral may be costly or refused."""
-        key = leaves.tobytes()
-        if (masses := self._known.get(key)) is None:
-            self._known.clear()
-            masses = self._known[key] = self.take(leaves).integrals
-        return masses
 
     def moved(self, old: Variables, new: Variables) -> Leaves:
         """The same functions over another list of variables. A state that is new has the value 0."""

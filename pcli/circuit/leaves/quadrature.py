@@ -13,7 +13,7 @@ from pcli.circuit.leaves.flows import Base
 from pcli.circuit.leaves.reals import Reals
 from pcli.circuit.leaves.tails import tail
 from pcli.circuit.ragged import Array, Index
-from pcli.circuit.signed import Signed, quiet
+from pcli.circuit.signed import CANCELLED, Signed, quiet
 from pcli.errors import NotTractable
 
 ORDER = 16
@@ -84,7 +84,10 @@ def integrate(leaves: Reals) -> Signed:
     parts = [Signed.ones(0)]
     for _, batch in in_batches(leaves):
         panels, masses = refine(batch)
-        parts.append(masses.sum_rows(ragged.offsets_of(np.bincount(panels.leaf, minlength=len(batch)))))
+        offsets = ragged.offsets_of(np.bincount(panels.leaf, minlength=len(batch)))
+        parts.append(masses.sum_rows(offsets))
+        if masses.negative.any():  # what is left of an odd function's two sides is rounding
+            parts[-1].log[parts[-1].log < Signed.exp(masses.log).sum_rows(offsets).log + np.log(CANCELLED)] = -np.inf
     return Signed.join(parts)
 
 
@@ -164,9 +167,12 @@ def first_panels(leaves: Reals) -> Panels:
     offsets, finite = ragged.offsets_of(np.bincount(owners)), np.isfinite(points)
     span = ragged.reduce(np.maximum, np.where(finite, points, -np.inf), offsets, 0)
     span -= ragged.reduce(np.minimum, np.where(finite, points, np.inf), offsets, 0)
+    # Only a density's landmarks show its scale. Halving mends a span that is too wide sooner than one too narrow.
+    span = np.maximum(span, np.bincount(leaf[dense], minlength=len(leaves)) == 0)
+    span = np.maximum(span, 1e-12 * ragged.reduce(np.maximum, np.where(finite, np.abs(points), 0), offsets, 0))
     points = points.clip(leaves.low[owners], leaves.high[owners])
     at = np.flatnonzero((owners[:-1] == owners[1:]) & (points[:-1] < points[1:]))
     leaf, low, high = owners[at], points[at], points[at + 1]
     # With this stretch a tail that falls as a slow power becomes nearly constant in τ.
     decay = np.where(np.isinf(low), tail(leaves, -1).decay[leaf], tail(leaves, 1).decay[leaf])
-    return Panels(leaf, low, high, np.where(span > 0, span / 2, 1.0)[leaf], np.maximum(1, 1 / decay))
+    return Panels(leaf, low, high, span[leaf] / 2, np.maximum(1, 1 / decay))

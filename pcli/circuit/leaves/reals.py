@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ class Reals:
         """(leaves, rows − 1): which rows after the first are in use."""
         return (self.exponents[:, 1:, 0] != 1) | self.exponents[:, 1:, 1:].any(axis=2)
 
-    @property
+    @cached_property
     def nonzero(self) -> Array:
         return (self.low < self.high) & (self.exponents[:, 0, 0] > -np.inf) & np.all(self.exponents[:, 1:].any(2), 1)
 

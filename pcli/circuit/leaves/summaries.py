@@ -32,7 +32,18 @@ def _real_modes(reals: Reals) -> Array:
         & (reals.bases <= Base.NORMAL).all(axis=1)
     )
     found = [(np.arange(len(reals)).repeat(2), np.c_[reals.low, reals.high].ravel())]
-    for rows, candidates in ((np.flatnonzero(lone), _stationary_points), (np.flatnonzero(~lone), _panel_peaks)):
+    knots = np.append(ragged.lengths(reals.flows.offsets), 1)[reals.factors]
+    gaussian = (
+        ((reals.factors < 0) | (reals.bases == Base.NORMAL) & (knots == 1)).all(axis=1)
+        & ~reals.logarithms.any(axis=1)
+        & ~lone
+    )
+    for chosen, candidates in (
+        (lone, _stationary_points),
+        (gaussian, _weighted_means),
+        (~lone & ~gaussian, _panel_peaks),
+    ):
+        rows = np.flatnonzero(chosen)
         if len(rows):
             leaf, x = candidates(reals.take(rows))
             found.append((rows[leaf], x))
@@ -58,6 +69,12 @@ def _stationary_points(reals: Reals) -> tuple[Array, Array]:
     a, b, c = ww * bend**2 + yy * e**2, 2 * ww * bend + yw * e + 2 * yy * y * e, ww + yw * y + yy * y**2
     q = -(b + np.copysign(np.sqrt(b * b - 4 * a * c), b)) / 2
     return ragged.owners(counts).repeat(3), np.c_[start, knot + q / a, knot + c / q].ravel()
+
+
+def _weighted_means(reals: Reals) -> tuple[Array, Array]:
+    x, y, slope, _ = np.moveaxis(reals.flows.knots[reals.flows.offsets[np.maximum(reals.factors, 0)]], -1, 0)
+    precisions = reals.exponents[:, 0, 1:] * slope**2
+    return np.arange(len(reals)), (precisions * (x - y / slope)).sum(axis=1) / precisions.sum(axis=1)
 
 
 def _panel_peaks(reals: Reals) -> tuple[Array, Array]:

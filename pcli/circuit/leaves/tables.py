@@ -51,9 +51,3 @@ class Tables:
     def any(self, flags: Array) -> Array:
         """Whether each table has a non-zero entry among those flagged."""
         return ragged.reduce(np.logical_or, flags & self.entries.nonzero, self.offsets, False)
-
-    def at(self, states: Array) -> Signed:
-        """Values at a (tables, rows) array of states. A negative state is one that the circuit lacks."""
-        values = self.entries[self.offsets[:-1, None] + np.maximum(states, 0)]
-        values.log[states < 0] = -np.inf
-        return values

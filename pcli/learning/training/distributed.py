@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from pcli.circuit.ragged import Array
-from pcli.cluster import WAIT_SECONDS, Opaque, active_client
+from pcli.clusters import WAIT_SECONDS, Opaque, active_client
 from pcli.errors import BadInput
 from pcli.learning.dataset import Dataset
 from pcli.learning.training.network import Network, Tally

@@ -9,7 +9,7 @@ from pcli.circuit.leaves.flows import LOG_NORMAL
 from pcli.circuit.leaves.reals import Reals
 from pcli.circuit.ragged import Array
 from pcli.devices import Device
-from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices, Step
+from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices, Step, adam
 
 
 class Categoricals(Simplices):
@@ -36,13 +36,15 @@ class Categoricals(Simplices):
 
 
 class Gaussians(Part):
-    """Fitted by EM, in standard units. Their statistics are the moments 0, 1 and 2 of the z-scores."""
+    """Fitted by EM or by Adam, in standard units. Their statistics are the moments 0, 1 and 2 of the z-scores."""
 
     prior = 16.0  # imagined rows that pull a variance towards what is usual for the variable's leaves
 
-    def __init__(self, units: Array, variables: Array, mean: Array, std: Array, narrowest: Array, dtype: type) -> None:
+    def __init__(
+        self, units: Array, variables: Array, mean: Array, std: Array, narrowest: Array, em: bool, dtype: type
+    ) -> None:
         self.units, self.variables, self.narrowest, self.dtype = units, variables, narrowest, dtype
-        self.state = {"mean": mean, "std": std}
+        self.em, self.state = em, {"mean": mean, "std": std}
 
     def refresh(self) -> None:
         mean, std = self.state["mean"][..., None], self.state["std"][..., None]
@@ -73,6 +75,12 @@ class Gaussians(Part):
 
     def update(self, statistics: Array, step: Step) -> None:
         state, kept = self.state, 1 - step.em_rate
+        if not self.em:  # the mean moves in units of the std, and the std by its logarithm
+            move, stretch = adam(state, step.weight * np.stack([statistics[1], statistics[2] - statistics[0]]), step)
+            state.update(
+                mean=state["mean"] + state["std"] * move, std=np.maximum(state["std"] * np.exp(stretch), self.narrowest)
+            )
+            return
         added, first, second = statistics.astype(float) * (step.em_rate * step.weight)
         count = kept * state["count"] + added + 1e-9
         shift = state["std"] * first / count

@@ -12,18 +12,18 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
 from pcli.circuit.leaves.flows import Base, Flows
 from pcli.circuit.leaves.integrals import single_density
+from pcli.circuit.leaves.kernel import MAX_KNOTS
 from pcli.circuit.leaves.reals import Reals
 from pcli.circuit.normal_form import normalized_reals
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed, quiet
 from pcli.devices import CPU, Device
-from pcli.learning.dataset import Units
+from pcli.learning.dataset import FARTHEST, Units
 from pcli.learning.training.inputs import Categoricals, Fixed, Gaussians
 from pcli.learning.training.layers import Groups, Inputs, Products, Sums
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices
 from pcli.learning.training.splines import Splines, knots_of
 
-MAX_KNOTS = 128  # a piece's number must fit a byte
 TABLE, GAUSSIAN, SPLINE, FIXED = range(4)
 
 
@@ -69,7 +69,7 @@ class Network:
         knots, base = np.append(ragged.lengths(flows.offsets), 0)[flow], np.append(flows.base, 0)[flow]
         cut = np.isfinite(reals.low) | np.isfinite(reals.high)
         fitted = single_density(reals) & (knots <= MAX_KNOTS) & fit_reals
-        kind = np.select([~fitted, (base == Base.NORMAL) & (knots == 1) & ~cut & em], [FIXED, GAUSSIAN], SPLINE)
+        kind = np.select([~fitted, (base == Base.NORMAL) & (knots == 1) & ~cut], [FIXED, GAUSSIAN], SPLINE)
         shapes = leaves.weave(
             np.outer(tables.sizes, [0, 1, 0, 0]),
             np.c_[kind, knots, base, cut] * np.where(fitted[:, None], 1, [1, 0, 0, 0]),
@@ -95,7 +95,13 @@ class Network:
                 arrays = (device.put(a.reshape(units.shape)) for a in (x - y / slope, 1 / slope, narrowest))
                 yield (
                     Gaussians(
-                        device.put(units), device.put(variables), next(arrays), next(arrays), next(arrays), self.dtype
+                        device.put(units),
+                        device.put(variables),
+                        next(arrays),
+                        next(arrays),
+                        next(arrays),
+                        em,
+                        self.dtype,
                     ),
                     rows,
                 )
@@ -147,7 +153,9 @@ class Network:
         present = ~np.isnan(columns)
         standard = np.where(present, (columns - self.units.centre[:, None]) / self.units.scale[:, None], 0.0)
         batch = Batch(
-            device.put(columns), self._put(standard.clip(-1e9, 1e9)), None if present.all() else device.put(present)
+            device.put(columns),
+            self._put(standard.clip(-FARTHEST, FARTHEST)),
+            None if present.all() else device.put(present),
         )
         values = device.empty((self.size, len(rows)), self.dtype)
         kept = [part.forward(values, batch) for part in self.parts]

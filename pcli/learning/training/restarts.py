@@ -34,6 +34,8 @@ class Checkpoint:
                 )
             self.found, self._saved_at = (circuit, Progress(**self._header["progress"])), time.monotonic()
             note(f"resuming at epoch {self.found[1].epoch + 1}")
+        elif os.path.exists(path) and os.path.getsize(path):
+            checkpoints.read(path)  # an old checkpoint may be replaced, but no other file
 
     def restore(self, trainer: Trainer) -> None:
         parts, arrays = trainer.network.parts, map(trainer.network.device.put, self._arrays)

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pcli.circuit.leaves import bases
+from pcli.circuit.leaves import bases, kernel
 from pcli.circuit.leaves.flows import LOG_NORMAL, LOG_T3, Base
 from pcli.circuit.ragged import Array
 from pcli.devices import Device
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Step, adam
 
 NEGLIGIBLE_FLOW = {np.float32: 1e-4, np.float64: 0.0}  # most leaves explain next to nothing of a row
+LOWEST_LOG = {Base.T3: -87.0, Base.NORMAL: -1e20}
 MAX_DRIFT = 5.0  # how far a shape parameter may move, which keeps a piece's arithmetic within float32
 
 
@@ -44,7 +45,7 @@ def _unpack(parameters: Array) -> tuple[Array, Array, Array, Array, Array, Array
 
 def knots_of(parameters: Array) -> Array:
     x, y, slope, _, _, lam = _unpack(parameters)
-    return np.stack([x, y, slope, np.concatenate([lam, np.full((1, x.shape[1]), 0.5)])]).T
+    return np.stack([x, y, slope, np.concatenate([lam, np.full_like(x[:1], 0.5)])]).T
 
 
 class Splines(Part):
@@ -81,7 +82,7 @@ class Splines(Part):
 
     def refresh(self) -> None:
         starts, table = self._pieces()
-        offset = np.full_like(table[0, 0], LOG_T3 if self.base == Base.T3 else LOG_NORMAL)
+        offset = np.full_like(table[0, 0], kernel.LOG_PEAKS[self.base])
         if self.within is not None:
             offset -= self.device.put(self._masses(starts, table)[0])
         arrays = starts.reshape(-1, *self._leaf.shape), table.reshape(4, -1), offset.reshape(self._leaf.shape)
@@ -110,28 +111,10 @@ class Splines(Part):
     def forward(self, values: Array, batch: Batch) -> Array:
         starts, table, offset = self.working
         x = batch.standard[self.variables][:, None]
-        piece = (x >= starts[0]).view(np.uint8)
-        for start in starts[1:]:  # counting is faster than searching, since it needs no gathers
-            piece += (x >= start).view(np.uint8)
-        index = piece * np.intp(self.units.size) + self._leaf
-        t, y, slope, w = (column.take(index, mode="wrap") for column in table)  # "wrap" skips the check of bounds
-        np.subtract(x, t, out=t)
-        w *= t
-        w += 1
-        np.reciprocal(np.maximum(w, 1e-6, out=w), out=w)
-        slope *= w
-        t *= slope
-        y += t
-        slope *= w
-        y *= y
-        if self.base == Base.T3:
-            y *= 1 / 3
-            y += 1
-            slope /= np.minimum(y, 1e15, out=y)
-            slope /= y
-            logs = np.log(np.maximum(slope, 1e-37, out=slope), out=slope)
-        else:
-            logs = np.log(slope, out=slope) - 0.5 * y
+        piece = kernel.pieces_at(x, starts)
+        logs = kernel.log_flows(x, table, piece * np.intp(self.units.size) + self._leaf, self.base)
+        # A point that is too far out for float32 is very unlikely, not impossible.
+        np.fmin(np.fmax(logs, LOWEST_LOG[self.base], out=logs), -LOWEST_LOG[Base.T3], out=logs)
         logs += offset
         if self.within is not None:
             raw, (low, high) = (
@@ -152,7 +135,7 @@ class Splines(Part):
         at = np.flatnonzero(flow > NEGLIGIBLE_FLOW[self.dtype])
         flow, leaf = flow.ravel()[at], at // rows
         index = kept.ravel()[at] * np.intp(self.units.size) + leaf
-        knot, y, slope, bend = (column.take(index, mode="wrap") for column in table)
+        knot, y, slope, bend = (column.take(index) for column in table)
         t = batch.standard[self.variables].ravel()[at - (leaf - leaf // self.units.shape[1]) * rows] - knot
         shrink = 1 / np.maximum(1 + bend * t, 1e-6)
         u = t * shrink

@@ -59,9 +59,9 @@ def tally_in_blocks(network: Network, work: Callable[[Network, Array], Tally], r
     """Blocks depend only on the network and the rows, and are added in order, so threads change no bit."""
     most = max(16, min(network.device.block_rows, (1 << 25) // network.size))
     count = -(-len(rows) // most)
-    count += count % 2 if len(rows) >= 128 and network.device.threaded else 0
+    count += count % 2 if len(rows) >= 128 and network.device.on_host else 0
     blocks = (rows[len(rows) * i // count : len(rows) * (i + 1) // count] for i in range(count))
-    return reduce(Tally.merged, in_order(work, network, blocks, network.device.threaded))
+    return reduce(Tally.merged, in_order(work, network, blocks, network.device.on_host))
 
 
 class Engine:
@@ -125,13 +125,7 @@ class Trainer:
         progress, slowing = self.progress, 0.5**self.progress.halvings
         progress.steps, progress.batch = progress.steps + 1, progress.batch + 1
         step = Step(progress.steps, weight, self.schedule.em_rate * slowing, self.schedule.learning_rate * slowing)
-        work = [
-            (part, statistics)
-            for part, statistics in zip(self.network.parts, tally.statistics)
-            if statistics is not None
-        ]
-        large = self.network.device.threaded and sum(statistics.size for _, statistics in work) > 30_000 * len(work)
-        list(in_order(_update, step, work, large))
+        update(self.network, tally, step)
 
     def _end_epoch(self, score: float) -> None:
         progress = self.progress
@@ -148,6 +142,12 @@ class Trainer:
         for part, parameters in zip(self.network.parts, self.best):
             part.state.update(parameters)
         return self.network.circuit()
+
+
+def update(network: Network, tally: Tally, step: Step) -> None:
+    work = [(part, statistics) for part, statistics in zip(network.parts, tally.statistics) if statistics is not None]
+    large = sum(statistics.size for _, statistics in work) > 20_000 * len(work)  # else threads only wait for each other
+    list(in_order(_update, step, work, large and network.device.on_host))
 
 
 def _update(step: Step, work: tuple[Part, Array]) -> None:

@@ -94,10 +94,12 @@ def _wait_for(path: str) -> None:
         time.sleep(0.2)
 
 
-def spread(work: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]) -> Iterator[Result]:
+def spread(
+    work: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], threaded: bool = True
+) -> Iterator[Result]:
     """`in_order`, on the cluster if there is one. The scheduler keeps every task's input, so it can redo a lost one."""
     if (client := active_client()) is None:
-        yield from in_order(work, shared, items)
+        yield from in_order(work, shared, items, threaded)
         return
     held, running, ahead = (
         client.submit(_held, Opaque(shared), pure=False),

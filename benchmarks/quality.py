@@ -1,0 +1,99 @@
+"""Test log-likelihoods of learned models, and the false alarms of `compare`.
+
+    python benchmarks/quality.py [PART…] [--data FOLDER] [--pictures FOLDER]
+
+The parts are curves, alarms, and, with the public data that docs/benchmarks.md names, binary, diamonds and mnist.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+
+import pcli
+from curves import CURVES
+from sides import row
+
+PAPER = {"structure": "einsum", "units": 10, "replicas": 10}
+
+
+def score(train, valid, test, **options):
+    started = time.perf_counter()
+    model = pcli.learn(train, valid=valid, **options)
+    seconds = time.perf_counter() - started
+    return f"{pcli.eval(model, test, log=True).mean():.3f} ({seconds:.0f} s)", model
+
+
+def curves(_):
+    row("Set", "True density", "Default", "k = r = 10, flow", "k = r = 10, Gaussian", "Deterministic")
+    for name, curve in CURVES.items():
+        rng = np.random.default_rng(0)
+        splits = [curve.draw(rng, count) for count in (10_000, 5_000, 5_000)]
+        settings = {}, PAPER, {**PAPER, "leaf": "gaussian"}, {"deterministic": True}
+        row(name, f"{curve.log_density(splits[2]).mean():.3f}", *(score(*splits, **options)[0] for options in settings))
+
+
+def binary(arguments):
+    row("Set", "Default", "Deterministic")
+    for name in ("nltcs", "plants", "jester", "baudio", "dna"):
+        splits = [arguments.data / "binary" / f"{name}.{split}.data.gz" for split in ("train", "valid", "test")]
+        row(name, score(*splits)[0], score(*splits, deterministic=True)[0])
+
+
+def diamonds(arguments):
+    rng, steps = np.random.default_rng(0), [0.01, 0.1, 1, 1, 0.01, 0.01, 0.01]
+    rows = np.loadtxt(arguments.data / "tables/diamonds.csv.gz", delimiter=",", skiprows=1, usecols=(0, *range(4, 10)))
+    rows = rng.permutation(rows + (rng.random(rows.shape) - 0.5) * steps)
+    row(
+        "diamonds, dequantised and standardised",
+        score(*np.split((rows - rows.mean(0)) / rows.std(0), [43_000, 48_000]))[0],
+    )
+
+
+def mnist(arguments):
+    rng, pixels = (
+        np.random.default_rng(0),
+        np.loadtxt(arguments.data / "tables/mnist_5k.csv.gz", delimiter=",")[:, :784],
+    )
+    splits = np.split(rng.permutation((pixels + rng.random(pixels.shape)) / 256), [4000, 4500])
+    row("k = r", "Gaussian", "Flow")
+    for size in (1, 4, 16):
+        options = {"structure": "einsum", "units": size, "replicas": size, "epochs": 8}
+        (gaussian, _), (flow, model) = (score(*splits, leaf=leaf, **options) for leaf in ("gaussian", "flow"))
+        row(size, gaussian, flow)
+    if arguments.pictures:
+        from matplotlib.image import imsave
+
+        whole = splits[2][:16]
+        halves = np.where(np.arange(784) < 392, np.nan, whole)
+        filled = [np.column_stack(list(pcli.impute(model, halves, method).values())) for method in ("mean", "sample")]
+        sheet = np.nan_to_num([whole, halves, *filled], nan=0.5).reshape(4, 16, 28, 28).swapaxes(1, 2).reshape(112, -1)
+        imsave(arguments.pictures / "digits.png", sheet.repeat(2, 0).repeat(2, 1), cmap="gray_r", vmin=0, vmax=1)
+
+
+def alarms(arguments):
+    """Pairs of samples of one distribution: of mixed, dependent and rounded columns, with gaps."""
+
+    def table(rng, count):
+        u = rng.normal(size=count)
+        v = np.where(rng.random(count) < 0.1, np.nan, np.round(u + rng.exponential(size=count), 1))
+        return {"u": u, "v": v, "kind": np.array(["a", "b", "c"])[np.digitize(u + rng.normal(size=count), [0, 3])]}
+
+    generators = map(np.random.default_rng, range(arguments.trials))
+    values = np.array([pcli.compare(table(rng, 100), table(rng, 150))["p_value"] for rng in generators])
+    row("Trials", "False alarms", "p ≤ 0.01", "p ≤ 0.05")
+    row(len(values), *((values <= level).sum() for level in (0.0005, 0.01, 0.05)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--pictures", type=Path)
+    parser.add_argument("--trials", type=int, default=3000)
+    arguments = parser.parse_args()
+    parts = {part.__name__: part for part in (curves, *([binary, diamonds, mnist] if arguments.data else []), alarms)}
+    for name in arguments.parts or parts:
+        parts[name](arguments)
+        print()

@@ -1,0 +1,229 @@
+"""How time and memory grow, and what the kernels make of the machine.
+
+python benchmarks/scaling.py [PART…] [--data FOLDER]
+"""
+
+import argparse
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import pcli
+from curves import CURVES
+from networks import Einsum
+from peers import command, pcli_evaluation, pcli_training, tucker_product
+from sides import race, row
+
+
+def markov_chain(variables, states, seed):
+    """Deterministic, with variables·states² edges."""
+    from pcli.circuit.builder import Builder
+    from pcli.circuit.leaves.leaves import Leaves
+    from pcli.circuit.leaves.tables import Tables
+    from pcli.circuit.signed import Signed
+
+    rng, labels, below = np.random.default_rng(seed), tuple(map(str, range(states))), None
+    builder = Builder(tuple(pcli.Variable(f"x{v + 1}", labels) for v in range(variables)))
+    indicators = Tables(np.arange(states + 1) * states, Signed.of(np.eye(states).ravel()))
+    for v in range(variables):
+        terms = builder.leaves(Leaves.of(np.full(states, v), indicators))
+        terms = terms if below is None else builder.products(np.c_[terms, below])
+        weights = rng.dirichlet(np.ones(states), states if v + 1 < variables else 1)
+        below = builder.sums(np.tile(terms, (len(weights), 1)), Signed.of(weights))
+    return builder.finish(below[0])
+
+
+def chain_kld(variables, states):
+    p, q = (markov_chain(variables, states, seed) for seed in (0, 1))
+    for circuit in (p, q):
+        pcli.info(circuit)  # as if read from HDF5, with its properties known
+    return (lambda: pcli.kld(p, q),)
+
+
+def ensemble_expectation(trees):
+    from pcli.files.circuits import from_record
+    from pcli_formats.foreign.trees import Tree, ensemble
+
+    rng, p = np.random.default_rng(0), Einsum(8, 10, 10).in_pcli()
+    left = [2 * node + 1 if node < 31 else -1 for node in range(63)]
+    forest = [
+        Tree(left, np.add(left, 1), rng.integers(8, size=63), rng.normal(size=63), rng.normal(size=63))
+        for _ in range(trees)
+    ]
+    f = from_record(ensemble([(name, ()) for name in p.names], forest, 0.0), "the trees")
+    return (lambda: pcli.expect(p, f),)
+
+
+def tenfold(_):
+    row("Ten times the", "Time", "Peak memory")
+    for name, function, small, large in [
+        ("rows of `eval`, from 2,000", pcli_evaluation, ((8, 10, 10), 2000), ((8, 10, 10), 20_000)),
+        ("rows of training, from 1,000", pcli_training, ((8, 10, 10), 1000, 8), ((8, 10, 10), 10_000, 8)),
+        ("variables of training, from 16", pcli_training, ((16, 10, 10), 400, 8), ((160, 10, 10), 400, 8)),
+        ("edges of `kld`, from 41,000", chain_kld, (160, 16), (1600, 16)),
+        ("trees of `expect`, from 30 of depth 5", ensemble_expectation, (30,), (300,)),
+    ]:
+        a, b = race((function, *small), (function, *large), turns=3, tolerance=None)
+        row(name, f"{b.over(a)}, from {np.median(a.seconds):.2g} s", f"{a.mebibytes:.0f} to {b.mebibytes:.0f} MiB")
+
+
+def measured(line, folder):
+    """A shell line's seconds and peak MiB. A small parent starts it, since a child's peak begins at its parent's size."""
+    script = "import os, sys, resource as r; assert not os.system(sys.argv[1]); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    started, line = time.perf_counter(), line.replace("pcli", f"{sys.executable} -m pcli -q")
+    peak = int(subprocess.check_output([sys.executable, "-c", script, f"({line}) > /dev/null"], cwd=folder))
+    return f"{time.perf_counter() - started:.1f} s, {peak / 1024:,.0f} MiB"
+
+
+def large(_):
+    with tempfile.TemporaryDirectory() as folder:
+        pcli.save(chain := markov_chain(625, 128, 0), f"{folder}/p.h5")
+        pcli.save(pcli.uniform(chain, 0.5), f"{folder}/u.h5")
+        row(f"A circuit of {chain.graph.size[1]:,} edges", "Time and peak memory")
+        lines = (
+            "info p.h5",
+            "sample p.h5 -n 1000 -o rows.csv",
+            "eval p.h5 rows.csv",
+            "multiply p.h5 u.h5 -o m.h5",
+            "integrate m.h5",
+        )
+        for line in lines:
+            row(f"`pcli {line}`", measured(f"pcli {line}", folder))
+
+
+def streams(_):
+    row("Command", "1 million rows", "10 million rows")
+    with tempfile.TemporaryDirectory() as folder:
+        pcli.examples(folder)
+        for line in (
+            "sample mixture.pc -n N > N.csv",
+            "eval mixture.pc N.csv",
+            "impute mixture.pc - < N.csv",
+            "learn N.csv --units 4 --epochs 1 --leaf gaussian --max-memory 32M",
+        ):
+            row(f"`pcli {line}`", *(measured("pcli " + line.replace("N", count), folder) for count in ("1e6", "1e7")))
+
+
+def matrix_product(size, dtype):
+    a = np.ones((size, size), dtype)
+    return (lambda: [a @ a for _ in range(10)],)
+
+
+def dense_kernel(tucker, units, training):
+    from pcli.circuit.dense import Dense
+    from pcli.circuit.signed import Signed
+    from pcli.devices import CPU
+    from pcli.learning.training.layers import Groups, Inputs
+
+    size = units ** (1 + tucker)
+    groups = max(1, 2048 // size)
+    weights, logs = (
+        np.full((groups, units, size), 1 / size),
+        np.random.default_rng(0).normal(size=(3 * groups * units, 256)),
+    )
+    left, right, out = *np.arange(2 * groups * units).reshape(2, groups, units), slice(2 * groups * units, None)
+    layer = Dense(left, right, (weights.reshape(groups, units, *[units] * (1 + tucker)),))
+    part = Groups(
+        out, *(Inputs(side, np.ones(len(logs), bool), CPU) for side in (left, right)), weights.astype("f"), tucker
+    )
+    part.refresh()
+    values, single, flows = Signed.exp(logs), logs.astype("f"), np.ones(logs.shape, "f")
+    step = (
+        (lambda: part.backward(flows, None, part.forward(single, None)))
+        if training
+        else lambda: layer.apply(values, out, False)
+    )
+    return (lambda: [step() for _ in range(100)],)
+
+
+def kernels(_):
+    row("Dense kernel", "Training, float32", "Evaluation, float64")
+    for name, tucker, units in (
+        ("Tucker, 10 units", True, 10),
+        ("Tucker, 20 units", True, 20),
+        ("Hidden tree, 64 states", False, 64),
+    ):
+        size, shares = units ** (1 + tucker), []
+        for training, dtype in ((True, "f"), (False, "d")):
+            product, kernel = race((matrix_product, 768, dtype), (dense_kernel, tucker, units, training))
+            rate = 10 * 2 * 768**3 / np.median(product.seconds)
+            operations = 100 * (6 if training else 2) * max(1, 2048 // size) * units * size * 256
+            shares.append(f"{operations / np.median(kernel.seconds) / rate:.0%} of {rate / 1e9:.0f} GFLOP/s")
+        row(name, *shares)
+
+
+def plants_kld(data):
+    with tempfile.TemporaryDirectory() as folder:
+        for size in (200, 500):
+            pcli.convert(data / f"atlas/plants_{size}.psdd", f"{folder}/{size}.h5")
+        p, q = (pcli.load(f"{folder}/{size}.h5") for size in (200, 500))
+        print("`pcli kld` on the plants pair:", measured("pcli kld 200.h5 500.h5", folder))
+    return (lambda: pcli.kld(p, q),)
+
+
+def helix(work):
+    a, b = (CURVES["helix"].draw(np.random.default_rng(seed), 10_000) for seed in (0, 1))
+    q = pcli.learn(b, deterministic=True, like=(p := pcli.learn(a, deterministic=True)))
+    return (lambda: pcli.kld(p, q) if work == "kld" else pcli.learn(a, deterministic=True),)
+
+
+def divergences(arguments):
+    if arguments.data:
+        base, ours = race((command, sys.executable, "-c", "import numpy"), (plants_kld, arguments.data), turns=9)
+        row("KLD on the plants pair in process, over `python -c 'import numpy'`", ours.over(base))
+    learning, kld = race((helix, "learn"), (helix, "kld"), turns=3)
+    row("KLD between two deterministic models of the helix, over learning one", kld.over(learning))
+    (result,) = race((tucker_product, "pcli", 16, None), turns=3)
+    row("∫ pq, 64 variables, Tucker layers of 16", f"{np.median(result.seconds):.2f} s, {result.mebibytes:.0f} MiB")
+
+
+def workers(_):
+    from pcli.learning.dataset import Units
+    from pcli.learning.training.network import Network
+
+    einsum, times = Einsum(43, 10, 10), {}
+    model, rows = einsum.in_pcli(), einsum.rows(40_000)
+    network = Network(model, Units(*np.tile([[0.0], [1], [0]], 43)))
+    sizes = [
+        len(pickle.dumps(value)) / 2**20
+        for value in ([part.working for part in network.parts], network.tally(rows[:9]))
+    ]
+    for batch in (512, 8192):
+        for count in (None, 1, 2):
+            stamps = []
+            with pcli.limits(threads=1), pcli.cluster(count):
+                pcli.learn(
+                    rows[: 9 * batch],
+                    valid=rows[:100],
+                    init=model,
+                    epochs=1,
+                    batch_size=batch,
+                    watch=lambda _, s=stamps: s.append(time.perf_counter()),
+                )
+            times[count] = np.median(np.diff(stamps))
+        row(
+            f"A step of {batch} rows",
+            *(f"{n or 'no'} workers: {t:.3f} s" for n, t in times.items()),
+            f"{times[1] / times[2]:.2f}×",
+        )
+    row(
+        "Sent in a step, for each worker",
+        f"{sizes[0]:.1f} MiB of parameters",
+        f"{sizes[1]:.1f} MiB of statistics",
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--data", type=Path)
+    arguments = parser.parse_args()
+    parts = {part.__name__: part for part in (tenfold, kernels, divergences, large, streams, workers)}
+    for name in arguments.parts or parts:
+        parts[name](arguments)
+        print()

@@ -1,0 +1,1 @@
+"""Circuits as pictures: plots of their marginals, and drawings of their graphs."""
