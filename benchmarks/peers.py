@@ -43,14 +43,14 @@ def pcli_training(shape, rows, bins=0, threads=1, batch=BATCH, device="cpu"):
     return (work,) if bins else (work, lambda: network.score(data[:BATCH]).log_likelihood)
 
 
-def pcli_evaluation(shape, rows, threads=1):
+def pcli_evaluation(shape, rows, threads=1, device="cpu"):
     import pcli
 
     circuit, data = (einsum := Einsum(*shape)).in_pcli(), einsum.rows(rows)
 
     def work():
         with pcli.limits(threads=threads):
-            return pcli.eval(circuit, data, log=True)
+            return pcli.eval(circuit, data, log=True, device=device)
 
     return work, work
 

@@ -129,7 +129,7 @@ def dense_kernel(tucker, units, training):
     left, right, out = *np.arange(2 * groups * units).reshape(2, groups, units), slice(2 * groups * units, None)
     layer = Dense(left, right, (weights.reshape(groups, units, *[units] * (1 + tucker)),))
     part = Groups(
-        out, *(Inputs(side, np.ones(len(logs), bool), CPU) for side in (left, right)), weights.astype("f"), tucker
+        out, *(Inputs(side, np.ones(len(logs), bool), CPU) for side in (left, right)), weights.astype("f"), tucker, CPU
     )
     part.refresh()
     values, single, flows = Signed.exp(logs), logs.astype("f"), np.ones(logs.shape, "f")

@@ -8,9 +8,10 @@ import numpy as np
 
 from pcli.circuit.ragged import Array
 from pcli.errors import BadInput
+from pcli.kernels import Kernels
 
 
-class Device:
+class Device(Kernels):
     """The CPU."""
 
     part_units = 1024  # with `block_rows`, this makes a kernel's arrays about the size of a core's cache
@@ -73,11 +74,21 @@ class Cuda(Device):
 
 
 def find_device(name: str) -> Device:
-    """Asking for a GPU that is not there is an error, never a reason to use the CPU."""
-    if name == "cpu":
-        return CPU
-    if name != "cuda":
-        raise BadInput(f"the device is cpu or cuda, not {name!r}.")
+    """Asking for a device that is not there is an error, never a reason to use another."""
+    if name not in DEVICES:
+        raise BadInput(f"the device is one of {', '.join(DEVICES)}, not {name!r}.")
+    return DEVICES[name]()
+
+
+def _compiled() -> Device:
+    try:
+        from pcli.compiled import Compiled
+    except ImportError as error:
+        raise BadInput(f"--device numba needs Numba ({error}): pip install numba") from None
+    return Compiled()
+
+
+def _cuda() -> Device:
     try:
         import cupy
 
@@ -88,3 +99,6 @@ def find_device(name: str) -> Device:
     except RuntimeError as error:
         raise BadInput(f"--device cuda found no GPU that CuPy can use: {error}") from None
     return Cuda(cupy)
+
+
+DEVICES: dict[str, Callable[[], Device]] = {"cpu": lambda: CPU, "numba": _compiled, "cuda": _cuda}

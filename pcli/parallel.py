@@ -1,6 +1,7 @@
 """Runs blocks of work on threads. The results come in order, and do not depend on how many threads there are."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -16,7 +17,8 @@ Result = TypeVar("Result")
 
 
 @cache
-def _blas() -> Any:
+def _blas(with_scipy: bool) -> Any:
+    """A controller knows only the libraries that were loaded when it was made, and scipy brings its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
@@ -24,7 +26,7 @@ def _blas() -> Any:
 
 def single_threaded_blas() -> AbstractContextManager[Any]:
     """BLAS's own threads would fight ours for the cores, and would change how sums are rounded."""
-    return _blas().limit(limits=1, user_api="blas")
+    return _blas("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 
 
 @cache

@@ -7,7 +7,9 @@ import numpy as np
 
 FUNCTIONS = """arange argsort array bincount broadcast_arrays broadcast_to clip concatenate cumsum einsum empty_like
     flatnonzero full full_like nonzero ones ones_like searchsorted stack unravel_index where zeros zeros_like"""
-METHODS = "all any argsort astype copy cumsum fill max min nonzero ravel repeat reshape sum swapaxes take tolist view"
+METHODS = (
+    "all any argsort astype clip copy cumsum fill max min nonzero ravel repeat reshape sum swapaxes take tolist view"
+)
 UNSUPPORTED_ARGUMENTS = {"initial", "mode", "where"}
 
 

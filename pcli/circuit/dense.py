@@ -12,7 +12,7 @@ import numpy as np
 from pcli.circuit.ragged import Array, Index
 from pcli.circuit.signed import Signed, quiet
 
-CACHE_FLOATS, DEVICE_FLOATS = 1 << 17, 1 << 25
+CACHE_FLOATS, DEVICE_FLOATS = 1 << 16, 1 << 25
 UNDERFLOW = 1e-280  # a shifted result this small may have lost terms
 
 
@@ -105,7 +105,7 @@ class Dense:
         (matrices, scale), shape = self._scaled, (len(self), self.width, values.log.shape[1])
         result = Signed(values.log[units].reshape(shape), values.negative[units].reshape(shape))
         for groups in self.chunks(shape[2]):
-            total, shift = self._sums([matrix[groups] for matrix in matrices], values, groups, signed)
+            total, shift = self._shifted_sums([matrix[groups] for matrix in matrices], values, groups, signed)
             if signed:
                 result.negative[groups], total = total < 0, np.abs(total)
             tiny = total < UNDERFLOW if total.min() < UNDERFLOW else None
@@ -115,7 +115,7 @@ class Dense:
             if tiny is not None:
                 self._redo_in_logs(values, groups, tiny, result)
 
-    def _sums(self, matrices: list[Array], values: Signed, groups: slice, signed: bool) -> tuple[Array, Array]:
+    def _shifted_sums(self, matrices: list[Array], values: Signed, groups: slice, signed: bool) -> tuple[Array, Array]:
         """The sums as plain numbers, and the log of what they were divided by."""
         left, right = self.left[groups], self.right[groups]
         if self.products == left.shape[1] == right.shape[1]:
@@ -125,11 +125,15 @@ class Dense:
         (a, shift), (b, shift_b) = _shifted(values.log[left]), _shifted(values.log[right])
         if signed:
             a, b = a * (1 - 2 * values.negative[left]), b * (1 - 2 * values.negative[right])
-        if len(matrices) > 1 or self.width > b.shape[1]:
-            return contract(matrices, self.pair(np.multiply, a, b)), shift + shift_b
+        return self.sums(matrices, a, b), shift + shift_b
+
+    def sums(self, matrices: list[Array], left: Array, right: Array) -> Array:
+        """Some groups' (groups, width, rows) sums, where inputs and weights are plain numbers."""
+        if len(matrices) > 1 or self.products == left.shape[1] or self.width > right.shape[1]:
+            return contract(matrices, self.pair(np.multiply, left, right))
         # Summing over the right side first never writes the products out.
-        halfway = matrices[0].reshape(len(a), -1, b.shape[1]) @ b
-        return np.einsum("goin,gin->gon", halfway.reshape(len(a), self.width, *a.shape[1:]), a), shift + shift_b
+        halfway = matrices[0].reshape(len(left), -1, right.shape[1]) @ right
+        return np.einsum("goin,gin->gon", halfway.reshape(len(left), self.width, *left.shape[1:]), left)
 
     def _redo_in_logs(self, values: Signed, groups: slice, tiny: Array, result: Signed) -> None:
         """A term far below the maximum still counts when the maximum's weight is zero."""

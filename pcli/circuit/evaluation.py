@@ -11,6 +11,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import Graph
 from pcli.circuit.leaves.reader import LeafReader
 from pcli.circuit.paths import Paths
+from pcli.circuit.plain import Plain
 from pcli.circuit.properties import verdict
 from pcli.circuit.ragged import Array
 from pcli.circuit.rewrite import lowered
@@ -18,7 +19,7 @@ from pcli.circuit.signed import Signed
 from pcli.devices import CPU, Device
 
 BLOCK_FLOATS = 1 << 18
-WORTH_A_PATH = 256  # with fewer rows, finding out whether the circuit is deterministic costs more than it saves
+WORTH_A_SHORTCUT = 256  # with fewer rows, preparing one costs more than it saves
 
 
 def block_rows(graph: Graph, device: Device = CPU) -> int:
@@ -37,21 +38,22 @@ class Evaluator:
         self.step = block_rows(circuit.graph, device)
 
     @cached_property
-    def paths(self) -> Paths | None:
-        circuit = self.circuit
-        if self.device.on_host and not (circuit.graph.dense or circuit.graph.signed or self.reader.signed):
-            return Paths(circuit) if verdict(circuit, "decomposable") and verdict(circuit, "deterministic") else None
-        return None
+    def shortcut(self) -> Paths | Plain | None:
+        """A faster way for complete rows. It gives nan for a row that it cannot do exactly."""
+        circuit, graph = self.circuit, self.circuit.graph
+        if not self.device.on_host or graph.signed or self.reader.signed or not verdict(circuit, "decomposable"):
+            return None
+        if not graph.dense and verdict(circuit, "deterministic"):
+            return Paths(circuit)
+        return Plain(circuit, self.step, self.device) if Plain.suits(circuit) else None
 
     def __call__(self, rows: Array) -> Signed:
         """The output for each row. Rows hold reals and states' positions, and a nan is integrated out."""
-        values, others = Signed.exp(np.empty(len(rows))), np.ones(len(rows), bool)
-        whole = np.flatnonzero(~np.isnan(rows).any(axis=1))
-        if len(whole) >= WORTH_A_PATH and (paths := self.paths):
-            others[whole] = False
-            for part in np.array_split(whole, -(-len(whole) // paths.block_rows)):
-                values.log[part] = paths.log_values(rows[part])
-        for start in range(0, len(rest := np.flatnonzero(others)), self.step):
+        values, whole = Signed.exp(np.full(len(rows), np.nan)), np.flatnonzero(~np.isnan(rows).any(axis=1))
+        if len(whole) >= WORTH_A_SHORTCUT and (shortcut := self.shortcut):
+            for part in np.array_split(whole, -(-len(whole) // shortcut.block_rows)):
+                values.log[part] = shortcut.log_values(rows[part])
+        for start in range(0, len(rest := np.flatnonzero(np.isnan(values.log))), self.step):
             values[rest[start : start + self.step]] = self._block(rows[rest[start : start + self.step]])
         return values
 

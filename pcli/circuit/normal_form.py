@@ -6,7 +6,7 @@ import numpy as np
 
 from pcli.circuit import ragged
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.graph import SUM
+from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.leaves.integrals import integrals
 from pcli.circuit.leaves.reals import Reals
 from pcli.circuit.ragged import Array
@@ -19,8 +19,17 @@ def locally_normalized(circuit: Circuit) -> Circuit:
     """The same distribution, for a circuit of finite mass whose terms are all non-negative."""
     if any(len(layer.factors) > 1 for layer in circuit.graph.dense.values()):
         circuit = lowered(circuit)
-    graph, leaves = circuit.graph, circuit.leaves
-    mass = graph.evaluate(Signed.exp(np.where(leaves.integrals.log < np.inf, leaves.integrals.log, -np.inf))).log
+    leaves = circuit.leaves
+    mass = np.where(leaves.integrals.log < np.inf, leaves.integrals.log, -np.inf)
+    entries = _share(leaves.tables.entries.log, mass[~leaves.real].repeat(leaves.tables.sizes))
+    tables, reals = replace(leaves.tables, entries=Signed.exp(entries)), normalized_reals(leaves.reals)
+    return replace(circuit, graph=convex(circuit.graph, mass)[0], leaves=replace(leaves, tables=tables, reals=reals))
+
+
+@quiet
+def convex(graph: Graph, of_leaves: Array) -> tuple[Graph, float]:
+    """Weights that add up to 1 in each sum, for leaves divided by exp(of_leaves); and the log of the output's divisor."""
+    mass = graph.evaluate(Signed.exp(of_leaves)).log
     owner = ragged.owners(ragged.lengths(graph.offsets))
     weights = np.where(graph.kinds[owner] == SUM, _share(graph.weights.log + mass[graph.inputs], mass[owner]), 0.0)
     dense = {}
@@ -29,11 +38,7 @@ def locally_normalized(circuit: Circuit) -> Circuit:
         logs = np.log(np.abs(factor)).reshape(*factor.shape[:2], -1) + products.swapaxes(1, 2)
         shares = _share(logs, mass[first : first + len(layer) * layer.width].reshape(len(layer), -1, 1))
         dense[first] = replace(layer, factors=(np.exp(shares).reshape(factor.shape),))
-    entries = _share(leaves.tables.entries.log, mass[: len(leaves)][~leaves.real].repeat(leaves.tables.sizes))
-    leaves = replace(
-        leaves, tables=replace(leaves.tables, entries=Signed.exp(entries)), reals=normalized_reals(leaves.reals)
-    )
-    return replace(circuit, graph=replace(graph, weights=Signed.exp(weights), dense=dense), leaves=leaves)
+    return replace(graph, weights=Signed.exp(weights), dense=dense), float(mass[-1])
 
 
 def _share(part: Array, whole: Array) -> Array:

@@ -9,7 +9,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
 from pcli.circuit.ragged import Array
 
-BLOCK_WORDS = 1 << 21
+BLOCK_WORDS, CACHE_WORDS = 1 << 22, 1 << 15
 BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(float)
 
 
@@ -60,6 +60,8 @@ class Paths:
             )
             for layer, units in zip(graph.layers, spans[1:])
         ]
+        # Which leaves a path ends in does not matter if they are all indicators.
+        spans = spans if len(leaves.reals) or tables.entries.log[tables.entries.nonzero].any() else spans[1:]
         self.down = [
             (units, _Gather(fan_out[units], parents[above[units.start] : above[units.stop]])) for units in spans[-2::-1]
         ]
@@ -105,17 +107,22 @@ class Paths:
             gather(np.bitwise_or, bits, reached)
             bits[units] &= reached
 
-        # Adding weights by the byte first takes eight rows at a time.
-        taken = (bits.take(self.ends[0], axis=0) & bits.take(self.ends[1], axis=0)).view(np.uint8)
-        at = np.flatnonzero(taken != 0)
-        edge = at // taken.shape[1]
-        by_byte = np.bincount(
-            (at - edge * taken.shape[1]) * 256 + taken.ravel()[at], self.logs[edge], 256 * taken.shape[1]
-        )
-        logs = (by_byte.reshape(-1, 256) @ BITS).ravel()
+        logs = self._weights_taken(bits)
         if len(reals):
             leaf, row = np.nonzero(
                 np.unpackbits(bits[self.tables : len(leaves)].view(np.uint8), axis=1, bitorder="little").view(bool)
             )
             logs += np.bincount(row, reals.take(leaf).at(columns[variable[leaf], row, None]).log[:, 0], len(logs))
         return np.where(supported, logs, -np.inf)[:count]
+
+    def _weights_taken(self, bits: Array) -> Array:
+        """Each row's sum of logs. Adding them up for each value of a byte first takes eight rows at a time."""
+        places, logs, width = [np.zeros(0, np.int64)], [np.zeros(0)], 8 * bits.shape[1]
+        for start in range(0, len(self.logs), step := CACHE_WORDS // bits.shape[1]):
+            taken, below = (bits.take(units[start : start + step], axis=0) for units in self.ends)
+            taken = np.bitwise_and(taken, below, out=taken).view(np.uint8).ravel()
+            at = np.flatnonzero(taken != 0)
+            edge = at // width
+            places.append((at - edge * width) * 256 + taken[at])
+            logs.append(self.logs[start + edge])
+        return (np.bincount(np.concatenate(places), np.concatenate(logs), 256 * width).reshape(-1, 256) @ BITS).ravel()

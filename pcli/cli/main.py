@@ -96,6 +96,8 @@ def main() -> None:
         )
     except PcliError as error:
         _fail(error)
+    finally:
+        gc.freeze()  # or Python would search all those objects for cycles as it exits
 
 
 def _fail(error: PcliError) -> None:

@@ -15,6 +15,7 @@ import click
 from pcli.circuit.circuit import Circuit
 from pcli.cli.output import circuit_format, write_circuit
 from pcli.clusters import cluster
+from pcli.devices import DEVICES
 from pcli.errors import BadInput
 from pcli.files.circuits import FORMATS, load
 from pcli.files.tables import TableOptions
@@ -117,7 +118,13 @@ seed_option = click.option(
 given_option = click.option(
     "--given", metavar="FORMULA", help="Condition on a formula, such as 'sky = sun and temp < 20'."
 )
-device_option = click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
+device_option = click.option(
+    "--device",
+    type=click.Choice(list(DEVICES)),
+    default="cpu",
+    show_default=True,
+    help="numba is the CPU with compiled kernels.",
+)
 unknown_option = click.option(
     "--unknown",
     type=click.Choice(["error", "missing", "zero"]),
@@ -158,7 +165,7 @@ def cluster_options(function: Callback) -> Callback:
     def wrapper(workers: int | None, scheduler: str | None, scheduler_file: str | None, **arguments: Any) -> Any:
         if sum(option is not None for option in (workers, scheduler, scheduler_file)) > 1:
             raise click.UsageError("Give only one of --workers, --scheduler and --scheduler-file.")
-        if arguments.get("device", "cpu") != "cpu" and (workers or scheduler or scheduler_file):
+        if arguments.get("device") == "cuda" and (workers or scheduler or scheduler_file):
             raise click.UsageError("--device cuda runs in this process, and does not go with a cluster.")
         with cluster(workers, scheduler, scheduler_file):
             return function(**arguments)

@@ -49,7 +49,8 @@ def _has_full_support(circuit: Circuit) -> bool:
 
 def _cuts(circuits: Sequence[Circuit]) -> Array:
     ends = [end for circuit in circuits for end in (circuit.leaves.reals.low, circuit.leaves.reals.high)]
-    return np.unique(np.concatenate([[-np.inf, np.inf], *ends]))
+    cuts = np.concatenate([[-np.inf, np.inf], *ends])
+    return cuts[ragged.distinct(cuts)[0]]  # a plain np.unique would import numpy.ma, which takes longer than a query
 
 
 def _count(graph: Graph, leaves: Leaves, cuts: Array) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.evaluation import WORTH_A_PATH, Evaluator, evaluator_of
+from pcli.circuit.evaluation import WORTH_A_SHORTCUT, Evaluator, evaluator_of
 from pcli.circuit.properties import require
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Real, Signed, quiet, total
@@ -58,13 +58,11 @@ def values_at(
 def _pieces(evaluator: Evaluator, blocks: Iterator[Array]) -> Iterator[Array]:
     """Cut the table's blocks into pieces of work that are worth a thread or a task, whichever does them."""
     for rows in blocks:
-        paths = evaluator.paths if len(rows) >= WORTH_A_PATH else None
-        size = (
-            paths.block_rows
-            if paths
-            else evaluator.step * max(1, PIECE_EDGES // (evaluator.step * evaluator.circuit.graph.size[1] + 1))
-        )
-        yield from np.array_split(rows, -(-len(rows) // size))
+        shortcut = evaluator.shortcut if len(rows) >= WORTH_A_SHORTCUT else None
+        step = shortcut.block_rows if shortcut else evaluator.step
+        size = step * max(1, PIECE_EDGES // (step * evaluator.circuit.graph.size[1] + 1))
+        size = max(size, WORTH_A_SHORTCUT) if shortcut else size
+        yield from np.array_split(rows, max(1, len(rows) // size))
 
 
 def outputs(evaluator: Evaluator, rows: Array) -> Signed:

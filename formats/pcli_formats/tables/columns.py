@@ -157,7 +157,7 @@ class _States(dict[str | float, float]):
         if len(self) > 1 << 17:  # unknown labels can go on without end
             self.clear()
         if isinstance(cells, np.ndarray):
-            if self.counting and np.isin(cells, np.arange(len(self.states)), kind="sort").all():
+            if self.counting and (np.rint(cells).clip(0, len(self.states) - 1) == cells).all():
                 return cells
             distinct, inverse = np.unique(cells, return_inverse=True)
             return np.array([math.nan if math.isnan(value) else self[value] for value in distinct.tolist()])[inverse]

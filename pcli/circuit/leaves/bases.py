@@ -66,3 +66,16 @@ def _t3_quantile(log_share: Array) -> Array:
         tail = _log_t3_tail(y)
         y = np.maximum(y + (tail - target) * np.exp(tail - LOG_T3 + 4 * np.log(np.hypot(1, y / math.sqrt(3)))), 0.0)
     return np.where(upper, y, -y)
+
+
+def log_shape(base: Base, y: Array, slope: Array) -> Array:
+    """log(base(y)·slope) less the base's log peak, in place, in either precision and on any device."""
+    y *= y
+    if base == Base.NORMAL:
+        y *= 0.5
+        return np.subtract(np.log(slope, out=slope), y, out=slope)
+    y *= 1 / 3
+    y += 1
+    y *= y
+    slope /= y
+    return np.log(slope, out=slope)

@@ -30,6 +30,9 @@ class Base(IntEnum):
     EXPONENTIAL = 3  # exp(c₀ + c₁y)
 
 
+LOG_PEAKS = {Base.T3: LOG_T3, Base.NORMAL: LOG_NORMAL}
+
+
 class Pieces(NamedTuple):
     """Möbius pieces g = y + slope·t / (1 + bend·t), where t is the distance from the knot x."""
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pcli.circuit import ragged
-from pcli.circuit.leaves import kernel
-from pcli.circuit.leaves.flows import Base
+from pcli.circuit.leaves.bases import log_shape
+from pcli.circuit.leaves.flows import LOG_PEAKS, Base
 from pcli.circuit.leaves.integrals import single_density
-from pcli.circuit.ragged import Array
+from pcli.circuit.ragged import Array, Index
 from pcli.circuit.signed import Signed, quiet
 from pcli.devices import CPU, Device
+from pcli.kernels import MAX_KNOTS
 
 if TYPE_CHECKING:
     from pcli.circuit.leaves.leaves import Leaves
@@ -26,7 +28,7 @@ class _Densities(NamedTuple):
     units: Array
     base: Base
     variables: Array
-    starts: Array
+    starts: Array | None  # None for Gaussians, whose table is one of parabolas
     table: Array
     which: Array | None  # each leaf's flow, if some are shared
     scale: Array
@@ -43,7 +45,7 @@ class LeafReader:
         self._entries = Signed(put(tables.entries.log), put(tables.entries.negative))
         units, flow = np.flatnonzero(leaves.real), reals.padded(reals.rows, reals.slots + 1).factors[:, 0]
         knots, bases = np.append(ragged.lengths(reals.flows.offsets), 0)[flow], np.append(reals.flows.base, 0)[flow]
-        plain = single_density(reals) & (knots <= kernel.MAX_KNOTS) & ~reals.negative
+        plain = single_density(reals) & (knots <= MAX_KNOTS) & ~reals.negative
         self._others, rows = units[~plain], np.flatnonzero(plain)
         rows = rows[np.lexsort((knots[rows], bases[rows]))]
         self._densities = [
@@ -60,7 +62,8 @@ class LeafReader:
             self.device.put,
         )
         first, which = ragged.distinct_rows(np.c_[flow, variable])
-        shared = len(first) < len(units)
+        gaussian = knots == 1 and base == Base.NORMAL
+        shared = len(first) < len(units) and not gaussian
         first = first if shared else np.arange(len(units))
         start, *table = (
             column[2 * reals.flows.offsets[flow[first]] + np.arange(2 * knots)[:, None]]
@@ -68,48 +71,48 @@ class LeafReader:
         )
         cut = np.isfinite(reals.low).any() or np.isfinite(reals.high).any()
         within = (put(variable), put(reals.low[:, None]), put(reals.high[:, None])) if cut else None
-        scale = reals.exponents[:, 0, :1] + kernel.LOG_PEAKS[base]
-        arrays = variable[first], start[1:, :, None], np.reshape(table, (4, -1))
-        return _Densities(
-            units,
-            base,
-            put(arrays[0]),
-            put(arrays[1]),
-            put(arrays[2]),
-            put(which) if shared else None,
-            put(scale),
-            within,
-        )
+        scale = reals.exponents[:, 0, :1] + LOG_PEAKS[base]
+        if gaussian:
+            knot, y, slope, _ = (column[0] for column in table)
+            parabolas = np.array([knot, y * 0.5**0.5, slope * 0.5**0.5, np.log(slope) + scale[:, 0]])
+            return _Densities(units, base, put(variable), None, put(parabolas), None, put(scale), within)
+        arrays = put(variable[first]), put(start[1:, :, None]), put(np.reshape(table, (4, -1)))
+        return _Densities(units, base, *arrays, put(which) if shared else None, put(scale), within)
 
     @quiet
     def read(self, rows: Array, into: Signed) -> None:
         """Fill the leaves' part of a (units, rows) array. Rows hold reals and states' positions; a nan is integrated out."""
         put, leaves, gaps = self.device.put, self.leaves, np.isnan(rows.T)
-        host = np.ascontiguousarray(np.where(gaps, 0.0, rows.T))
-        columns, (units, variables, offsets) = put(host), self._tables
-        if len(variables):
-            states = columns.astype(np.int64)[variables]
-            entries = offsets + np.maximum(states, 0)
-            into.log[units] = np.where(
-                states < 0, -np.inf, self._entries.log.take(entries)
-            )  # a state that the circuit lacks
-            if self.signed:
-                into.negative[units] = self._entries.negative.take(entries)
-        slow = [self._others]
-        for batch in self._densities:
-            logs = _log_densities(batch, columns)
-            slow += [batch.units] if logs is None else []
-            if logs is not None:
-                into.log[ragged.as_index(batch.units)] = logs
-        if len(units := np.concatenate(slow)):
-            values = leaves.reals.take(leaves.rank[units]).at(host[leaves.variable[units]])
-            into[units] = Signed(put(values.log), put(values.negative))
+        for some, logs, negative in self.batches(np.where(gaps, 0.0, rows.T)):
+            into.log[some] = logs
+            if negative is not None:
+                into.negative[some] = negative
         if gaps.any():
             units = np.flatnonzero(np.any(gaps, axis=1)[leaves.variable])
             masses, missing = self._masses_of(units), put(gaps)[leaves.variable[units]]
             into.log[units] = np.where(missing, put(masses.log[:, None]), into.log[units])
             if self.signed:
                 into.negative[units] = np.where(missing, put(masses.negative[:, None]), into.negative[units])
+
+    def batches(self, host: Array) -> Iterator[tuple[Index, Array, Array | None]]:
+        """Some leaves, their log magnitudes and their signs if they can have any, at (variables, rows) without gaps."""
+        put, leaves = self.device.put, self.leaves
+        columns, (units, variables, offsets) = put(np.ascontiguousarray(host)), self._tables
+        if len(variables):
+            entries = offsets + np.maximum(states := columns.astype(np.int64), 0)[variables]
+            logs = self._entries.log.take(entries)
+            if (host < 0).any():  # a state that the circuit lacks
+                logs = np.where(states[variables] < 0, -np.inf, logs)
+            yield units, logs, self._entries.negative.take(entries) if self.signed else None
+        slow = [self._others]
+        for batch in self._densities:
+            if (densities := _log_densities(batch, columns, self.device)) is None:
+                slow.append(batch.units)
+            else:
+                yield ragged.as_index(batch.units), densities, None
+        if len(units := np.concatenate(slow)):
+            values = leaves.reals.take(leaves.rank[units]).at(host[leaves.variable[units]])
+            yield units, put(values.log), put(values.negative)
 
     def _masses_of(self, units: Array) -> Signed:
         """Only these are integrated, since another leaf's integral may be costly or refused."""
@@ -118,22 +121,17 @@ class LeafReader:
         return known[1]
 
 
-def _log_densities(batch: _Densities, columns: Array) -> Array | None:
+def _log_densities(batch: _Densities, columns: Array, device: Device) -> Array | None:
     """None if a point lies so far out that only logarithms hold its density."""
-    x, count = columns[batch.variables], len(batch.variables)
-    if len(batch.starts) == 1 and batch.base == Base.NORMAL:
-        knot, y, slope, _ = batch.table[:, :count, None]
-        x -= knot
-        x *= slope * 0.5**0.5
-        x += y * 0.5**0.5
-        logs = np.subtract(np.log(slope), np.multiply(x, x, out=x), out=x)
+    if batch.starts is None:
+        logs = device.parabolas(columns, batch.variables, batch.table)
     else:
-        index = kernel.pieces_at(x, batch.starts).astype(np.intp) * count + np.arange(count, like=x)[:, None]
-        logs = kernel.log_flows(x, batch.table, index, batch.base)
+        y, slope, _ = device.splines(columns, batch.variables, batch.starts, batch.table)
+        logs = log_shape(batch.base, y, slope)[:, 0]
         if batch.base == Base.T3 and not logs.min() > TRUSTED:
             return None
-    logs = logs if batch.which is None else logs[batch.which]
-    logs += batch.scale
+        logs = logs if batch.which is None else logs[batch.which]
+        logs += batch.scale
     if batch.within:
         variables, low, high = batch.within
         logs = np.where((columns[variables] < low) | (columns[variables] >= high), -np.inf, logs)

@@ -29,7 +29,7 @@ class Inputs:
 def _shifted(logs: Array, lowest: float) -> tuple[Array, Array]:
     top = logs.max(axis=1, keepdims=True)
     logs -= top
-    return np.exp(np.maximum(logs, lowest, out=logs), out=logs), top
+    return np.exp(logs.clip(lowest, 0, out=logs), out=logs), top
 
 
 class Products(Part):
@@ -65,9 +65,9 @@ class Sums(Simplices):
 class Groups(Simplices):
     """Dense groups, with weights of shape (groups, outputs, products)."""
 
-    def __init__(self, units: slice, left: Inputs, right: Inputs, weights: Array, tucker: bool) -> None:
+    def __init__(self, units: slice, left: Inputs, right: Inputs, weights: Array, tucker: bool, device: Device) -> None:
         super().__init__(weights)
-        self.units, self.left, self.right, self.tucker = units, left, right, tucker
+        self.units, self.left, self.right, self.tucker, self.device = units, left, right, tucker, device
 
     def refresh(self) -> None:
         self.working = (self.state["weights"],)
@@ -76,7 +76,7 @@ class Groups(Simplices):
         a, b = values[self.left.units], values[self.right.units]
         if self.tucker:
             (a, top), (b, top_b) = _shifted(a, LOWEST_SHIFT), _shifted(b, LOWEST_SHIFT)
-            top, total = top + top_b, self.working[0] @ _outer(a, b)
+            top, total = top + top_b, self.device.tucker(self.working[0], a, b)
         else:
             a += b
             a, top = _shifted(a, 2 * LOWEST_SHIFT)
@@ -90,20 +90,12 @@ class Groups(Simplices):
         (a, b, total), weights = kept, self.working[0]
         ratio = np.divide(flows[self.units].reshape(total.shape), total, out=total)
         ratio += LOWEST_FLOW
-        back = weights.swapaxes(1, 2) @ ratio
         if self.tucker:
-            back = back.reshape(len(a), a.shape[1], b.shape[1], -1)
-            self.left.add(flows, a * np.einsum("gijn,gjn->gin", back, b))
-            self.right.add(flows, b * np.einsum("gijn,gin->gjn", back, a))
+            counts, of_left, of_right = self.device.tucker_flows(weights, a, b, ratio)
         else:
-            back *= a
-            self.left.add(flows, back)
-            self.right.add(flows, back)
-        # The products are made again, since keeping them all would push everything else out of the cache.
-        counts = ratio @ (_outer(a, b) if self.tucker else a).swapaxes(1, 2)
+            counts = ratio @ a.swapaxes(1, 2)
+            of_left = of_right = np.multiply(a, weights.swapaxes(1, 2) @ ratio, out=a)
+        self.left.add(flows, of_left)
+        self.right.add(flows, of_right)
         counts *= weights
         return counts
-
-
-def _outer(a: Array, b: Array) -> Array:
-    return (a[:, :, None] * b[:, None]).reshape(len(a), -1, a.shape[2])

@@ -12,12 +12,12 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
 from pcli.circuit.leaves.flows import Base, Flows
 from pcli.circuit.leaves.integrals import single_density
-from pcli.circuit.leaves.kernel import MAX_KNOTS
 from pcli.circuit.leaves.reals import Reals
 from pcli.circuit.normal_form import normalized_reals
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed, quiet
 from pcli.devices import CPU, Device
+from pcli.kernels import MAX_KNOTS
 from pcli.learning.dataset import FARTHEST, Units
 from pcli.learning.training.inputs import Categoricals, Fixed, Gaussians
 from pcli.learning.training.layers import Groups, Inputs, Products, Sums
@@ -138,7 +138,7 @@ class Network:
                         some.factors[0].ndim == 4,
                     )
                     left, right = Inputs(some.left, alone, device), Inputs(some.right, alone, device)
-                    yield Groups(units, left, right, weights, tucker), (first, slice(start, start + step))
+                    yield Groups(units, left, right, weights, tucker, device), (first, slice(start, start + step))
                 continue
             counts = ragged.lengths(layer.offsets)
             for a, b in ragged.runs(counts, layer.offsets[:-1] // (2 * device.part_units)):

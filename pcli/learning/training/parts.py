@@ -59,10 +59,16 @@ def adam(state: dict[str, Array], gradient: Array, step: Step) -> Array:
     if "momentum" not in state:
         state["momentum"], state["energy"] = np.zeros_like(gradient), np.zeros_like(gradient)
     momentum, energy = state["momentum"], state["energy"]
-    momentum += 0.1 * (gradient - momentum)
-    energy += 0.001 * (gradient * gradient - energy)
-    rate = step.learning_rate * (1 - 0.999**step.number) ** 0.5 / (1 - 0.9**step.number)
-    return rate * momentum / (np.sqrt(energy) + 1e-6)
+    # Both are decaying sums, not means, which saves passes; their divisors go into the rate.
+    momentum *= 0.9
+    momentum += gradient
+    energy *= 0.999
+    energy += gradient * gradient
+    change = np.sqrt(energy)
+    change += 3e-5
+    np.divide(momentum, change, out=change)
+    change *= step.learning_rate * 0.1 / (1 - 0.9**step.number) * ((1 - 0.999**step.number) / 0.001) ** 0.5
+    return change
 
 
 class Simplices(Part):
@@ -92,9 +98,11 @@ class Simplices(Part):
             counts += (step.em_rate * step.weight) * statistics
             weights = counts + self.prior * self._even
         else:
-            gradient = step.weight * (statistics - weights * statistics.sum(axis=-1, keepdims=True))
-            weights = weights * np.exp(adam(self.state, gradient, step)) + 1e-9 * self._even
-        weights /= np.maximum(weights.sum(axis=-1, keepdims=True), 1e-30)
+            gradient = statistics - weights * _totals(statistics)
+            gradient *= step.weight
+            weights = weights * np.exp(adam(self.state, gradient, step))
+            weights += 1e-9 * self._even
+        weights /= np.maximum(_totals(weights), 1e-30)
         self.state["weights"] = weights
 
     def refresh(self) -> None:
@@ -105,3 +113,7 @@ class Simplices(Part):
         """The distributions in float64, where they add up to 1 to the last digit."""
         weights = self.state["weights"].astype(float)
         return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
+
+
+def _totals(array: Array) -> Array:
+    return np.einsum("...i->...", array)[..., None]  # twice as fast as `sum` along a short axis

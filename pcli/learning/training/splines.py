@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pcli.circuit.leaves import bases, kernel
-from pcli.circuit.leaves.flows import LOG_NORMAL, LOG_T3, Base
+from pcli.circuit.leaves import bases
+from pcli.circuit.leaves.flows import LOG_NORMAL, LOG_PEAKS, LOG_T3, Base
 from pcli.circuit.ragged import Array
 from pcli.devices import Device
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Step, adam
@@ -67,7 +67,6 @@ class Splines(Part):
         self.within, self.start = within, device.put(parameters_of(knots))
         self.state = {"parameters": self.start.copy()}
         self._lowest_scale = np.minimum(device.put(np.log(narrowest)), self.start[2])
-        self._leaf = device.put(np.arange(len(knots)).reshape(*units.shape, 1))
 
     def _pieces(self) -> tuple[Array, Array]:
         """Where each piece but the first starts, and the (4, pieces, leaves) table of x, y, slope and bend."""
@@ -82,10 +81,10 @@ class Splines(Part):
 
     def refresh(self) -> None:
         starts, table = self._pieces()
-        offset = np.full_like(table[0, 0], kernel.LOG_PEAKS[self.base])
+        offset = np.full_like(table[0, 0], LOG_PEAKS[self.base])
         if self.within is not None:
             offset -= self.device.put(self._masses(starts, table)[0])
-        arrays = starts.reshape(-1, *self._leaf.shape), table.reshape(4, -1), offset.reshape(self._leaf.shape)
+        arrays = starts.reshape(-1, *self.units.shape), table.reshape(4, -1), offset.reshape(*self.units.shape, 1)
         self.working = tuple(array.astype(self.dtype) for array in arrays)
 
     def _masses(self, starts: Array, table: Array) -> tuple[Array, Array]:
@@ -110,9 +109,8 @@ class Splines(Part):
 
     def forward(self, values: Array, batch: Batch) -> Array:
         starts, table, offset = self.working
-        x = batch.standard[self.variables][:, None]
-        piece = kernel.pieces_at(x, starts)
-        logs = kernel.log_flows(x, table, piece * np.intp(self.units.size) + self._leaf, self.base)
+        y, slope, piece = self.device.splines(batch.standard, self.variables, starts, table)
+        logs = bases.log_shape(self.base, y, slope)
         # A point that is too far out for float32 is very unlikely, not impossible.
         np.fmin(np.fmax(logs, LOWEST_LOG[self.base], out=logs), -LOWEST_LOG[Base.T3], out=logs)
         logs += offset
