@@ -9,6 +9,8 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from networks import Einsum
 from sides import race, row
 
 BATCH = 200
+DEVICES = ["cpu", "numba"] if find_spec("numba") else ["cpu"]
 
 
 def pcli_training(shape, rows, bins=0, threads=1, batch=BATCH, device="cpu"):
@@ -185,17 +188,19 @@ def einsum(_):
             ("Train", pcli_training, torch_training),
             ("Evaluate", pcli_evaluation, torch_evaluation),
         ):
-            results = race(
-                (ours, (columns, 10, 10), rows), *((theirs, peer, (columns, 10, 10), rows) for peer in peers)
-            )
-            _report(f"{work}, {columns} columns, {rows:,} rows", peers, results)
+            shape = (columns, 10, 10)
+            sides = [(partial(ours, device=device), shape, rows) for device in DEVICES]
+            results = race(*sides, *((theirs, peer, shape, rows) for peer in peers), turns=9)
+            for device, result in zip(DEVICES, results):
+                _report(f"{work}, {columns} columns, {rows:,} rows, {device}", peers, [result, *results[len(sides) :]])
 
 
 def flows(_):
     for shape, rows in (((3, 10, 10), 4000), ((8, 20, 20), 1000), ((43, 20, 20), 400)):
-        results = race((pcli_training, shape, rows), (pcli_training, shape, rows, 16), turns=3)
-        name = f"pcli with flow leaves, at {rows / np.median(results[1].seconds):,.0f} rows/s"
-        _report(f"Train, {shape[0]} columns, k = r = {shape[1]}, {rows:,} rows", [name], results)
+        for device in DEVICES:
+            results = race(*((partial(pcli_training, device=device), shape, rows, bins) for bins in (0, 16)))
+            name = f"pcli with flow leaves, at {rows / np.median(results[1].seconds):,.0f} rows/s"
+            _report(f"Train, {shape[0]} columns, k = r = {shape[1]}, {rows:,} rows, {device}", [name], results)
 
 
 def sparse(arguments):
@@ -236,14 +241,21 @@ def start(arguments):
         )
 
 
+def matrix_products(threads):
+    """The most that two cores can give on this machine: work that shares nothing and holds no lock."""
+    pool, a = ThreadPoolExecutor(threads), np.ones((256, 256))
+    return (lambda: list(pool.map(lambda _: [a @ a for _ in range(200)], range(2))),)
+
+
 def cores(_):
-    shape = (43, 10, 10)
-    _report(
-        "Train on two cores, batches of 512",
-        ["one core"],
-        race(*((pcli_training, shape, 4096, 8, n, 512) for n in (2, 1))),
-    )
-    _report("Evaluate on two cores", ["one core"], race(*((pcli_evaluation, shape, 8192, n) for n in (2, 1))))
+    for device in DEVICES:
+        for work, side in (
+            ("Train, in batches of 512", partial(pcli_training, (43, 10, 10), 4096, 8, batch=512, device=device)),
+            ("Evaluate", partial(pcli_evaluation, (43, 10, 10), 8192, device=device)),
+        ):
+            results = race(*((partial(side, threads=n),) for n in (2, 1)), turns=9)
+            _report(f"{work}, on two cores, {device}", ["one core"], results)
+    _report("Bare matrix products on two cores", ["one core"], race(*((matrix_products, n) for n in (2, 1)), turns=9))
 
 
 def gpu(_):

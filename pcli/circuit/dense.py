@@ -12,7 +12,7 @@ import numpy as np
 from pcli.circuit.ragged import Array, Index
 from pcli.circuit.signed import Signed, quiet
 
-CACHE_FLOATS, DEVICE_FLOATS = 1 << 16, 1 << 25
+CACHE_FLOATS, DEVICE_FLOATS = 1 << 18, 1 << 25
 UNDERFLOW = 1e-280  # a shifted result this small may have lost terms
 
 
@@ -139,7 +139,7 @@ class Dense:
         """A term far below the maximum still counts when the maximum's weight is zero."""
         some = self.take(groups)
         group, output, row = np.nonzero(tiny & (some.count_terms(values.nonzero) > 0))
-        inputs, step = some.product_inputs(), max(1, 16 * CACHE_FLOATS // self.products)
+        inputs, step = some.product_inputs(), max(1, 4 * CACHE_FLOATS // self.products)
         for at in range(0, len(group), step):
             g, o, r = group[at : at + step], output[at : at + step], row[at : at + step]
             terms = some.weights(g, o) * values[inputs[g, :, 0], r[:, None]] * values[inputs[g, :, 1], r[:, None]]

@@ -41,7 +41,7 @@ def descend(graph: Graph, logs: Array, columns: Array, random: Callable[[int], A
         sizes = (
             np.full_like(first, layer.dense.products) if layer.dense else ragged.lengths(graph.offsets)[units[first]]
         )
-        for batch in ragged.batches(sizes, 16 * CACHE_FLOATS):
+        for batch in ragged.batches(sizes, 4 * CACHE_FLOATS):
             mine = np.flatnonzero((batch.start <= case) & (case < batch.stop))
             scores, inputs = _terms(graph, layer, logs, units[first[batch]], columns[walkers[first[batch]]])
             offsets, rows = ragged.offsets_of(sizes[batch]), case[mine] - batch.start
