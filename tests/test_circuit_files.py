@@ -80,6 +80,8 @@ def test_the_same_circuit_gives_the_same_bytes(sample, tmp_path):
     pcli.save(sample("summer"), tmp_path / "one.h5.gz")
     pcli.convert(tmp_path / "one.h5.gz", tmp_path / "two.h5.gz")
     assert (tmp_path / "one.h5.gz").read_bytes() == (tmp_path / "two.h5.gz").read_bytes()
+    with gzip.open(tmp_path / "one.h5.gz") as stream, h5py.File(stream) as file:  # or the next second would differ
+        assert {h5py.h5o.get_info(node.id).ctime for node in (file["/"], *file.values())} == {0}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -22,7 +22,7 @@ def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str
     text = json.dumps({**header, "checksums": checksums}, ensure_ascii=False).encode(errors="surrogatepass")
     buffer = io.BytesIO()
     # This version of the library checksums its own structures, and the two filters guard the data.
-    with h5py.File(buffer, "w", libver=("v110", "v110")) as file:
+    with h5py.File(buffer, "w", libver=("v110", "v110"), track_times=False) as file:
         file.attrs["format"], file.attrs["version"] = np.bytes_(kind), version
         for key, array in {"header": np.frombuffer(text, np.uint8), **arrays}.items():
             rows = max(1, min(len(array), (1 << 22) // max(1, array[:1].nbytes)))
