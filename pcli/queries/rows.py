@@ -45,7 +45,8 @@ def values_at(
     for values in spread(outputs, evaluator, blocks, evaluator.device.on_host):
         for row in np.flatnonzero(np.isnan(values.log))[:1]:
             raise NotTractable(
-                f"row {done + row + 1}: the integral over its empty cells has infinite parts of both signs."
+                f"row {done + row + 1}: a cell is too far out for float64, or the integral over the empty cells has "
+                "infinite parts of both signs."
             )
         for row in np.flatnonzero(values.negative & values.nonzero & log)[:1]:
             raise NotTractable(

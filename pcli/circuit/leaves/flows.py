@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcli.circuit import ragged
+from pcli.circuit.leaves import polynomials
 from pcli.circuit.ragged import Array
 from pcli.circuit.signed import Signed, quiet
 
@@ -142,7 +143,10 @@ class Flows:
         for base in np.flatnonzero(np.bincount(bases)).tolist():
             rows = slice(None) if (bases == base).all() else np.flatnonzero(bases == base)
             if base == Base.POLYNOMIAL:
-                values[rows] = values[rows] * self.polynomial(flows[rows], y[rows])
+                anchor, at_anchor = self.along(piece, x)
+                rise = step * np.sqrt(slope) * np.sqrt(at_anchor)  # a Möbius piece's secant is this mean of its slopes
+                anchor, rise = (np.broadcast_to(part, y.shape)[rows] for part in (anchor, rise))
+                values[rows] = values[rows] * self._polynomial(flows[rows], anchor, rise)
             else:
                 values.log[rows] += self._log_base(base, flows[rows], y[rows])
         return values
@@ -157,33 +161,39 @@ class Flows:
             spread = np.where(spread == np.inf, 2 * np.log(np.abs(y)) - math.log(3), spread)
         return LOG_T3 - 2 * spread
 
-    @quiet
-    def polynomial(self, flows: Array, y: Array) -> Signed:
-        """Horner's rule. Where that overflows, the leading term alone is exact to rounding."""
-        degree = ragged.lengths(self.terms)[flows] - 1
-        value = np.zeros(y.shape)
+    def _polynomial(self, flows: Array, anchor: Array, rise: Array) -> Signed:
+        """Horner's rule at anchor + rise, and the product over the roots where that overflows or cancels."""
+        degree, y = ragged.lengths(self.terms)[flows] - 1, anchor + rise
+        value, size = np.zeros((2, *y.shape))
         for k in range(degree.max(), -1, -1):
-            term = self.coefficients[self.terms[flows] + np.minimum(k, degree)]
-            value = value * y + np.where(k <= degree, term, 0.0)[:, None]
+            term = np.where(k <= degree, self.coefficients[self.terms[flows] + np.minimum(k, degree)], 0.0)[:, None]
+            value, size = value * y + term, size * np.abs(y) + np.abs(term)
         result = Signed.of(value)
-        if np.isinf(value).any():
-            leading = np.log(np.abs(self.coefficients[self.terms[flows + 1] - 1]))[:, None]
-            result.log[:] = np.where(np.isinf(value), leading + degree[:, None] * np.log(np.abs(y)), result.log)
+        lost = (np.abs(value) < 1e-3 * size + 1e-300) & (degree[:, None] > 1) | np.isinf(size)
+        for row in np.flatnonzero(lost.any(axis=1)).tolist():
+            at = row, lost[row]
+            result[at] = polynomials.product_form(self.terms_of(flows[row]), anchor[at], rise[at])
         return result
 
-    def multiplicity(self, flow: int, x: float) -> int:
-        """How many of a polynomial flow's derivatives, from the 0th on, vanish at x."""
-        terms, count = self.coefficients[self.terms[flow] : self.terms[flow + 1]][::-1], 0
-        y = self.forward(np.array([flow]), np.array([x]))[0]
-        while len(terms) > 1 and abs(np.polyval(terms, y)) <= 1e-7 * np.polyval(np.abs(terms), abs(y)):
-            terms, count = np.polyder(terms), count + 1
-        return count
+    def terms_of(self, flow: int) -> tuple[float, ...]:
+        return tuple(self.coefficients[self.terms[flow] : self.terms[flow + 1]].tolist())
 
+    def multiplicity(self, flow: int, x: float) -> tuple[int, int]:
+        """How often x is a root of a polynomial flow, and how often it would be with other rounding of the coefficients."""
+        roots, orders = polynomials.factored(self.terms_of(flow))
+        here = (roots.imag == 0) & (np.abs(self.inverse(np.full(len(roots), flow), roots.real) - x) <= 1e-15 * abs(x))
+        y = roots[here][0].real if here.any() else self.forward(np.array([flow]), np.array([x]))[0]
+        terms, seeming = np.array(self.terms_of(flow))[::-1], 0
+        while len(terms) > 1 and abs(np.polyval(terms, y)) <= 1e-14 * np.polyval(np.abs(terms), abs(y)):
+            terms, seeming = np.polyder(terms), seeming + 1
+        return int(orders[here].sum()), seeming
+
+    @quiet
     def roots(self, flow: int) -> Array:
-        """Where a polynomial flow is zero, or so nearly that rounding hides the difference."""
-        coefficients = self.coefficients[self.terms[flow] : self.terms[flow + 1]][::-1]
-        y = np.roots(coefficients).real
-        y = y[np.abs(np.polyval(coefficients, y)) <= 1e-9 * np.polyval(np.abs(coefficients), np.abs(y))]
+        """Where a polynomial flow is zero, or nearly so."""
+        roots, terms = polynomials.factored(self.terms_of(flow))[0], self.terms_of(flow)[::-1]
+        nearly = np.abs(np.polyval(terms, roots.real)) <= 1e-9 * np.polyval(np.abs(terms), np.abs(roots.real))
+        y = roots.real[nearly | (roots.imag == 0)]
         return self.inverse(np.full(len(y), flow), y)
 
 

@@ -54,16 +54,19 @@ def _has_pole(leaf: Reals) -> bool:
         for f, power in zip(leaf.factors[0], leaf.exponents[0, 0, 1:])
         if f >= 0 and flows.base[f] == Base.POLYNOMIAL
     ]
+    blurred = []
     for root in leaf.roots(0):
-        if low <= root + 1e-7 * abs(root) and root - 1e-7 * abs(root) <= high:
-            orders[root] = sum(power * flows.multiplicity(flow, root) for flow, power in polynomials)
-    root = min(orders, key=orders.__getitem__, default=None)
-    if root is None or orders[root] >= 0:
+        if low <= root + 1e-14 * abs(root) and root - 1e-14 * abs(root) <= high:
+            exact, seeming = np.sum([power * np.array(flows.multiplicity(f, root)) for f, power in polynomials], axis=0)
+            orders[root] = exact
+            blurred += [root] if min(exact, seeming) < 0 and exact != seeming else []
+    root = blurred[0] if blurred else min(orders, key=orders.__getitem__, default=None)
+    if root is None or (orders[root] >= 0 and not blurred):
         return False
-    if orders[root] <= -1 and low <= root <= high and not all(sign[0] for sign in leaf.signs()):
+    if not blurred and orders[root] <= -1 and low <= root <= high and not all(sign[0] for sign in leaf.signs()):
         return True
     raise NotTractable(
-        f"the integrand divides by a polynomial that is zero at {root + 0.0:.6g}, and pcli cannot integrate across "
+        f"the integrand divides by a polynomial that is zero at {root + 0.0:.6g}, or nearly, and pcli cannot integrate across "
         "poles of this kind. Cut the leaf away from its root with within=A,B."
     )
 

@@ -183,7 +183,11 @@ class Reals:
             values.log[flows < 0] = 0
             if (self.flows.base[flows] == Base.POLYNOMIAL).any() or values.log.min(initial=0) == -np.inf:
                 negative = negative ^ (values.negative & self.odd[:, slot, None])
-                root |= ~values.nonzero
+                # A density whose logarithm overflows is as good as 0 in a product, but is no root to divide by.
+                powers = self.exponents[:, :, 1 + slot]
+                needed = (self.flows.base[flows] != Base.POLYNOMIAL) & ((powers[:, 0] < 0) | powers[:, 1:].any(axis=1))
+                values.log[needed[:, None] & (values.log == -np.inf)] = np.nan
+                root |= values.log == -np.inf
             rows = [row + self.exponents[:, r, 1 + slot, None] * values.log for r, row in enumerate(rows)]
         log = rows[0]
         for row in rows[1:]:
@@ -214,7 +218,7 @@ class Reals:
         middles = (cuts[:-1] + cuts[1:]) / 2
         clear = np.ones(len(middles), bool)
         for flow in self.factors[leaf][self.odd[leaf]]:
-            terms = self.flows.coefficients[self.flows.terms[flow] : self.flows.terms[flow + 1]][::-1]
+            terms = self.flows.terms_of(flow)[::-1]
             y = self.flows.forward(np.full(len(middles), flow), middles)
             clear &= np.abs(np.polyval(terms, y)) > 1e-14 * np.polyval(np.abs(terms), np.abs(y))
         return middles[clear] if clear.any() else middles

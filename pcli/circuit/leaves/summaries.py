@@ -87,7 +87,15 @@ def _panel_peaks(reals: Reals) -> tuple[Array, Array]:
         x = np.linspace(low, high, 17, axis=1)
         best = rows.on_pieces(pieces, x).log.argmax(axis=1)
         low, high = x[at, np.maximum(best - 1, 0)], x[at, np.minimum(best + 1, 16)]
-    return panels.leaf, x[at, best]
+    return panels.leaf, _polished(rows, pieces, x[at, best], panels)
+
+
+def _polished(rows: Reals, pieces: list[Array], x: Array, panels: quadrature.Panels) -> Array:
+    """A peak is flat, so comparing heights finds half of its digits. A step of Newton's method finds the rest."""
+    h = 1e-3 * (panels.high - panels.low)
+    a, b, c, d, e = rows.on_pieces(pieces, x[:, None], h[:, None] * np.arange(-2, 3)).log.T
+    step = -h * (8 * (d - b) - (e - a)) / (16 * (b + d) - (a + e) - 30 * c)
+    return np.where(np.abs(step) < 0.1 * h, (x + step).clip(panels.low, panels.high), x)
 
 
 def powers_about(centres: Array, order: int) -> Reals:
