@@ -8,7 +8,7 @@ import numpy as np
 
 from pcli.circuit import signs
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.graph import Graph
+from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.leaves.reader import LeafReader
 from pcli.circuit.paths import Paths
 from pcli.circuit.plain import Plain
@@ -43,7 +43,11 @@ class Evaluator:
         circuit, graph = self.circuit, self.circuit.graph
         if not self.device.on_host or graph.signed or self.reader.signed or not verdict(circuit, "decomposable"):
             return None
-        if not graph.dense and verdict(circuit, "deterministic"):
+        # A path is a set of units, and a constant is the one unit that can be a factor twice.
+        weighted_constants = any(
+            layer.kind == SUM and not circuit.scopes.ids[layer.units].all() for layer in graph.layers
+        )
+        if not graph.dense and not weighted_constants and verdict(circuit, "deterministic"):
             return Paths(circuit)
         return Plain(circuit, self.step, self.device) if Plain.suits(circuit) else None
 

@@ -13,6 +13,15 @@ from pcli.operations.marginals import mass, normalize, with_constants
 from pcli.operations.products import product
 from pcli.operations.sums import STRUCTURAL
 
+MAX_LOG = 1e8  # a logarithm of this size has eight digits left after the point
+
+
+def too_unlikely(evidence: str, circuit: Circuit, log: float) -> NotTractable:
+    return NotTractable(
+        f"{evidence} lies so far out in {circuit.source}, at a log-probability of {log:.3g}, that what follows from it "
+        "would keep fewer than eight digits."
+    )
+
 
 def condition(circuit: Circuit, given: str) -> Circuit:
     """The normalised conditional of a decomposable, non-negative circuit, in O(|p|) for each box of the formula.
@@ -22,18 +31,28 @@ def condition(circuit: Circuit, given: str) -> Circuit:
     return normalize(restrict(circuit, given)[0])
 
 
-def restrict(circuit: Circuit, given: str | None) -> tuple[Circuit, dict[str, float]]:
-    """The conditional before it is normalised, and the observed values by name."""
+def conditional(circuit: Circuit, given: str) -> Circuit:
+    """`condition`, for integrals."""
+    return normalize(restrict(circuit, given, to_the_float=False)[0])
+
+
+def restrict(circuit: Circuit, given: str | None, to_the_float: bool = True) -> tuple[Circuit, dict[str, float]]:
+    """The conditional before it is normalised, and the observed values by name.
+
+    `to_the_float` is for values at points. Integrals go without, since it gives a bound the mass of one float's width.
+    """
     if given is None:
         return circuit, {}
     require(circuit, "conditioning", "decomposable", "non_negative")
     formula, observed = logic.parse(given, circuit.variables, observing=True)
     names = {circuit.variables[variable].name: value for variable, value in observed.items()}
     result = observe(circuit, names)
-    coarse, exact = (boxes.indicator(formula, circuit.variables, observed, fine) for fine in (False, True))
+    coarse, exact = (boxes.indicator(formula, circuit.variables, observed, fine) for fine in (False, to_the_float))
     restricted = product(result, coarse, "conditioning")
-    if mass(restricted).log == -math.inf:
+    if (log := mass(restricted).log) == -math.inf:
         raise NotTractable(f"the condition has probability 0 under {circuit.source}, so there is no conditional.")
+    if log < -MAX_LOG:
+        raise too_unlikely("the condition", circuit, log)
     if not np.array_equal(*(np.r_[c.leaves.reals.low, c.leaves.reals.high] for c in (coarse, exact))):
         restricted = product(result, exact, "conditioning")
     known = restricted.known | {"non_negative": YES}

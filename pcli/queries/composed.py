@@ -12,7 +12,7 @@ from pcli.errors import BadInput, NotTractable
 from pcli.formulas.expressions import Node, parse
 from pcli.formulas.tokens import pointing
 from pcli.operations import logarithms
-from pcli.operations.conditioning import condition
+from pcli.operations.conditioning import conditional
 from pcli.operations.products import is_natural, same_function
 from pcli.queries.algebra import Expression, ln, times
 from pcli.queries.integrator import Integrator
@@ -36,7 +36,7 @@ def query(
     widest = {variable.name: variable for variable in union(*(circuit.variables for circuit in inputs.values()))}
     inputs = {name: circuit.over(tuple(widest[own] for own in circuit.names)) for name, circuit in inputs.items()}
     for name in dict.fromkeys(node.text for node in root.walk() if node.operator == "name"):
-        circuit = inputs[name] if given is None else condition(inputs[name], given)
+        circuit = inputs[name] if given is None else conditional(inputs[name], given)
         distinct[name] = next((other for other in distinct.values() if same_function(other, circuit)), circuit)
     evaluator = _Evaluator(expression, distinct)
     value = evaluator.value(root)

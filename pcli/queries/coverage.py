@@ -26,18 +26,26 @@ def escapes(integral: Integrator, p: Circuit, q: Circuit) -> bool:
     p, cuts = integral.sparse(p), _cuts([p, q])
     pairing = integral.pairing(p, q)
     graph = pairing.graph.reweighted(pairing.weights[0] * pairing.weights[1])
-    if (
-        _count(graph, pairing.leaves[0] * pairing.leaves[1], cuts)[pairing.roots[0]]
-        == _count(p.graph, p.leaves, cuts)[-1]
-    ):
+    both = pairing.leaves[0] * pairing.leaves[1]
+
+    def covered(weighty: Array | None = None) -> bool:
+        inside = _count(graph, both, cuts, weighty)[pairing.roots[0]]
+        return bool(inside == _count(p.graph, p.leaves, cuts, weighty)[-1])
+
+    def lost() -> float:
+        return integral(Expression.of(p)).log - integral(Expression.of(p) * Expression.of(q) ** 0).log
+
+    if covered():
         return False
-    if p.graph.signed or p.leaves.signs[1].any():  # a square, whose terms may cancel out there
-        whole, inside = integral(Expression.of(p)), integral(Expression.of(p) * Expression.of(q) ** 0)
-        if whole.log - inside.log < 1e-9:
-            raise NotTractable(
-                f"{p.source} has terms of both signs outside the support of {q.source}, and rounding hides whether "
-                "they cancel. --restricted integrates over the common support."
-            )
+    # Conditioning on x <= 1 leaves a cell that holds the one float 1, and stands for a point without mass.
+    wide = cuts[1:] > np.nextafter(cuts[:-1], np.inf)
+    if not wide.all() and covered(wide) and lost() < 1e-6:
+        return False
+    if (p.graph.signed or p.leaves.signs[1].any()) and lost() < 1e-9:  # a square, whose terms may cancel out there
+        raise NotTractable(
+            f"{p.source} has terms of both signs outside the support of {q.source}, and rounding hides whether "
+            "they cancel. --restricted integrates over the common support."
+        )
     return True
 
 
@@ -53,10 +61,12 @@ def _cuts(circuits: Sequence[Circuit]) -> Array:
     return cuts[ragged.distinct(cuts)[0]]  # a plain np.unique would import numpy.ma, which takes longer than a query
 
 
-def _count(graph: Graph, leaves: Leaves, cuts: Array) -> Array:
+def _count(graph: Graph, leaves: Leaves, cuts: Array, weighty: Array | None = None) -> Array:
+    """The cells under each unit's terms. Of the intervals between the cuts, the `weighty` ones count, or else all."""
+    before = np.arange(len(cuts)) if weighty is None else ragged.offsets_of(weighty)
     tables, reals = leaves.tables, leaves.reals
     states = ragged.reduce(np.add, tables.entries.nonzero.astype(np.int64), tables.offsets, 0)
-    intervals = (cuts.searchsorted(reals.high) - cuts.searchsorted(reals.low)) * reals.nonzero
+    intervals = (before[cuts.searchsorted(reals.high)] - before[cuts.searchsorted(reals.low)]) * reals.nonzero
     counts, weighs = graph.allocate(leaves.weave(states, intervals).astype(object)), graph.weights.nonzero
     for layer in graph.layers:
         below = counts[layer.inputs]

@@ -22,7 +22,7 @@ from pcli.files.circuits import is_trees
 from pcli.files.tables import Data, TableOptions, Unknown, read_rows
 from pcli.formulas import boxes, logic
 from pcli.notes import note
-from pcli.operations.conditioning import observe, restrict
+from pcli.operations.conditioning import MAX_LOG, observe, restrict, too_unlikely
 from pcli.operations.marginals import mass, normalizer
 from pcli.operations.products import product, restricted_power
 from pcli.queries.algebra import Expression, ln
@@ -53,7 +53,7 @@ def expect(p: Circuit, f: Circuit, order: int = 1, given: str | None = None) -> 
 
     A tree ensemble is compatible with every circuit, and costs O(|p|) for each tree leaf.
     """
-    return _expectation(p, _function(p, f, order), *restrict(p, given), "expect")
+    return _expectation(p, _function(p, f, order), *restrict(p, given, to_the_float=False), "expect")
 
 
 def _expectation(p: Circuit, f: Circuit, conditional: Circuit, observed: dict[str, float], purpose: str) -> Real:
@@ -94,7 +94,10 @@ def moment(p: Circuit, *variables: str, order: int = 1, given: str | None = None
         table = Tables(np.array([0, len(values)]), Signed.of(values) ** power if power else Signed.ones(len(values)))
         leaves.append(builder.leaves(Leaves.of(np.array([at]), table if values else powers_about(np.zeros(1), power))))
     return _expectation(
-        p, builder.finish(builder.products(np.concatenate(leaves)[None])[0]), *restrict(p, given), "moment"
+        p,
+        builder.finish(builder.products(np.concatenate(leaves)[None])[0]),
+        *restrict(p, given, to_the_float=False),
+        "moment",
     )
 
 
@@ -103,7 +106,7 @@ def prob(p: Circuit, formula: str | Circuit, log: bool = False, given: str | Non
 
     With `log` this is minus the semantic loss.
     """
-    conditional, observed = restrict(p, given)
+    conditional, observed = restrict(p, given, to_the_float=False)
     if isinstance(formula, str):
         fixed = dict(zip(find(p.variables, observed), observed.values()))
         event = boxes.indicator(logic.parse(formula, p.variables)[0], p.variables, fixed)
@@ -148,6 +151,8 @@ def row_expectations(
                     else f"it has probability 0 under {p.source}"
                 )
                 raise NotTractable(f"row {done + row + 1}: {reason}.")
+            for row in np.flatnonzero(evidence.log < -MAX_LOG)[:1]:
+                raise too_unlikely(f"row {done + row + 1}", p, evidence.log[row])
             done += len(rows)
             yield values
 

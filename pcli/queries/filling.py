@@ -15,7 +15,7 @@ from pcli.circuit.signed import Signed, quiet
 from pcli.circuit.variables import find
 from pcli.errors import BadInput, NotTractable
 from pcli.files.tables import Columns, Data, TableOptions, Unknown, as_columns, read_rows
-from pcli.operations.conditioning import restrict
+from pcli.operations.conditioning import MAX_LOG, restrict, too_unlikely
 from pcli.parallel import in_order
 from pcli.queries.sampling import Maximizer, finite_logs, require_mixture
 
@@ -45,6 +45,8 @@ class Posterior:
             raise NotTractable(
                 f"row {number + 1} has probability 0 under {self.circuit.source}, so nothing follows from it."
             )
+        for at in np.flatnonzero(logs[-1] < -MAX_LOG)[:1]:
+            raise too_unlikely(f"row {numbers[at] + 1}", self.circuit, logs[-1, at])
         return logs
 
     def _summary(self, variable: int) -> tuple[Array, Array]:

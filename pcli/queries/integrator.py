@@ -56,6 +56,8 @@ class Integrator:
         if -np.inf < whole.log < noise < np.inf:
             note(f"the terms of {self.purpose} cancel: the integral is 0 to within {Real(noise)}")
             return Real.of(0.0)
+        if -np.inf < whole.log < noise + np.log(1e6) < np.inf:
+            note(f"the terms of {self.purpose} nearly cancel: the integral is good to within {Real(noise)}")
         return defined(whole, f"the integral that {self.purpose} needs")
 
     def pairing(self, *circuits: Circuit) -> Pairing:

@@ -10,7 +10,7 @@ from pcli.circuit.signed import Real
 from pcli.circuit.variables import listing, union
 from pcli.errors import BadInput, NotTractable
 from pcli.notes import note
-from pcli.operations.conditioning import condition
+from pcli.operations.conditioning import conditional
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
 from pcli.queries.algebra import Expression, times
@@ -48,7 +48,7 @@ def measure(
     require_same_variables(name, circuits)
     if (given := options.get("given")) is not None:
         conditionals = {
-            circuit: condition(wide, given) for circuit, wide in dict(zip(circuits, aligned(*circuits))).items()
+            circuit: conditional(wide, given) for circuit, wide in dict(zip(circuits, aligned(*circuits))).items()
         }
         circuits = [conditionals[circuit] for circuit in circuits]
     expressions = {
@@ -59,7 +59,12 @@ def measure(
     if uncovered and not options.get("restricted"):
         p, q = circuits[uncovered[0]], circuits[uncovered[1]]
         if escapes(integral, p, q) if isinstance(integral, Integrator) else integral.escapes(p, q):
-            note(f"{p.source} has mass outside the support of {q.source}; --restricted leaves it out")
+            theirs = {(name, state) for name, states in q.variables for state in states}
+            lacking = [
+                f"{name} = {state}" for name, states in p.variables for state in states if (name, state) not in theirs
+            ]
+            which = f", which lacks {listing(lacking)}" * bool(lacking)
+            note(f"{p.source} has mass outside the support of {q.source}{which}; --restricted leaves it out")
             return Real.of(uncovered[2]) if count is None else Estimate.of_parts(Real.of(uncovered[2]), Real.of(0.0))
     if options.get("bits") and not nats:
         note(f"{name} is no amount of information, so --bits changes nothing")
