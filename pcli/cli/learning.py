@@ -27,6 +27,7 @@ from pcli.cli.options import (
 from pcli.cli.output import to_json, write_line
 from pcli.learning.learn import log_epochs
 from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, conflict
+from pcli.learning.significance import LEVEL
 from pcli.learning.training.trainer import Trainer
 from pcli.notes import printable
 
@@ -116,7 +117,7 @@ def watching() -> Iterator[Callable[[Trainer], None]]:
 def compare(a: str, b: str, as_json: bool, output: str, **options: Any) -> None:
     """Say how two tables differ, by exact divergences.
 
-    The verdict comes from a test on held-out rows, which raises a false alarm at most once in 2,000 times.
+    The verdict comes from exact tests, which together raise a false alarm at most once in 2,000 times.
 
     Example: pcli compare january.csv july.csv
     """
@@ -125,7 +126,10 @@ def compare(a: str, b: str, as_json: bool, output: str, **options: Any) -> None:
 
 
 def _report(result: dict[str, Any], a: str, b: str) -> Iterator[str]:
-    yield f"{'The tables differ' if result['differs'] else 'No difference beyond noise'} (p = {result['p_value']:.2g})."
+    if result["differs"]:
+        yield f"The tables differ (p = {result['p_value']:.2g})."
+    else:
+        yield f"No difference is shown (p = {result['p_value']:.2g}; that takes p ≤ {LEVEL})."
     yield f"A is {a} ({result['rows'][0]:,} rows) and B is {b} ({result['rows'][1]:,} rows). Divergences are in nats.\n"
     shown = result["columns"][:MAX_COLUMNS_SHOWN]
     rows = [
@@ -138,6 +142,8 @@ def _report(result: dict[str, Any], a: str, b: str) -> Iterator[str]:
     yield from (f"{name:{width}}  {forward:8.4f}  {reverse:8.4f}" for name, forward, reverse in rows)
     if more := len(result["columns"]) - len(shown):
         yield f"and {more:,} columns that differ less"
+    if shifted := [column["name"] for column in result["columns"] if column["differs"]]:
+        yield f"Beyond noise on their own: {listing(shifted)}."
     for column in (column for column in result["columns"] if abs(column["gaps"][0] - column["gaps"][1]) > 0.1):
         yield "{} has gaps in {:.0%} of A's rows and {:.0%} of B's.".format(column["name"], *column["gaps"])
     for side in "AB":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pcli.circuit import descent, evaluation
+from pcli.circuit import descent
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.leaves.leaves import Leaves
@@ -23,11 +23,11 @@ from pcli.learning import vtrees
 from pcli.learning.automaton import reading_order
 from pcli.learning.dataset import STRUCTURE, Dataset, Spool, Units, generator, spooled
 from pcli.learning.deterministic import deterministic_circuit
+from pcli.learning.significance import FLOOR, LEVEL, column_p_values, joint_p_value
 from pcli.parallel import single_threaded_blas
 from pcli.queries.information import kld
 
-LEVEL = 0.0005  # the chance of a false alarm is at most this
-SHUFFLES, ENOUGH, MAX_TESTED, MIN_ROWS = 8000, 20, 5000, 20
+MIN_ROWS = 20
 
 
 def compare(
@@ -69,14 +69,16 @@ def compare(
         halves = [np.array_split(rows, 2) for rows in samples]
         models = [[fit(dataset(Spool(io.BytesIO(), [half], seed))) for half in pair] for pair in halves]
         seen = [_states_seen(variables, spool, surveyor) for spool in spools]
-        p_value = min(
-            1.0, 2 * min(_p_value(models[0][k], models[1][k], halves[0][1 - k], halves[1][1 - k], rng) for k in (0, 1))
-        )
+        own = column_p_values(variables, *samples).tolist()
+        trials = [(models[0][k], models[1][k], halves[0][1 - k], halves[1][1 - k]) for k in (0, 1)]
+        p_value = min(*own, joint_p_value(trials, rng)) if min(own) > FLOOR else FLOOR
         columns = [
             {
                 "name": name,
                 "kld": kld(x, y),
                 "reverse_kld": kld(y, x),
+                "p_value": own[at],
+                "differs": own[at] <= LEVEL,
                 "gaps": [float(np.isnan(rows[:, at]).mean()) for rows in samples],
             }
             for at, (name, x, y) in enumerate(zip(p.names, _marginals(p), _marginals(q)))
@@ -93,23 +95,6 @@ def compare(
             "only_in_a": _grouped(seen[0] - seen[1]),
             "only_in_b": _grouped(seen[1] - seen[0]),
         }
-
-
-def _p_value(p: Circuit, q: Circuit, a: Array, b: Array, rng: np.random.Generator) -> float:
-    """Do rows that neither model has seen lean to their own table's model more than shuffled ones do?
-
-    If both tables come from one distribution, every shuffle is as likely as the true split, however poor the models are.
-    Rows trade places only with rows that have the same gaps, so that a difference in the gaps alone is none.
-    """
-    a, rows = a[:MAX_TESTED], np.concatenate([a[:MAX_TESTED], b[:MAX_TESTED]])
-    lean = np.tanh((evaluation.outputs(p, rows).log - evaluation.outputs(q, rows).log) / 2)
-    pattern = np.unique(np.isnan(rows), axis=0, return_inverse=True)[1].ravel()
-    in_a = (np.arange(len(rows)) < len(a))[np.argsort(pattern, kind="stable")]
-    observed, as_high, shuffles = lean[: len(a)].sum() - 1e-9, 0, 0
-    while shuffles < SHUFFLES and as_high < ENOUGH:
-        as_high += int((lean[np.argsort(pattern + rng.random((100, len(rows))), axis=1)] @ in_a >= observed).sum())
-        shuffles += 100
-    return (as_high + 1) / (shuffles + 1)
 
 
 def _marginals(model: Circuit) -> list[Circuit]:
