@@ -1,13 +1,15 @@
 """pcli's learner as a scikit-learn estimator. Importing this module needs scikit-learn."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pcli.circuit.ragged import Array
-from pcli.files.tables import Data
+from pcli.errors import BadInput
+from pcli.files.tables import Data, Unknown, is_path, opened, read_rows
 from pcli.learning.learn import learn
 from pcli.queries.rows import evaluate
 from pcli.queries.sampling import sample
@@ -30,35 +32,60 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         epochs: int | None = None,
         real: tuple[str, ...] = (),
         categorical: tuple[str, ...] = (),
-        random_state: int = 0,
+        unknown: Unknown = "zero",
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.structure, self.deterministic, self.units, self.replicas = structure, deterministic, units, replicas
         self.leaf, self.bins, self.epochs, self.random_state = leaf, bins, epochs, random_state
-        self.real, self.categorical = real, categorical
+        self.real, self.categorical, self.unknown = real, categorical, unknown
 
     def fit(self, X: Data, y: None = None) -> Self:
-        options = self.get_params()
-        self.circuit_ = learn(X, seed=options.pop("random_state") or 0, **options)
-        self.n_features_in_, self._frame = np.shape(X)[1], type(X) if hasattr(X, "columns") else None
+        if is_path(X) or isinstance(X, Mapping):
+            raise BadInput("CircuitDensity takes an array or a data frame. pcli.learn takes paths and mappings too.")
+        validate_data(self, X, skip_check_array=True)
+        options = {name: value for name, value in self.get_params().items() if name not in ("unknown", "random_state")}
+        self.circuit_ = learn(X, seed=_seed(self.random_state), **options)
+        self._frame = type(X) if hasattr(X, "columns") else None
+        self._keys = list(X.columns) if self._frame else list(range(self.n_features_in_))
+        with opened(X) as table:
+            self._names = table.names
+        # A cell for each state, so that samples have the types of the table: False, not "False".
+        variables, self._cells = self.circuit_.variables, {}
+        for variable, codes in zip(variables, np.concatenate(list(read_rows(X, variables))).T):
+            if variable.states and variable.name in self._names:
+                at = self._names.index(variable.name)
+                column = np.asarray(X[self._keys[at]]) if self._frame else np.asarray(X).reshape(len(codes), -1)[:, at]
+                seen, first = np.unique(codes[~np.isnan(codes)], return_index=True)
+                cells = dict(zip(variable.states, variable.values or variable.states))
+                cells |= zip((variable.states[int(code)] for code in seen), column[~np.isnan(codes)][first].tolist())
+                self._cells[variable.name] = cells
         return self
 
     def score_samples(self, X: Data) -> Array:
-        """Each row's log density. A label that `fit` did not see has the density 0."""
+        """Each row's log density. A label that `fit` did not see has the density 0, or is a gap if `unknown` is "missing"."""
         check_is_fitted(self)
-        return evaluate(self.circuit_, X, log=True, unknown="zero")
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return evaluate(self.circuit_, X, log=True, unknown=self.unknown)
 
     def score(self, X: Data, y: None = None) -> float:
         """The mean log density."""
         return float(self.score_samples(X).mean())
 
-    def sample(self, n_samples: int = 1, random_state: int | None = None) -> Any:
-        """A data frame if one was fitted, and else an array. States that are numbers come back as numbers."""
+    def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> Any:
+        """A data frame if one was fitted, and else an array. A column that `fit` left out, such as an id, is all nan."""
         check_is_fitted(self)
-        columns = sample(self.circuit_, n_samples, (self.random_state or 0) if random_state is None else random_state)
-        columns |= {v.name: columns[v.name].astype(float) for v in self.circuit_.variables if v.values}
-        return self._frame(columns) if self._frame else np.column_stack(list(columns.values()))
+        drawn = sample(self.circuit_, n_samples, _seed(self.random_state if random_state is None else random_state))
+        drawn |= {name: np.array([cells[state] for state in drawn[name]]) for name, cells in self._cells.items()}
+        columns = [drawn.get(name, np.full(n_samples, np.nan)) for name in self._names]
+        if self._frame:
+            return self._frame(dict(zip(self._keys, columns)))
+        return np.column_stack([column.astype(object) if column.dtype.kind == "U" else column for column in columns])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def _seed(state: int | np.random.RandomState | None) -> int:
+    return int(state.randint(1 << 31)) if isinstance(state, np.random.RandomState) else state or 0

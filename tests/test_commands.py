@@ -86,3 +86,14 @@ def test_a_terminal_gets_text(sh):
 def test_info_shows_names_as_they_are(sh):
     shown = sh("pcli rename < mixture.pc 'sky=[red]a[/red]' $'temp=\\e[2J' | pcli info")
     assert "[red]a[/red]" in shown and "\x1b" not in shown and "both non-zero" in " ".join(shown.split())
+
+
+def test_text_is_not_written_under_a_binary_suffix(sh):
+    sh.write("rows.parquet", "old")
+    assert "writes text" in sh.refusal("pcli sample summer.pc -o rows.parquet", 2)
+    assert (sh.folder / "rows.parquet").read_text() == "old"
+
+
+def test_impute_says_when_it_replaces_a_word(sh):
+    sh.write("t.csv", "sky,temp\nNA,20\n,21\n")
+    assert "such as 'NA'" in sh.attempt("pcli impute summer.pc t.csv").stderr

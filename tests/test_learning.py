@@ -173,6 +173,10 @@ def test_columns_are_told_apart_and_the_rest_left_out(sh, caplog):
         ("a,b\n0,x\n1,y\na,b\n0,x\n", "t.csv:4: the header"),
         ("a,b\n5%,2\n6%,3\n", "unit"),
         ("a,b\nx,2.5\ny,3\nx,1\nTotal,6.5\n", "t.csv:5: .*totals"),
+        ("a,b\nx,2.5\ny,3\nx,1\nTotal,6.5\n,\n,\n", "t.csv:5: .*totals"),
+        ("a,b,c\n1,2.5,x\n2,3,y\n1,1,x\n4,6.5,Total\n", "t.csv:5: .*totals"),
+        ("a,b\nx,2.5\ny,3\nx,1\n,\nSource: a survey,\n", "t.csv:6: .*footnote"),
+        ('[{"a": 1, "b": 2},\n{"a": 2, "b": 3}]', "is JSON"),
     ],
 )
 def test_bad_tables_are_named(sh, text, complaint):
@@ -234,3 +238,10 @@ def test_gaps_alone_are_no_difference():
 def test_a_checkpoint_replaces_no_other_file(sh):
     with pytest.raises(pcli.BadInput, match=r"july\.csv"):
         pcli.learn(sh.folder / "july.csv", checkpoint=sh.folder / "july.csv")
+
+
+def test_dates_in_words_are_left_out_and_a_price_index_is_kept():
+    days, prices = np.arange(1, 29), np.random.default_rng(0).integers(100, 900, 28)
+    table = {"a": [f"{d:02}-Feb-2021" for d in days] * 4, "b": [f"March {d}, 2021" for d in days] * 4}
+    table["price index"] = np.concatenate([prices + k for k in range(4)])
+    assert pcli.learn(table, epochs=0).names == ["price index"]

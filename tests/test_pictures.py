@@ -44,19 +44,3 @@ def test_dot(sample):
 def test_info_sketches_marginals(sh):
     shown = sh("NO_COLOR=1 pcli info summer.pc")
     assert "sun 70%, light rain 30%" in shown and "█" in shown
-
-
-def test_the_estimator_works_in_a_grid_search():
-    pytest.importorskip("sklearn")
-    from sklearn.model_selection import GridSearchCV
-
-    from pcli.sklearn import CircuitDensity
-
-    frame = pytest.importorskip("pandas").DataFrame(weather(600, gaps=0.05)[0])
-    search = GridSearchCV(CircuitDensity(epochs=4, leaf="gaussian"), {"units": [1, 8]}, cv=2, error_score="raise").fit(
-        frame
-    )
-    assert search.best_params_ == {"units": 8} and list(search.best_estimator_.sample(3).columns) == ["sky", "u", "v"]
-    array = frame[["u", "v"]].to_numpy()
-    fitted = CircuitDensity(deterministic=True).fit(array)
-    assert fitted.sample(5).shape == (5, 2) and fitted.score(array) == pytest.approx(fitted.score_samples(array).mean())

@@ -39,6 +39,8 @@ def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str
 def unpack(data: bytes, name: str, kind: str, newest: int, limit: int) -> tuple[dict[str, Any], dict[str, Array]]:
     import h5py
 
+    if not MAGIC.startswith(data[: len(MAGIC)]):
+        raise FormatError(f"{name}: is no {kind}.")
     key = "/"
     try:
         with h5py.File(io.BytesIO(data), "r") as file:

@@ -19,6 +19,8 @@ from pcli.files.saving import save
 from pcli.notes import note
 from pcli.queries.estimator import Estimate
 
+BINARY_SUFFIXES = ".parquet", ".feather", ".xlsx", ".xls", ".npy", ".h5", ".hdf5", ".png", ".svg", ".pdf"
+
 
 def closed_pipe() -> None:
     """End without a word, with the status of a program that SIGPIPE has ended."""
@@ -27,6 +29,8 @@ def closed_pipe() -> None:
 
 
 def write(pieces: Iterable[bytes], output: str = "-") -> None:
+    if (suffix := os.path.splitext(output)[1].lower()) in BINARY_SUFFIXES:
+        raise click.UsageError(f"This command writes text, so {output} would be no {suffix} file. Choose another name.")
     try:
         with replacing(output) as stream:
             stream.writelines(pieces)

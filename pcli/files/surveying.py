@@ -24,6 +24,11 @@ class Surveyor:
         ignore: Collection[str] = (),
         known: Variables | None = None,
     ) -> None:
+        real, categorical, ignore = (
+            [names] if isinstance(names, str) else names for names in (real, categorical, ignore)
+        )
+        if not all(isinstance(name, str) for name in (*real, *categorical, *ignore)):
+            raise BadInput("columns are chosen by name, and those of an array are called x1, x2, ….")
         if twice := set(real) & set(categorical):
             raise BadInput(f"{listing(sorted(twice))} cannot be both real and categorical.")
         self._options, self._ignore, self._known = options, ignore, None if known is None else dict(known)

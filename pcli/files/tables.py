@@ -10,6 +10,7 @@ import numpy as np
 
 from pcli.circuit.ragged import Array
 from pcli.circuit.variables import Variable, Variables
+from pcli.errors import BadInput
 from pcli.files import translated_errors
 from pcli.notes import note
 from pcli.resources import max_memory
@@ -38,11 +39,13 @@ def opened(data: Data, options: TableOptions | None = None, expected: Collection
         elif isinstance(data, Mapping) or hasattr(data, "columns"):
             keys = list(data if isinstance(data, Mapping) else data.columns)
             names = None if keys == list(range(len(keys))) else [str(key) for key in keys]
-            columns = [
-                np.array(data[key], object) if isinstance(data[key], list | tuple) else data[key] for key in keys
-            ]
+            columns = [data[key] if hasattr(data[key], "dtype") else np.array(data[key], object) for key in keys]
+            for key in (key for key, column in zip(keys, columns) if column.ndim != 1):
+                raise BadInput(f"the table: {key!r} must name one column, a sequence with a cell for each row.")
             yield _with_markers(arrays.of_columns(names, columns, "the table", note), options)
         else:
+            if isinstance(data, list | tuple) and len(data) and is_path(data[0]) and os.path.isfile(data[0]):
+                raise BadInput("a list of files is no table. learn takes several as separate arguments.")
             table = arrays.of_array(data if isinstance(data, np.ndarray) else np.array(data, object), "the array", note)
             # An array has no names, so its columns are the variables in order, unless those are numbered themselves.
             if len(expected) == len(table.names) and not table.headed and set(expected) != set(table.names):
@@ -97,11 +100,18 @@ def refilled(
 ) -> Iterator[bytes]:
     """The table as it was typed, but for the gaps in the variables' columns, which `fill` gives values."""
     with opened(data, options, [variable.name for variable in variables]) as table:
-        decoder, started = Decoder(table, variables, unknown), False
+        decoder, started, noted = Decoder(table, variables, unknown), False, set[str]()
         head = table.preamble.encode() if table.preamble or not table.headed else csv_header(table.names)
         for block in table.blocks:
             rows, changes = decoder(block), defaultdict[int, dict[int, str]](dict)
             for variable, column, gaps, values in zip(variables, decoder.columns, np.isnan(rows).T, fill(rows).T):
+                if variable.states and variable.name not in noted:  # there a word such as NA may have been meant
+                    typed = (block.columns[column or 0][row] for row in np.flatnonzero(gaps).tolist())
+                    if word := next((str(cell).strip() for cell in typed if cell == cell and str(cell).strip()), ""):
+                        note(
+                            f"{table.source}: cells of {variable.name} such as {word!r} count as gaps, and are replaced"
+                        )
+                        noted.add(variable.name)
                 for row, text in zip(np.flatnonzero(gaps).tolist(), cells(variable, values[gaps], table.delimiter)):
                     comma = table.decimal == "," and not variable.states
                     changes[row][column or 0] = writing.cell(text.replace(".", ","), table.delimiter) if comma else text

@@ -88,9 +88,13 @@ class _Parser:
     def comparison(self) -> Formula:
         name = self.word("a variable")
         if name.text not in self.positions:
-            raise self.tokens.error(
-                f"there is no variable {name.text!r}. {nearest(name.text, list(self.positions))}", name
+            longer = [known for known in self.positions if known.startswith(name.text + " ")]
+            advice = (
+                f'A name with spaces goes in quotes: "{longer[0]}".'
+                if longer
+                else nearest(name.text, list(self.positions))
             )
+            raise self.tokens.error(f"there is no variable {name.text!r}. {advice}", name)
         at, mark = self.positions[name.text], self.tokens.next
         variable, negated = self.variables[at], bool(self.tokens.accept("not"))
         operator = self.tokens.accept("in", *(() if negated else ("=", "!=", *ORDERS, *SPELLINGS))) or ""

@@ -42,12 +42,13 @@ class Units(NamedTuple):
     @staticmethod
     def of(variables: Variables, rows: Array) -> Units:
         each = [
-            (0.0, 1.0, 0.0) if v.states else _units(column[~np.isnan(column)]) for v, column in zip(variables, rows.T)
+            (0.0, 1.0, 0.0) if v.states else _units(v.name, column[~np.isnan(column)])
+            for v, column in zip(variables, rows.T)
         ]
         return Units(*np.array(each).T)
 
 
-def _units(values: Array) -> tuple[float, float, float]:
+def _units(name: str, values: Array) -> tuple[float, float, float]:
     distinct = np.unique(values)
     if len(distinct) < 2:
         value = float(distinct[0]) if len(distinct) else 0.0
@@ -58,7 +59,7 @@ def _units(values: Array) -> tuple[float, float, float]:
     scale = max(1.5 * float(np.median(np.abs(values[values != centre] - centre))), resolution)
     if not 1e-100 < scale < 1e100:
         raise BadInput(
-            f"a column spreads over {scale:.3g}, outside the range 1e-100 to 1e100 that can be learned. Rescale it."
+            f"{name} spreads over {scale:.3g}, outside the range 1e-100 to 1e100 that can be learned. Rescale it."
         )
     return centre, scale, max(resolution, 8 * float(np.spacing(abs(centre))))
 

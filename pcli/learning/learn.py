@@ -80,7 +80,7 @@ def learn(
     give the same circuit, whatever the threads.
     """
     validate(settings, like is not None, init is not None)
-    model, seed, where = like or init, settings.get("seed", 0), find_device(device)
+    model, seed, where = like or init, settings.get("seed") or 0, find_device(device)
     if model and (real or categorical or set(ignore) & set(model.names)):
         raise BadInput("with --like or --init, the model decides which columns are used and of what kind they are.")
     vtree = vtree_of(like, "learn --like") if like else None
@@ -95,6 +95,8 @@ def learn(
         provenance = _provenance(settings, rows, like=like, init=init)
         saved = None if checkpoint is None else Checkpoint(checkpoint, resume, checkpoint_every, provenance)
         stages = _stages(rows, settings, init)
+        if saved and not stages:
+            note("this model is learned without epochs, so no checkpoint is written")
         circuit, progress = (saved and saved.found) or (_start(rows, settings, vtree, init), Progress())
         engine = engine_for(rows)
         with saved.listening() if saved else nullcontext():

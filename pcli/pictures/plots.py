@@ -115,7 +115,8 @@ def _marginals(
 ) -> None:
     if names is None:
         shared = [name for name in models[0].names if all(name in model.names for model in models)]
-        names = shared[:SHOWN]
+        constant = {name for name, states in models[0].variables if len(states) == 1}
+        names = sorted(shared, key=constant.__contains__)[:SHOWN]
         if shared[SHOWN:]:
             note(f"showing {listing(names)}; --variables chooses others")
     if not 0 < len(set(names)) == len(names) <= MAX_SHOWN:
@@ -154,8 +155,9 @@ def _limits(variable: Variable, marginals: Sequence[Marginals]) -> tuple[float, 
 
 def _label(axis: Any, variable: Variable, outer: bool) -> None:
     if states := variable.states[:MAX_STATES]:
-        axis.set_ticks(range(len(states)), [printable(state)[:16] for state in states])
-        axis.set_tick_params(labelrotation=45 if axis.axis_name == "x" and sum(map(len, states)) > 20 else 0)
+        labels = [label if len(label) <= 16 else label[:15] + "…" for label in map(printable, states)]
+        slanted = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 22
+        axis.set_ticks(range(len(states)), labels, **({"rotation": 45, "ha": "right"} if slanted else {}))
     axis.set_tick_params(label1On=outer)
     axis.set_label_text(printable(variable.name) * outer)
 

@@ -20,6 +20,8 @@ def cells_of(values: Any) -> Cells:
     array = np.asarray(values)
     if array.dtype.kind in "iuf":
         return array.astype(float)
+    if array.dtype.kind == "M":
+        array = np.where(np.isnat(array), "", array.astype(str))
     items = [item.decode(errors="replace") if isinstance(item, bytes) else item for item in array.tolist()]
     return [("" if item is None or repr(item) in ("nan", "<NA>", "NaT") else str(item)) for item in items]
 

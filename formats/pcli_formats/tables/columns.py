@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -64,6 +64,8 @@ class Decoder:
         unread: Collection[str] = (),
         optional: bool = False,
     ) -> None:
+        if unknown not in get_args(Unknown):
+            raise FormatError(f"unknown is one of {', '.join(get_args(Unknown))}, not {unknown!r}.")
         self.table, uses = table, Counter(table.names)
         places = {name: at for at, name in enumerate(table.names) if uses[name] == 1}
         self.columns = [

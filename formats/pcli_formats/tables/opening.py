@@ -1,5 +1,6 @@
 """Tells a table file's kind from its content."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -27,5 +28,7 @@ def open_table(
                 yield (arrays.read_npy if first.startswith(arrays.NPY) else arrays.read_parquet)(data, source, note)
         elif first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise FormatError(f"{source}: is a workbook or a zip archive. Save the table as CSV.")
+        elif re.match(rb'\s*(\[\s*)?\{\s*"', first):
+            raise FormatError(f"{source}: is JSON. Save the table as CSV.")
         else:
             yield delimited.read(first, pieces, source, options, expected, note)

@@ -14,8 +14,14 @@ from pcli_formats.tables.layout import fold
 from pcli_formats.tables.table import MAX_STATES, Block, Cells, Table
 
 FEW = 12  # up to this many distinct whole numbers are states
-DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([T ].*)?")
-TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?")
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|(\d\d?[-/. ]*{MONTH}|{MONTH} \d\d?)[-/., ]*\d{{2,4}})([T ].*)?",
+    re.IGNORECASE,
+)
+TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|(?P<also_a_label>average|mean)):?")
+FOOTNOTE = re.compile(r"\w+( \w+)?: .+|[*©#].* .+")
+MEASURE = re.compile(r"[-+]?[0-9][0-9.,]* ?[^0-9]{1,8}")
 
 
 class Column:
@@ -120,7 +126,10 @@ class Column:
 
     def doubts(self) -> Iterator[str]:
         """What a user should know of how the labels were read."""
-        yield from (f"taking {label!r} as {meant}" for label, meant in list(self.respelt.items())[:5])
+        way_out = "" if self.given else "; --categorical keeps them apart"
+        yield from (f"taking {label!r} as {meant}{way_out}" for label, meant in list(self.respelt.items())[:5])
+        if len(self.labels) > FEW and not self.forced and all(map(MEASURE.fullmatch, self.labels)):
+            yield f"cells such as {next(iter(self.labels))!r} are taken as states; without the unit they would be real"
         if self.labels and max(map(len, self.labels)) <= 3:  # among such codes, NA may be one more
             yield from (
                 f"taking {gap!r} as a gap; --missing overrules that"
@@ -165,7 +174,7 @@ def _counts_rows(name: str, values: Array) -> bool:
     if len(values) <= FEW or (values % 1).any():
         return False
     distinct = len(np.unique(values))
-    named = re.search(r"(^|[^a-zA-Z])(id|ID|Id|index)$|[a-z](Id|ID)$", name) and distinct > len(values) / 2
+    named = re.search(r"(^|[^a-zA-Z])(id|ID|Id)$|[a-z](Id|ID)$|^(row.?)?index$", name) and distinct > len(values) / 2
     counting = np.mean(np.diff(values) == 1) > 0.9 and distinct > max(FEW, len(values) / 10)
     return bool(named or counting or (distinct == len(values) > 50 and np.ptp(values) < 2 * distinct))
 
@@ -229,13 +238,14 @@ def _refuse_other_rows(table: Table, block: Block) -> None:
             raise FormatError(
                 f"{table.source}:{block.lines[row]}: the header stands here again. Give each file by itself instead."
             )
-    for cells in block.columns[:2]:
-        if (
-            not isinstance(cells, np.ndarray)
-            and TOTAL.fullmatch(fold(cells[-1]))
-            and len(cells) > 3
-            and cells.count(cells[-1]) == 1
-        ):
-            raise FormatError(
-                f"{table.source}:{block.lines[-1]}: this looks like a row of totals, which is no observation. Remove it."
-            )
+    texts = [(at, cells) for at, cells in enumerate(block.columns) if not isinstance(cells, np.ndarray)]
+    for row in range(len(block.lines) - 1, max(2, len(block.lines) - 10), -1):  # up to the last row of data
+        filled, place = [(at, cells) for at, cells in texts if cells[row].strip()], f"{table.source}:{block.lines[row]}"
+        for at, cells in filled:
+            match = TOTAL.fullmatch(fold(cells[row]))
+            if match and (at < 2 or not match["also_a_label"]) and cells.count(cells[row]) == 1:
+                raise FormatError(f"{place}: this looks like a row of totals, which is no observation. Remove it.")
+        if len(filled) > 1 or not 1 < len(texts) == len(block.columns):
+            break
+        if any(FOOTNOTE.fullmatch(cells[row].strip()) and cells.count(cells[row]) == 1 for _, cells in filled):
+            raise FormatError(f"{place}: this looks like a footnote, which is no observation. Remove it.")

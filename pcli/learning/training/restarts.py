@@ -26,7 +26,9 @@ class Checkpoint:
             self._header, circuit, self._arrays = checkpoints.read(path)
             theirs = self._header.get("fingerprint", {})
             if differing := [
-                key for key in {**theirs, **self.fingerprint} if theirs.get(key) != self.fingerprint.get(key)
+                key if key == "data" else f"{key} ({theirs.get(key)})"
+                for key in {**theirs, **self.fingerprint}
+                if theirs.get(key) != self.fingerprint.get(key)
             ]:
                 raise BadInput(
                     f"{path}: this checkpoint is of another run, which differs in its {' and '.join(differing)}. "
