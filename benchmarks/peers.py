@@ -6,6 +6,7 @@ Each line gives the other side's time over pcli's, with its range over the turns
 """
 
 import argparse
+import ctypes
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from networks import Einsum
 from sides import race, row
 
 BATCH = 200
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of glibc's mallopt
 DEVICES = ["cpu", "numba"] if find_spec("numba") else ["cpu"]
 
 
@@ -61,6 +63,8 @@ def pcli_evaluation(shape, rows, threads=1, device="cpu"):
 def _torch_model(peer, einsum, dtype):
     import torch
 
+    for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):  # saves torch its page faults
+        ctypes.CDLL(None).mallopt(option, value)
     torch.set_default_dtype(getattr(torch, dtype))
     if peer == "spflow":
         model = einsum.in_spflow()

@@ -39,7 +39,6 @@ def _serve(pipe, prepare, *arguments):
 def race(*sides, turns=5, warm=True, tolerance=1e-4):
     """Each side is a function and its arguments. All get one thread, unless they ask for more."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    os.environ.update(MALLOC_MMAP_MAX_="0", MALLOC_TRIM_THRESHOLD_=str(1 << 34))  # saves torch its page faults
     context, pipes, values = multiprocessing.get_context("spawn"), [], []
     for side in sides:
         ours, theirs = context.Pipe()

@@ -14,6 +14,7 @@ from pcli.parallel import Item, Result, Shared, in_order
 from pcli.resources import limits, max_edges
 
 WAIT_SECONDS = 120  # for a first worker, and for one to take the place of the last
+WORKER_ENVIRON = "distributed.nanny.pre-spawn-environ"
 _clients: list[Any] = []
 
 
@@ -46,7 +47,9 @@ def cluster(
             target: Any = scheduler
             if workers:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-                stack.enter_context(dask.config.set({"temporary-directory": folder}))
+                # Dask would have malloc give every freed array back to the system, which slows training severalfold.
+                environ = {k: v for k, v in dask.config.get(WORKER_ENVIRON).items() if not k.startswith("MALLOC")}
+                stack.enter_context(dask.config.set({"temporary-directory": folder, WORKER_ENVIRON: environ}))
                 target = stack.enter_context(_local_cluster(distributed, workers))
             elif scheduler_file and not os.path.exists(scheduler_file):
                 _wait_for(scheduler_file)

@@ -9,11 +9,17 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
+
 from pcli.resources import threads
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# glibc keeps freed blocks up to the largest size that it has seen freed (32 MiB at most). Showing it one such block
+# saves each block of rows from faulting its arrays in anew.
+np.empty(31 << 20, np.uint8)
 
 
 @cache

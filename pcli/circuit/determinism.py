@@ -57,6 +57,10 @@ def _suspects(walker: Walker, graph: Graph) -> Iterator[tuple[Array, Array, Arra
     """Batches of sums with two inputs that the masks do not tell apart. They start small, for a quick no."""
     owner = ragged.owners(ragged.lengths(graph.offsets))
     edges = np.flatnonzero((graph.kinds[owner] == SUM) & graph.weights.nonzero)
+    sums, sizes = np.unique(owner[edges], return_counts=True)
+    # Sums of the same inputs stand or fall together.
+    first, _ = ragged.classes(graph.inputs[edges], ragged.offsets_of(sizes))
+    edges = edges[np.bincount(first, minlength=len(sums)).astype(bool).repeat(sizes)]
     owner, inputs = owner[edges], graph.inputs[edges]
     later = np.bincount(owner, minlength=len(graph)).cumsum()[owner] - np.arange(len(edges)) - 1
     before, start, size = np.r_[0, later.cumsum()], 0, 64
@@ -68,7 +72,7 @@ def _suspects(walker: Walker, graph: Graph) -> Iterator[tuple[Array, Array, Arra
         agree = walker.agreeing(inputs[i], inputs[j])
         if len(agree):
             yield owner[i[agree]], inputs[i[agree]], inputs[j[agree]]
-        start, size = stop, min(16 * size, max(64, LARGEST_BATCH // len(walker.masks.full)))
+        start, size = stop, min(16 * size, max(64, LARGEST_BATCH // walker.masks.width))
 
 
 def _undecided(circuit: Circuit, unit: int, u: int, v: int, reason: str) -> Verdict:

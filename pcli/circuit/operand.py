@@ -28,7 +28,7 @@ class Operand:
 
     def __init__(self, circuit: Circuit, shared: int, table: ScopeTable, masks: Masks) -> None:
         graph, scopes = circuit.graph, circuit.scopes
-        self.circuit, self.table, self._full = circuit, table, masks.full
+        self.circuit, self.table, self._masks = circuit, table, masks
         self.scope = np.array([table.number(scope & shared) for scope in scopes.table.sets])[scopes.ids]
         self.kind, self.depth, self.mask = graph.kinds, graph.depths, masks.of(circuit)
         self.start, self.count = graph.offsets[:-1], ragged.lengths(graph.offsets)
@@ -52,7 +52,7 @@ class Operand:
         self.inputs[start:stop], self.edge[start:stop] = below, edge
         self.kind[unit], self.scope[unit] = kind, self.table.number(scope)
         self.depth[unit] = self.depth[below].max(initial=-1) + 1
-        self.mask[unit] = np.bitwise_and.reduce(self.mask[below], axis=0) & self._full
+        self.mask[unit] = self._masks.product(self.mask[below])
         self.start[unit], self.count[unit], self.free[unit] = start, len(below), (self.scope[below] == 0).sum()
         self._units, self._edges = unit + 1, stop
         return unit

@@ -138,7 +138,7 @@ class Walker:
         (p_inputs, p_edges), (q_inputs, q_edges) = _terms(self.p, u, p_counts), _terms(self.q, v, q_counts)
         owner, q_starts = ragged.owners(p_counts), q_counts.cumsum() - q_counts
         partners, kept, total = q_counts[owner], [(NOTHING, NOTHING)], self._slots
-        for batch in ragged.batches(partners, max(1, CANDIDATE_WORDS // len(self.masks.full))):
+        for batch in ragged.batches(partners, max(1, CANDIDATE_WORDS // self.masks.width)):
             i = np.arange(batch.start, batch.stop).repeat(partners[batch])
             j = ragged.ranges(q_starts[owner[batch]], partners[batch])
             agree = self.agreeing(p_inputs[i], q_inputs[j]) if self.masks else slice(None)
