@@ -156,7 +156,7 @@ def _limits(variable: Variable, marginals: Sequence[Marginals]) -> tuple[float, 
 def _label(axis: Any, variable: Variable, outer: bool) -> None:
     if states := variable.states[:MAX_STATES]:
         labels = [label if len(label) <= 16 else label[:15] + "…" for label in map(printable, states)]
-        slanted = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 22
+        slanted = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 16
         axis.set_ticks(range(len(states)), labels, **({"rotation": 45, "ha": "right"} if slanted else {}))
     axis.set_tick_params(label1On=outer)
     axis.set_label_text(printable(variable.name) * outer)
