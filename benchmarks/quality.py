@@ -18,11 +18,12 @@ from sides import row
 PAPER = {"structure": "einsum", "units": 10, "replicas": 10}
 
 
-def score(train, valid, test, **options):
+def score(train, valid, test, median=False, **options):
     started = time.perf_counter()
     model = pcli.learn(train, valid=valid, **options)
     seconds = time.perf_counter() - started
-    return f"{pcli.eval(model, test, log=True).mean():.3f} ({seconds:.0f} s)", model
+    logs = pcli.eval(model, test, log=True)
+    return f"{logs.mean():.3f}{f', median {np.median(logs):.0f}' * median} ({seconds:.0f} s)", model
 
 
 def curves(_):
@@ -59,7 +60,7 @@ def mnist(arguments):
     splits = np.split(rng.permutation((pixels + rng.random(pixels.shape)) / 256), [4000, 4500])
     row("k = r", "Gaussian", "Flow")
     for size in (1, 4, 16):
-        options = {"structure": "einsum", "units": size, "replicas": size, "epochs": 8}
+        options = {"structure": "einsum", "units": size, "replicas": size, "epochs": 8, "median": True}
         (gaussian, _), (flow, model) = (score(*splits, leaf=leaf, **options) for leaf in ("gaussian", "flow"))
         row(size, gaussian, flow)
     if arguments.pictures:
