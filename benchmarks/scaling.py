@@ -10,6 +10,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from queue import Queue
+from threading import Thread
 
 import numpy as np
 
@@ -116,9 +118,9 @@ def matrix_product(size, dtype):
 
 def dense_kernel(tucker, units, training):
     from pcli.circuit.dense import Dense
-    from pcli.circuit.signed import Signed
     from pcli.devices import CPU
     from pcli.learning.training.layers import Groups, Inputs
+    from pcli.parallel import in_order
 
     size = units ** (1 + tucker)
     groups = max(1, 2048 // size)
@@ -132,13 +134,15 @@ def dense_kernel(tucker, units, training):
         out, *(Inputs(side, np.ones(len(logs), bool), CPU) for side in (left, right)), weights.astype("f"), tucker, CPU
     )
     part.refresh()
-    values, single, flows = Signed.exp(logs), logs.astype("f"), np.ones(logs.shape, "f")
-    step = (
-        (lambda: part.backward(flows, None, part.forward(single, None)))
-        if training
-        else lambda: layer.apply(values, out, False)
-    )
-    return (lambda: [step() for _ in range(100)],)
+    values, single, flows = np.exp(logs), logs.astype("f"), np.ones(logs.shape, "f")
+
+    def step(*_):
+        if training:
+            part.backward(flows, None, part.forward(single, None))
+        else:
+            CPU.dense(layer, values, 0.0, values[out].reshape(groups, units, -1))
+
+    return (lambda: list(in_order(step, None, range(100))),)
 
 
 def kernels(_):
@@ -182,40 +186,39 @@ def divergences(arguments):
     row("∫ pq, 64 variables, Tucker layers of 16", f"{np.median(result.seconds):.2f} s, {result.mebibytes:.0f} MiB")
 
 
+def training_steps(count, batch, steps):
+    """`learn` in a thread that takes one step each time it is asked, so that clusters can take turns."""
+    einsum, asked, done = Einsum(43, 10, 10), Queue(), Queue()
+    model, rows = einsum.in_pcli(), einsum.rows((steps + 1) * batch)
+
+    def watch(trainer):
+        if trainer.progress.batch:
+            done.put(None)
+            asked.get()
+
+    def learn():
+        with pcli.limits(threads=1), pcli.cluster(count):
+            pcli.learn(rows, valid=rows[:100], init=model, epochs=1, batch_size=batch, watch=watch)
+        done.put(None)  # this last turn includes closing down, and is not counted
+
+    Thread(target=learn).start()
+    done.get()
+    return (lambda: (asked.put(None), done.get()),)
+
+
 def workers(_):
     from pcli.learning.dataset import Units
     from pcli.learning.training.network import Network
 
-    einsum, times = Einsum(43, 10, 10), {}
-    model, rows = einsum.in_pcli(), einsum.rows(40_000)
-    network = Network(model, Units(*np.tile([[0.0], [1], [0]], 43)))
-    sizes = [
-        len(pickle.dumps(value)) / 2**20
-        for value in ([part.working for part in network.parts], network.tally(rows[:9]))
-    ]
-    for batch in (512, 8192):
-        for count in (None, 1, 2):
-            stamps = []
-            with pcli.limits(threads=1), pcli.cluster(count):
-                pcli.learn(
-                    rows[: 9 * batch],
-                    valid=rows[:100],
-                    init=model,
-                    epochs=1,
-                    batch_size=batch,
-                    watch=lambda _, s=stamps: s.append(time.perf_counter()),
-                )
-            times[count] = np.median(np.diff(stamps))
-        row(
-            f"A step of {batch} rows",
-            *(f"{n or 'no'} workers: {t:.3f} s" for n, t in times.items()),
-            f"{times[1] / times[2]:.2f}×",
-        )
-    row(
-        "Sent in a step, for each worker",
-        f"{sizes[0]:.1f} MiB of parameters",
-        f"{sizes[1]:.1f} MiB of statistics",
-    )
+    row("Rows in a step", "No worker", "One", "Two", "One over two")
+    for batch in (512, 2048, 8192):
+        results = race(*((training_steps, count, batch, 12) for count in (None, 1, 2)), turns=11)
+        none, one, two = (result._replace(seconds=result.seconds[:-1]) for result in results)
+        row(batch, *(f"{np.median(result.seconds):.3f} s" for result in (none, one, two)), one.over(two))
+    einsum = Einsum(43, 10, 10)
+    network = Network(einsum.in_pcli(), Units(*np.tile([[0.0], [1], [0]], 43)))
+    sent = {"parameters": [part.working for part in network.parts], "statistics": network.tally(einsum.rows(9))}
+    row("Sent in a step, for each worker", *(f"{len(pickle.dumps(v)) / 2**20:.1f} MiB of {k}" for k, v in sent.items()))
 
 
 if __name__ == "__main__":
