@@ -72,6 +72,7 @@ class Kernels:
 
 def _outer(a: Array, b: Array) -> Array:
     """Copying one side out first gives numpy long runs, which takes half the time of broadcasting both."""
-    products = a.repeat(b.shape[1], axis=1).reshape(*a.shape[:2], -1)
+    repeated = np.arange(a.shape[1] * b.shape[1], like=a) // b.shape[1]  # `repeat` would hold the interpreter's lock
+    products = a.take(repeated, axis=1).reshape(*a.shape[:2], -1)
     products *= b.reshape(len(b), 1, -1)
     return products.reshape(len(a), -1, a.shape[2])
