@@ -57,10 +57,9 @@ def _suspects(walker: Walker, graph: Graph) -> Iterator[tuple[Array, Array, Arra
     """Batches of sums with two inputs that the masks do not tell apart. They start small, for a quick no."""
     owner = ragged.owners(ragged.lengths(graph.offsets))
     edges = np.flatnonzero((graph.kinds[owner] == SUM) & graph.weights.nonzero)
-    sums, sizes = np.unique(owner[edges], return_counts=True)
-    # Sums of the same inputs stand or fall together.
-    first, _ = ragged.classes(graph.inputs[edges], ragged.offsets_of(sizes))
-    edges = edges[np.bincount(first, minlength=len(sums)).astype(bool).repeat(sizes)]
+    offsets = ragged.offsets_of(np.bincount(owner[edges], minlength=len(graph)))
+    first, _ = ragged.classes(graph.inputs[edges], offsets)  # sums of the same inputs stand or fall together
+    edges = edges[ragged.select(offsets, first)[1]]
     owner, inputs = owner[edges], graph.inputs[edges]
     later = np.bincount(owner, minlength=len(graph)).cumsum()[owner] - np.arange(len(edges)) - 1
     before, start, size = np.r_[0, later.cumsum()], 0, 64
