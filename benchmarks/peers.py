@@ -60,11 +60,16 @@ def pcli_evaluation(shape, rows, threads=1, device="cpu"):
     return work, work
 
 
+def _keep_freed_memory():
+    """Saves a peer its page faults."""
+    for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
+        ctypes.CDLL(None).mallopt(option, value)
+
+
 def _torch_model(peer, einsum, dtype):
     import torch
 
-    for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):  # saves torch its page faults
-        ctypes.CDLL(None).mallopt(option, value)
+    _keep_freed_memory()
     torch.set_default_dtype(getattr(torch, dtype))
     if peer == "spflow":
         model = einsum.in_spflow()
@@ -108,6 +113,7 @@ def _in_sparc(path):
 
     import pcli
 
+    _keep_freed_memory()
     circuit = pcli.load(path)
     graph, leaves, weights = circuit.graph, circuit.leaves, circuit.graph.weights.values()
     tables = leaves.tables.entries.values().reshape(-1, 2)
@@ -167,6 +173,7 @@ def tucker_product(tool, units, value):
         import torch
         from cirkit.pipeline import PipelineContext
 
+        _keep_freed_memory()
         context = PipelineContext(backend="torch", semiring="lse-sum", fold=True, optimize=True)
         with torch.no_grad():
             result = context.compile(functional.integrate(functional.multiply(p, q)))().item()
