@@ -24,12 +24,12 @@ class Einsum:
 
     def in_pcli(self):
         from pcli import Variable
+        from pcli.arrays.signed import Signed
         from pcli.circuit.builder import Builder
         from pcli.circuit.dense import Dense
-        from pcli.circuit.leaves.flows import Base, Flows
-        from pcli.circuit.leaves.leaves import Leaves
-        from pcli.circuit.leaves.reals import Reals
-        from pcli.circuit.signed import Signed
+        from pcli.leaves.leaves import Leaves
+        from pcli.leaves.real.encoding import Reals
+        from pcli.leaves.real.flows import Base, Flows
 
         builder = Builder(tuple(Variable(f"x{v + 1}") for v in range(self.columns)))
         gaussians = Reals.of(Flows.affine(Base.NORMAL, self.mean.ravel(), 1 / self.std.ravel()))

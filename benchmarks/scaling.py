@@ -24,10 +24,10 @@ from sides import race, row
 
 def markov_chain(variables, states, seed):
     """Deterministic, with variables·states² edges."""
+    from pcli.arrays.signed import Signed
     from pcli.circuit.builder import Builder
-    from pcli.circuit.leaves.leaves import Leaves
-    from pcli.circuit.leaves.tables import Tables
-    from pcli.circuit.signed import Signed
+    from pcli.leaves.categorical import Tables
+    from pcli.leaves.leaves import Leaves
 
     rng, labels, below = np.random.default_rng(seed), tuple(map(str, range(states))), None
     builder = Builder(tuple(pcli.Variable(f"x{v + 1}", labels) for v in range(variables)))
@@ -48,7 +48,7 @@ def chain_kld(variables, states):
 
 
 def ensemble_expectation(trees):
-    from pcli.files.circuits import from_record
+    from pcli.io.circuits import from_record
     from pcli_formats.foreign.trees import Tree, ensemble
 
     rng, p = np.random.default_rng(0), Einsum(8, 10, 10).in_pcli()
@@ -117,10 +117,10 @@ def matrix_product(size, dtype):
 
 
 def dense_kernel(tucker, units, training):
+    from pcli.backends.devices import CPU
     from pcli.circuit.dense import Dense
-    from pcli.devices import CPU
     from pcli.learning.training.layers import Groups, Inputs
-    from pcli.parallel import in_order
+    from pcli.runtime.parallel import in_order
 
     size = units ** (1 + tucker)
     groups = max(1, 2048 // size)

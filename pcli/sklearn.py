@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pcli.circuit.ragged import Array
-from pcli.errors import BadInput
-from pcli.files.tables import Data, Unknown, is_path, opened, read_rows
+from pcli.analysis.rows import evaluate
+from pcli.arrays.ragged import Array
+from pcli.io.tables import Data, Unknown, is_path, opened, read_rows
 from pcli.learning.learn import learn
-from pcli.queries.rows import evaluate
 from pcli.queries.sampling import sample
+from pcli.runtime.errors import BadInput
 
 
 class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]

@@ -12,9 +12,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pcli
-from pcli import resources
-from pcli.clusters import active_client
-from pcli.files.circuits import to_bytes
+from pcli.io.circuits import to_bytes
+from pcli.runtime import resources
+from pcli.runtime.clusters import active_client
 from test_learning import weather
 
 OPTIONS = {"units": 6, "epochs": 4}

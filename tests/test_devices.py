@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 import pcli
 import strict_cupy
 from oracle import ROWS, pair
-from pcli.circuit.normal_form import locally_normalized
-from pcli.devices import CPU, find_device
+from pcli.backends.devices import CPU, find_device
+from pcli.inference.normal_form import locally_normalized
 from pcli.learning.dataset import Units
 from pcli.learning.training.network import Network
 from test_learning import weather
@@ -75,7 +75,9 @@ def test_statistics_of_training(parse, device):
             assert_allclose(where.get(found), expected, rtol=1e-10, atol=1e-12)
 
 
-@pytest.mark.parametrize(("name", "module", "library"), [("cuda", "cupy", "CuPy"), ("numba", "pcli.compiled", "Numba")])
+@pytest.mark.parametrize(
+    ("name", "module", "library"), [("cuda", "cupy", "CuPy"), ("numba", "pcli.backends.compiled", "Numba")]
+)
 def test_without_its_library_a_device_has_no_fallback(sample, monkeypatch, name, module, library):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(pcli.BadInput, match=library):

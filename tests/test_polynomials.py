@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import special, stats
 
 import pcli
-from pcli.circuit.leaves.polynomials import factored
+from pcli.leaves.real.polynomials import factored
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 import pcli
 from oracle import ROWS, pair
-from pcli.circuit.evaluation import evaluator_of
-from pcli.circuit.plain import Plain
+from pcli.inference.evaluation import evaluator_of
+from pcli.inference.plain import Plain
 from test_learning import weather
 from test_real_leaves import random_flow
 

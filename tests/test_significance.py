@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pcli
-from pcli.learning.significance import column_p_values
+from pcli.analysis.significance import column_p_values
 
 
 def table(seed, columns=8, rows=300, shared=0.0, gaps=0.0):

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pcli
-from pcli.files.tables import read_rows
+from pcli.io.tables import read_rows
 
 VARIABLES = (pcli.Variable("city", ("Köln", "New York")), pcli.Variable("size"), pcli.Variable("floor", ("0", "1")))
 CLEAN = "city,size,floor\nKöln,1234.5,0\nNew York,-0.25,1\nKöln,,1\n"

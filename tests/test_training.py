@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 import pcli
 from oracle import SHAPE, STATES, pair
-from pcli.circuit.evaluation import outputs
-from pcli.circuit.normal_form import locally_normalized
+from pcli.inference.evaluation import outputs
+from pcli.inference.normal_form import locally_normalized
 from pcli.learning.dataset import Units
 from pcli.learning.training.inputs import Gaussians
 from pcli.learning.training.network import Network

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit, Verdict
 from pcli.circuit.dense import Dense
 from pcli.circuit.graph import DENSE, LEAF, PRODUCT, SUM, Graph
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Signed
-from pcli.circuit.variables import Variables
-from pcli.resources import require_edges
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.variables import Variables
+from pcli.runtime.resources import require_edges
 
 NOTHING = np.zeros(0, np.int64)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from pcli.arrays.ragged import Array
 from pcli.circuit.graph import Graph
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.ragged import Array
 from pcli.circuit.scopes import Scopes, members
-from pcli.circuit.variables import Variables, listing, union
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.variables import Variables, listing, union
 
 
 class Verdict(NamedTuple):

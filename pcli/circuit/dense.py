@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pcli.circuit.ragged import Array, Index
-from pcli.circuit.signed import Signed, quiet
+from pcli.arrays.ragged import Array, Index
+from pcli.arrays.signed import Signed, quiet
 
 CACHE_FLOATS, DEVICE_FLOATS = 1 << 18, 1 << 25
 UNDERFLOW = 1e-280  # a shifted result this small may have lost terms

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed, quiet
+from pcli.backends.devices import Device
 from pcli.circuit.dense import Dense
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Signed, quiet
-from pcli.devices import Device
 
 LEAF, SUM, PRODUCT, DENSE = range(4)
 

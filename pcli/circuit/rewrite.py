@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
-from pcli.circuit.leaves.leaves import Leaves
 from pcli.circuit.scopes import members
-from pcli.resources import require_edges
+from pcli.leaves.leaves import Leaves
+from pcli.runtime.resources import require_edges
 
 
 def lowered(circuit: Circuit) -> Circuit:

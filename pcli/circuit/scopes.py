@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
 from pcli.circuit.graph import SUM, Graph
-from pcli.circuit.ragged import Array
 
 
 @dataclass(eq=False)

@@ -3,10 +3,10 @@
 from collections import deque
 from typing import TypeAlias
 
-from pcli.circuit import structure
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.properties import require
 from pcli.circuit.scopes import find_crossing
+from pcli.inference import structure
+from pcli.inference.properties import require
 
 # Nodes 0 to d − 1 are the variables, and node d + i joins the two nodes of entry i. The last node is the root.
 Vtree: TypeAlias = list[tuple[int, int]]

@@ -23,10 +23,10 @@ from pcli.cli.options import (
     unknown_option,
 )
 from pcli.cli.output import circuit_format, number_lines, write, write_circuit, write_line, write_number
-from pcli.files.tables import Unknown
-from pcli.formulas.expressions import parse
-from pcli.notes import printable
+from pcli.io.tables import Unknown
+from pcli.logic.expressions import parse
 from pcli.queries.expectations import row_expectations
+from pcli.runtime.notes import printable
 
 
 def _is_file(word: str) -> bool:

@@ -7,7 +7,6 @@ import click
 
 import pcli
 from pcli import Circuit, NotTractable
-from pcli.circuit.properties import WAYS_OUT
 from pcli.cli.options import (
     CIRCUIT,
     TABLE,
@@ -20,8 +19,9 @@ from pcli.cli.options import (
     table_options,
 )
 from pcli.cli.output import to_json, write_line
-from pcli.notes import printable
+from pcli.inference.properties import WAYS_OUT
 from pcli.queries.inspection import CHECKED
+from pcli.runtime.notes import printable
 
 ANSWERS = {True: "yes", False: "no", None: "unknown"}
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import pcli
-from pcli.circuit.variables import listing
+from pcli.analysis.significance import LEVEL
 from pcli.cli.options import (
     CIRCUIT,
     TABLE,
@@ -27,9 +27,9 @@ from pcli.cli.options import (
 from pcli.cli.output import to_json, write_line
 from pcli.learning.learn import log_epochs
 from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, conflict
-from pcli.learning.significance import LEVEL
 from pcli.learning.training.trainer import Trainer
-from pcli.notes import printable
+from pcli.leaves.variables import listing
+from pcli.runtime.notes import printable
 
 POSITIVE, MAX_COLUMNS_SHOWN = click.IntRange(min=1), 10
 column_options = stack(

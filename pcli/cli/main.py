@@ -10,9 +10,9 @@ from types import FrameType
 
 import click
 
-from pcli.errors import OverLimit, PcliError
-from pcli.notes import printable
-from pcli.version import __version__
+from pcli.runtime.errors import OverLimit, PcliError
+from pcli.runtime.notes import printable
+from pcli.runtime.version import __version__
 
 # Each heading of the help, with its modules and their commands.
 SECTIONS = {

@@ -12,14 +12,14 @@ from typing import Any, TypeAlias
 
 import click
 
+from pcli.backends.devices import DEVICES
 from pcli.circuit.circuit import Circuit
 from pcli.cli.output import circuit_format, write_circuit
-from pcli.clusters import cluster
-from pcli.devices import DEVICES
-from pcli.errors import BadInput
-from pcli.files.circuits import FORMATS, load
-from pcli.files.tables import TableOptions
-from pcli.resources import Limits, limits
+from pcli.io.circuits import FORMATS, load
+from pcli.io.tables import TableOptions
+from pcli.runtime.clusters import cluster
+from pcli.runtime.errors import BadInput
+from pcli.runtime.resources import Limits, limits
 
 Callback: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Callback], Callback]

@@ -11,13 +11,14 @@ from typing import Any
 import click
 import numpy as np
 
+from pcli.arrays.number import Real
+from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.signed import Real, Signed
-from pcli.files import replacing
-from pcli.files.circuits import format_of
-from pcli.files.saving import save
-from pcli.notes import note
+from pcli.io import replacing
+from pcli.io.circuits import format_of
+from pcli.io.saving import save
 from pcli.queries.estimator import Estimate
+from pcli.runtime.notes import note
 
 BINARY_SUFFIXES = ".parquet", ".feather", ".xlsx", ".xls", ".npy", ".h5", ".hdf5", ".png", ".svg", ".pdf"
 

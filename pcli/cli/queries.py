@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from pcli.circuit.signed import Real
+from pcli.arrays.number import Real
 from pcli.cli.options import (
     TABLE,
     Decorator,
@@ -23,12 +23,12 @@ from pcli.cli.options import (
     whole,
 )
 from pcli.cli.output import write, write_number
-from pcli.errors import PcliError
-from pcli.files.tables import csv_header
-from pcli.notes import note, once_each
+from pcli.io.tables import csv_header
 from pcli.queries import information, mutual
 from pcli.queries.matrix import QUERIES
 from pcli.queries.matrix import matrix as fill_matrix
+from pcli.runtime.errors import PcliError
+from pcli.runtime.notes import note, once_each
 
 alpha_option = click.option("--alpha", type=float, required=True, help="The order.")
 measure_options = stack(

@@ -8,10 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 import pcli
-from pcli.circuit.properties import CHECKS
-from pcli.circuit.variables import listing
-from pcli.notes import printable
+from pcli.inference.properties import CHECKS
+from pcli.leaves.variables import listing
 from pcli.pictures.marginals import Marginals
+from pcli.runtime.notes import printable
 
 MAX_VARIABLES, MAX_EDGES, BARS = 16, 2_000_000, " ▁▂▃▄▅▆▇█"
 ANSWERS = {True: Text("yes", "green"), False: Text("no", "red"), None: Text("unknown", "yellow")}

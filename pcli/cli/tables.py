@@ -5,6 +5,7 @@ from itertools import chain
 import click
 
 from pcli import Circuit, TableOptions, Variable
+from pcli.analysis import filling, rows
 from pcli.cli.options import (
     CIRCUIT,
     TABLE,
@@ -21,8 +22,8 @@ from pcli.cli.options import (
     whole,
 )
 from pcli.cli.output import number_lines, write, write_number
-from pcli.files.tables import Unknown, csv_header, csv_rows, refilled
-from pcli.queries import filling, rows, sampling
+from pcli.io.tables import Unknown, csv_header, csv_rows, refilled
+from pcli.queries import sampling
 
 approximate_option = click.option(
     "--approximate", is_flag=True, help="Maximise one term, where the circuit is not deterministic."

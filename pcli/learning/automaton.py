@@ -13,7 +13,7 @@ from itertools import product
 
 import numpy as np
 
-from pcli.circuit.ragged import Array
+from pcli.arrays.ragged import Array
 from pcli.learning.cells import Cells
 from pcli.learning.clustering import k_means, sums_by
 from pcli.learning.dataset import Dataset

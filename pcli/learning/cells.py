@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
-from pcli.circuit.leaves import bases
-from pcli.circuit.leaves.flows import Base, Flows
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.leaves.reals import Reals
-from pcli.circuit.leaves.tables import Tables
-from pcli.circuit.normal_form import normalized_reals
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Signed
+from pcli.inference.normal_form import normalized_reals
 from pcli.learning.dataset import Dataset
-from pcli.resources import require_memory
+from pcli.leaves.categorical import Tables
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.real import bases
+from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.flows import Base, Flows
+from pcli.runtime.resources import require_memory
 
 
 def _quantiles(shares: Array) -> Array:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Signed
 from pcli.circuit.vtree import Vtree
 from pcli.learning.cells import Cells
 from pcli.learning.dataset import Dataset

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcli.circuit.ragged import Array
+from pcli.arrays.ragged import Array
 
 
 def sums_by(groups: Array, values: Array, count: int) -> Array:

@@ -11,13 +11,13 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from pcli.circuit.ragged import Array
-from pcli.circuit.variables import Variables
-from pcli.errors import BadInput
-from pcli.files.surveying import Surveyor
-from pcli.files.tables import Data
-from pcli.notes import note
-from pcli.resources import max_memory
+from pcli.arrays.ragged import Array
+from pcli.io.surveying import Surveyor
+from pcli.io.tables import Data
+from pcli.leaves.variables import Variables
+from pcli.runtime.errors import BadInput
+from pcli.runtime.notes import note
+from pcli.runtime.resources import max_memory
 
 PAGE_CELLS, MIN_PAGE_ROWS = 1 << 20, 8192
 MAX_HELD_OUT = 20_000

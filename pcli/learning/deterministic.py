@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Signed
 from pcli.circuit.vtree import Vtree
 from pcli.learning.automaton import Level, learn_levels
 from pcli.learning.cells import Cells

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.dense import Dense
-from pcli.circuit.leaves.flows import Base, Flows
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.leaves.reals import Reals
-from pcli.circuit.leaves.tables import Tables
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Signed
 from pcli.circuit.vtree import Vtree
 from pcli.learning.clustering import k_means, principal
 from pcli.learning.dataset import FARTHEST, Dataset
 from pcli.learning.vtrees import codes
-from pcli.resources import require_memory
+from pcli.leaves.categorical import Tables
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.flows import Base, Flows
+from pcli.runtime.resources import require_memory
 
 FEATURES = 24  # the dimensions in which a node's rows are clustered
 

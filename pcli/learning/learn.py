@@ -9,18 +9,15 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
+from pcli.backends.devices import find_device
 from pcli.circuit.circuit import YES, Circuit
-from pcli.circuit.evaluation import outputs
-from pcli.circuit.leaves.integrals import single_density
-from pcli.circuit.normal_form import locally_normalized
-from pcli.circuit.variables import listing
 from pcli.circuit.vtree import Vtree, vtree_of
-from pcli.devices import find_device
-from pcli.errors import BadInput, NotTractable
-from pcli.files import Path
-from pcli.files.circuits import to_bytes
-from pcli.files.surveying import Surveyor
-from pcli.files.tables import Data, TableOptions
+from pcli.inference.evaluation import outputs
+from pcli.inference.normal_form import locally_normalized
+from pcli.io import Path
+from pcli.io.circuits import to_bytes
+from pcli.io.surveying import Surveyor
+from pcli.io.tables import Data, TableOptions
 from pcli.learning import vtrees
 from pcli.learning.automaton import reading_order
 from pcli.learning.cells import Cells
@@ -29,15 +26,18 @@ from pcli.learning.dataset import STRUCTURE, Dataset, generator, spooled
 from pcli.learning.deterministic import deterministic_circuit
 from pcli.learning.hidden import hidden_circuit
 from pcli.learning.settings import Settings, hidden_tree_size, validate
-from pcli.learning.training.bending import with_splines
 from pcli.learning.training.distributed import engine_for
+from pcli.learning.training.initial_splines import with_splines
 from pcli.learning.training.network import Network
 from pcli.learning.training.restarts import Checkpoint
 from pcli.learning.training.trainer import Progress, Schedule, Trainer
-from pcli.notes import note
-from pcli.parallel import single_threaded_blas
+from pcli.leaves.real.integrals import single_density
+from pcli.leaves.variables import listing
 from pcli.queries.sampling import require_mixture
-from pcli.version import __version__
+from pcli.runtime.errors import BadInput, NotTractable
+from pcli.runtime.notes import note
+from pcli.runtime.parallel import single_threaded_blas
+from pcli.runtime.version import __version__
 
 DEFAULT_EPOCHS, DEFAULT_BINS = 200, 8
 

@@ -3,8 +3,8 @@
 import math
 from typing import Literal, TypedDict
 
-from pcli.errors import BadInput
 from pcli.learning.dataset import Dataset
+from pcli.runtime.errors import BadInput
 
 STRUCTURES, LEAVES, OPTIMIZERS = ("einsum", "hclt", "chow-liu"), ("flow", "gaussian", "affine"), ("em", "adam")
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pcli.circuit.ragged import Array
-from pcli.circuit.variables import Variables
+from pcli.arrays.ragged import Array
 from pcli.circuit.vtree import Vtree, join_nodes
-from pcli.resources import require_memory
+from pcli.leaves.variables import Variables
+from pcli.runtime.resources import require_memory
 
 
 def random_vtree(count: int, rng: np.random.Generator) -> Vtree:

@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.graph import PRODUCT, SUM
-from pcli.circuit.leaves.flows import Base, Flows
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.leaves.reals import Reals
-from pcli.circuit.leaves.tables import Tables
-from pcli.circuit.properties import require
-from pcli.circuit.ragged import Array
 from pcli.circuit.rewrite import lowered
-from pcli.circuit.signed import Signed, quiet
-from pcli.circuit.variables import sizes
-from pcli.errors import NotTractable
+from pcli.inference.properties import require
+from pcli.leaves.categorical import Tables
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.flows import Base, Flows
+from pcli.leaves.variables import sizes
 from pcli.operations.sums import STRUCTURAL
-from pcli.resources import require_edges
+from pcli.runtime.errors import NotTractable
+from pcli.runtime.resources import require_edges
 
 
 def log(circuit: Circuit) -> Circuit:

@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcli.circuit import evaluation
+from pcli.arrays.number import Real
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.properties import require
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Real, Signed
-from pcli.circuit.variables import find
-from pcli.errors import BadInput, NotTractable
+from pcli.inference import evaluation
+from pcli.inference.properties import require
+from pcli.leaves.variables import find
 from pcli.operations.sums import STRUCTURAL, scale
+from pcli.runtime.errors import BadInput, NotTractable
 
 
 def mass(circuit: Circuit) -> Real:

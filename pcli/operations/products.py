@@ -5,16 +5,17 @@ from functools import reduce
 
 import numpy as np
 
-from pcli.circuit import ragged, structure
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit, Verdict
 from pcli.circuit.graph import SUM, Graph
-from pcli.circuit.properties import pair, require, verdict
-from pcli.circuit.ragged import Array
 from pcli.circuit.rewrite import lowered
-from pcli.circuit.variables import union
+from pcli.inference import structure
+from pcli.inference.properties import pair, require, verdict
+from pcli.leaves.variables import union
 from pcli.operations.sums import STRUCTURAL, constant, finite
-from pcli.resources import require_edges
+from pcli.runtime.resources import require_edges
 
 
 def multiply(first: Circuit, *others: Circuit) -> Circuit:

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcli.arrays.number import Real
+from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit, aligned
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.properties import verdict
 from pcli.circuit.rewrite import smoothed
-from pcli.circuit.signed import Real, Signed
-from pcli.circuit.variables import Variables
-from pcli.errors import BadInput
+from pcli.inference.properties import verdict
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.variables import Variables
+from pcli.runtime.errors import BadInput
 
 STRUCTURAL = ("decomposable", "structured_decomposable", "omni_compatible")
 

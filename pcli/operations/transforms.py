@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import quiet
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.leaves.flows import Base, Flows
-from pcli.circuit.leaves.reals import Reals
-from pcli.circuit.properties import require
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import quiet
-from pcli.circuit.variables import find
-from pcli.errors import BadInput, NotTractable
-from pcli.files.circuits import parse_map
+from pcli.inference.properties import require
+from pcli.io.circuits import parse_map
+from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.flows import Base, Flows
+from pcli.leaves.variables import find
+from pcli.runtime.errors import BadInput, NotTractable
 
 
 def transform(circuit: Circuit, *maps: str) -> Circuit:

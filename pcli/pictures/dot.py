@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import DENSE, LEAF, PRODUCT, SUM
 from pcli.circuit.rewrite import lowered
-from pcli.circuit.signed import Real
-from pcli.notes import printable
 from pcli.queries.inspection import leaf_kinds
+from pcli.runtime.notes import printable
 
 MAX_EDGES, MAX_BOXES = 300, 40
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.evaluation import outputs
-from pcli.circuit.ragged import Array
-from pcli.circuit.variables import find
+from pcli.inference.evaluation import outputs
+from pcli.leaves.variables import find
 from pcli.operations.marginals import normalizer
 from pcli.queries.sampling import draws
 

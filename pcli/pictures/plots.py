@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit, aligned
-from pcli.circuit.ragged import Array
-from pcli.circuit.variables import Variable, find, listing
-from pcli.errors import BadInput
-from pcli.files import Path, replacing
-from pcli.files.tables import Data, TableOptions, read_rows
-from pcli.notes import note, printable
+from pcli.io import Path, replacing
+from pcli.io.tables import Data, TableOptions, read_rows
+from pcli.leaves.variables import Variable, find, listing
 from pcli.pictures.marginals import Marginals
 from pcli.queries.sampling import draws
+from pcli.runtime.errors import BadInput
+from pcli.runtime.notes import note, printable
 
 SHOWN, MAX_SHOWN, MAX_STATES, MAX_POINTS = 5, 12, 20, 5000
 # Names are never read as formulas, and neither the time nor random ids end up in the file.

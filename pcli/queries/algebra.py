@@ -11,13 +11,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
+from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.properties import verdict
-from pcli.circuit.signed import Real, total
-from pcli.circuit.variables import Variables, union
-from pcli.errors import NotTractable
+from pcli.inference.properties import verdict
+from pcli.leaves.variables import Variables, union
 from pcli.operations import logarithms, sums
 from pcli.operations.products import is_natural, product, restricted_power
+from pcli.runtime.errors import NotTractable
 
 MAX_TERMS = 256  # beyond this, multiplying circuits is cheaper than distributing them
 ONE = Real.of(1.0)

@@ -4,18 +4,18 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import YES, Circuit
-from pcli.circuit.properties import require, verdict
-from pcli.circuit.signed import Real, total
-from pcli.circuit.variables import nearest, union
-from pcli.errors import BadInput, NotTractable
-from pcli.formulas.expressions import Node, parse
-from pcli.formulas.tokens import pointing
+from pcli.inference.properties import require, verdict
+from pcli.leaves.variables import nearest, union
+from pcli.logic.conditioning import conditional
+from pcli.logic.expressions import Node, parse
+from pcli.logic.tokens import pointing
 from pcli.operations import logarithms
-from pcli.operations.conditioning import conditional
 from pcli.operations.products import is_natural, same_function
 from pcli.queries.algebra import Expression, ln, times
 from pcli.queries.integrator import Integrator
+from pcli.runtime.errors import BadInput, NotTractable
 
 
 class _Pointed(NotTractable):

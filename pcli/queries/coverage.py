@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.properties import require
-from pcli.circuit.ragged import Array
-from pcli.circuit.variables import union
-from pcli.errors import NotTractable
+from pcli.inference.properties import require
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.variables import union
 from pcli.queries.algebra import Expression
 from pcli.queries.integrator import Integrator
+from pcli.runtime.errors import NotTractable
 
 
 def escapes(integral: Integrator, p: Circuit, q: Circuit) -> bool:

@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcli.arrays.number import Real, total
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.evaluation import Evaluator
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Real, Signed, quiet, total
-from pcli.circuit.variables import find
-from pcli.errors import BadInput
-from pcli.notes import note
+from pcli.inference.evaluation import Evaluator
+from pcli.leaves.variables import find
 from pcli.operations.marginals import normalizer
-from pcli.parallel import in_order
 from pcli.queries.algebra import Expression, Term, times
 from pcli.queries.sampling import draws
-from pcli.resources import require_memory
+from pcli.runtime.errors import BadInput
+from pcli.runtime.notes import note
+from pcli.runtime.parallel import in_order
+from pcli.runtime.resources import require_memory
 
 STEP = 1e-6  # for the formula's derivatives, relative to an integral's own size
 

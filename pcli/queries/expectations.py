@@ -7,28 +7,29 @@ from functools import cache
 
 import numpy as np
 
+from pcli.arrays.number import Real
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit, aligned
-from pcli.circuit.evaluation import Evaluator
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.leaves.summaries import powers_about
-from pcli.circuit.leaves.tables import Tables
-from pcli.circuit.properties import require
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Real, Signed, quiet
-from pcli.circuit.variables import find, listing
-from pcli.errors import BadInput, NotTractable
-from pcli.files.circuits import is_trees
-from pcli.files.tables import Data, TableOptions, Unknown, read_rows
-from pcli.formulas import boxes, logic
-from pcli.notes import note
-from pcli.operations.conditioning import MAX_LOG, observe, restrict, too_unlikely
+from pcli.inference.evaluation import Evaluator
+from pcli.inference.properties import require
+from pcli.io.circuits import is_trees
+from pcli.io.tables import Data, TableOptions, Unknown, read_rows
+from pcli.leaves.categorical import Tables
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.real.summaries import powers_about
+from pcli.leaves.variables import find, listing
+from pcli.logic import boxes, formulas
+from pcli.logic.conditioning import MAX_LOG, observe, restrict, too_unlikely
 from pcli.operations.marginals import mass, normalizer
 from pcli.operations.products import product, restricted_power
 from pcli.queries.algebra import Expression, ln
 from pcli.queries.factorised import Factorised
 from pcli.queries.integrator import Integrator
 from pcli.queries.measure import distribution
+from pcli.runtime.errors import BadInput, NotTractable
+from pcli.runtime.notes import note
 
 
 def integrate(circuit: Circuit, log: bool = False, given: str | None = None) -> Real:
@@ -40,7 +41,7 @@ def integrate(circuit: Circuit, log: bool = False, given: str | None = None) -> 
         value = mass(circuit)
     else:
         require(circuit, "integrating", "decomposable")
-        formula, observed = logic.parse(given, circuit.variables, observing=True)
+        formula, observed = formulas.parse(given, circuit.variables, observing=True)
         section = observe(circuit, {circuit.variables[at].name: value for at, value in observed.items()})
         value = Integrator("integrate")(
             Expression.of(section) * Expression.of(boxes.indicator(formula, circuit.variables, observed))
@@ -109,7 +110,7 @@ def prob(p: Circuit, formula: str | Circuit, log: bool = False, given: str | Non
     conditional, observed = restrict(p, given, to_the_float=False)
     if isinstance(formula, str):
         fixed = dict(zip(find(p.variables, observed), observed.values()))
-        event = boxes.indicator(logic.parse(formula, p.variables)[0], p.variables, fixed)
+        event = boxes.indicator(formulas.parse(formula, p.variables)[0], p.variables, fixed)
     else:
         event = _function(p, restricted_power(formula, 0, "a formula that is a circuit"), 1)
     value = _expectation(p, event, conditional, observed, "prob")

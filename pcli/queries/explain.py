@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import combinations_with_replacement, product
 
-from pcli.circuit import structure
 from pcli.circuit.circuit import Circuit, Verdict
-from pcli.circuit.properties import verdict
-from pcli.errors import NotTractable
-from pcli.formulas.expressions import Node, parse
+from pcli.inference import structure
+from pcli.inference.properties import verdict
+from pcli.logic.expressions import Node, parse
 from pcli.operations import logarithms
 from pcli.operations.products import is_natural
 from pcli.queries.composed import query, require_names
+from pcli.runtime.errors import NotTractable
 
 DETERMINISTIC, POSITIVE, LINEAR = "deterministic", "non-negative", "linear"
 SQUARABLE = "structured-decomposable or deterministic"

@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.number import Real
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit, aligned
-from pcli.circuit.evaluation import block_rows
 from pcli.circuit.graph import DENSE, LEAF, SUM, Graph
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Real, Signed
-from pcli.parallel import in_order
-from pcli.resources import max_edges, require_memory
+from pcli.inference.evaluation import block_rows
+from pcli.leaves.leaves import Leaves
+from pcli.runtime.parallel import in_order
+from pcli.runtime.resources import max_edges, require_memory
 
 PAIRS_AT_ONCE = 1 << 15
 

@@ -8,12 +8,12 @@ from typing import Unpack
 
 import numpy as np
 
+from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.signed import Real, total
-from pcli.errors import NotTractable
 from pcli.operations.sums import finite
 from pcli.queries.algebra import Expression, ln, log, times
 from pcli.queries.measure import Integral, Options, measure
+from pcli.runtime.errors import NotTractable
 
 P_OUTSIDE_Q = (0, 1, math.inf)
 MINUS_ONE = Real.of(-1.0)

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pcli.circuit import ragged, structure
+from pcli.arrays import ragged
+from pcli.arrays.number import Real
+from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit, Verdict
-from pcli.circuit.leaves.flows import Base
-from pcli.circuit.properties import CHECKS, verdict
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Real
-from pcli.errors import NotTractable
+from pcli.inference import structure
+from pcli.inference.properties import CHECKS, verdict
+from pcli.leaves.real.flows import Base
 from pcli.operations.marginals import marginalize, mass
+from pcli.runtime.errors import NotTractable
 
 CHECKED = ("smooth", "decomposable", "structured_decomposable", "deterministic", "omni_compatible")
 # Each group of commands, with the sets of properties that each suffice for it (Tables 1 and 2).

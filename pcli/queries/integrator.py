@@ -7,25 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcli.circuit import evaluation
+from pcli.arrays.number import Real, total
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import CANCELLED, Signed, quiet
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
-from pcli.circuit.leaves.leaves import Leaves
-from pcli.circuit.properties import pair, require, verdict
-from pcli.circuit.ragged import Array
 from pcli.circuit.rewrite import lowered
-from pcli.circuit.signed import CANCELLED, Real, Signed, quiet, total
-from pcli.circuit.variables import union
-from pcli.circuit.walk import Pairing
-from pcli.errors import NotTractable
-from pcli.notes import note
+from pcli.inference import evaluation
+from pcli.inference.properties import pair, require, verdict
+from pcli.inference.walk import Pairing
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.variables import union
 from pcli.operations import logarithms
 from pcli.operations.marginals import defined
 from pcli.operations.products import is_natural, product, restricted_power
 from pcli.operations.sums import constant
 from pcli.queries.algebra import Expression, Term, built, times
 from pcli.queries.factorised import Factorised
+from pcli.runtime.errors import NotTractable
+from pcli.runtime.notes import note
 
 
 class Factor(NamedTuple):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Unpack
 
+from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.signed import Real
-from pcli.clusters import spread
-from pcli.errors import BadInput, PcliError
 from pcli.queries import information
 from pcli.queries.measure import Options
+from pcli.runtime.clusters import spread
+from pcli.runtime.errors import BadInput, PcliError
 
 QUERIES = (
     "kld",

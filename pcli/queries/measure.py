@@ -4,19 +4,19 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypedDict, Unpack
 
+from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit, aligned
-from pcli.circuit.properties import require
-from pcli.circuit.signed import Real
-from pcli.circuit.variables import listing, union
-from pcli.errors import BadInput, NotTractable
-from pcli.notes import note
-from pcli.operations.conditioning import conditional
+from pcli.inference.properties import require
+from pcli.leaves.variables import listing, union
+from pcli.logic.conditioning import conditional
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
 from pcli.queries.algebra import Expression, times
 from pcli.queries.coverage import escapes
 from pcli.queries.estimator import Estimate, Estimator
 from pcli.queries.integrator import Integrator
+from pcli.runtime.errors import BadInput, NotTractable
+from pcli.runtime.notes import note
 
 Integral: TypeAlias = Callable[[Expression], Real]
 Formula: TypeAlias = Callable[..., float]  # of an integral, then one expression for each distribution

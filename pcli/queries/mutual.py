@@ -7,15 +7,16 @@ from typing import Unpack
 
 import numpy as np
 
-from pcli.circuit import evaluation
+from pcli.arrays.number import Real, total
+from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.properties import verdict
-from pcli.circuit.signed import Real, Signed, total
-from pcli.circuit.variables import listing, sizes
-from pcli.errors import BadInput, NotTractable
+from pcli.inference import evaluation
+from pcli.inference.properties import verdict
+from pcli.leaves.variables import listing, sizes
 from pcli.operations.marginals import marginalize
 from pcli.queries.algebra import Expression, log, times
 from pcli.queries.measure import Integral, Options, measure
+from pcli.runtime.errors import BadInput, NotTractable
 
 MAX_LISTED = 1 << 16
 

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pcli.circuit import descent
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
+from pcli.backends.devices import Device, find_device
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import Graph
-from pcli.circuit.leaves.drawing import draw
-from pcli.circuit.leaves.summaries import modes
-from pcli.circuit.properties import non_negative, require
-from pcli.circuit.ragged import Array
 from pcli.circuit.rewrite import lowered
-from pcli.circuit.signed import Signed
-from pcli.circuit.variables import Variables, find
-from pcli.devices import Device, find_device
-from pcli.errors import BadInput, NotTractable
-from pcli.files.tables import Columns, as_columns
-from pcli.operations.conditioning import restrict
+from pcli.inference import descent
+from pcli.inference.properties import non_negative, require
+from pcli.io.tables import Columns, as_columns
+from pcli.leaves.real.drawing import draw
+from pcli.leaves.real.summaries import modes
+from pcli.leaves.variables import Variables, find
+from pcli.logic.conditioning import restrict
 from pcli.operations.marginals import normalizer
-from pcli.parallel import in_order
+from pcli.runtime.errors import BadInput, NotTractable
+from pcli.runtime.parallel import in_order
 
 BLOCK_CELLS = 1 << 18
 

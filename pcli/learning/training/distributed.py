@@ -3,14 +3,14 @@
 import time
 from typing import Any
 
-from pcli.circuit.ragged import Array
-from pcli.clusters import WAIT_SECONDS, Opaque, active_client
-from pcli.errors import BadInput
+from pcli.arrays.ragged import Array
 from pcli.learning.dataset import Dataset
 from pcli.learning.training.network import Network, Tally
 from pcli.learning.training.trainer import Engine, Visit, page_order, tally_in_blocks
-from pcli.notes import note
-from pcli.resources import limits
+from pcli.runtime.clusters import WAIT_SECONDS, Opaque, active_client
+from pcli.runtime.errors import BadInput
+from pcli.runtime.notes import note
+from pcli.runtime.resources import limits
 
 VALIDATION = -1  # its place among the pages
 ATTEMPTS, POLL_SECONDS = 5, 0.5

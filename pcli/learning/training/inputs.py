@@ -5,11 +5,11 @@ A part's leaves form a (variables, leaves) array, so that a column is read once 
 
 import numpy as np
 
-from pcli.circuit.leaves.flows import LOG_NORMAL
-from pcli.circuit.leaves.reals import Reals
-from pcli.circuit.ragged import Array
-from pcli.devices import Device
+from pcli.arrays.ragged import Array
+from pcli.backends.devices import Device
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices, Step, adam
+from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.flows import LOG_NORMAL
 
 
 class Categoricals(Simplices):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pcli.circuit.ragged import Array
-from pcli.devices import Device
+from pcli.arrays.ragged import Array
+from pcli.backends.devices import Device
 from pcli.learning.training.parts import Batch, Part, Simplices
 
 # Float32 numbers near underflow are a hundred times slower to multiply, and terms this small change nothing.

@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcli.circuit import ragged
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed, quiet
+from pcli.backends.devices import CPU, Device
+from pcli.backends.kernels import MAX_KNOTS
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
-from pcli.circuit.leaves.flows import Base, Flows
-from pcli.circuit.leaves.integrals import single_density
-from pcli.circuit.leaves.reals import Reals
-from pcli.circuit.normal_form import normalized_reals
-from pcli.circuit.ragged import Array
-from pcli.circuit.signed import Signed, quiet
-from pcli.devices import CPU, Device
-from pcli.kernels import MAX_KNOTS
+from pcli.inference.normal_form import normalized_reals
 from pcli.learning.dataset import FARTHEST, Units
 from pcli.learning.training.inputs import Categoricals, Fixed, Gaussians
 from pcli.learning.training.layers import Groups, Inputs, Products, Sums
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices
 from pcli.learning.training.splines import Splines, knots_of
+from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.flows import Base, Flows
+from pcli.leaves.real.integrals import single_density
 
 TABLE, GAUSSIAN, SPLINE, FIXED = range(4)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcli.circuit.ragged import Array
+from pcli.arrays.ragged import Array
 
 LOG_ZERO = -1e30  # finite, so that 0 × log 0 is 0 inside a matrix product
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from pcli.circuit.circuit import Circuit
-from pcli.errors import BadInput
-from pcli.files import Path, checkpoints
+from pcli.io import Path, checkpoints
 from pcli.learning.training.trainer import Progress, Trainer
-from pcli.notes import note
+from pcli.runtime.errors import BadInput
+from pcli.runtime.notes import note
 
 
 class Checkpoint:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pcli.circuit.leaves import bases
-from pcli.circuit.leaves.flows import LOG_NORMAL, LOG_PEAKS, LOG_T3, Base
-from pcli.circuit.ragged import Array
-from pcli.devices import Device
+from pcli.arrays.ragged import Array
+from pcli.backends.devices import Device
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Step, adam
+from pcli.leaves.real import bases
+from pcli.leaves.real.flows import LOG_NORMAL, LOG_PEAKS, LOG_T3, Base
 
 NEGLIGIBLE_FLOW = {np.float32: 1e-4, np.float64: 0.0}  # most leaves explain next to nothing of a row
 LOWEST_LOG = {Base.T3: -87.0, Base.NORMAL: -1e20}

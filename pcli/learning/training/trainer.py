@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
+from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.ragged import Array
 from pcli.learning.dataset import ORDER, Dataset, generator
 from pcli.learning.training.network import Network, Tally
 from pcli.learning.training.parts import Part, Step
-from pcli.parallel import in_order
+from pcli.runtime.parallel import in_order
 
 
 class Schedule(NamedTuple):

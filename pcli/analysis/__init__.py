@@ -1,0 +1,1 @@
+"""What people ask of tables: values, filled gaps, predictions and comparisons."""

@@ -1,0 +1,1 @@
+"""Ragged arrays and signed logarithms. Nothing here knows of circuits."""

@@ -1,0 +1,75 @@
+"""Properties that depend only on scopes: decomposability, and compatibility in its forms."""
+
+import numpy as np
+
+from pcli.arrays import ragged
+from pcli.circuit.circuit import YES, Circuit, Verdict, aligned
+from pcli.circuit.graph import DENSE, SUM
+from pcli.circuit.scopes import crosses, find_crossing, members
+
+
+def smooth(circuit: Circuit) -> Verdict:
+    return Verdict(circuit.scopes.smooth)
+
+
+def decomposable(circuit: Circuit) -> Verdict:
+    unit = circuit.scopes.overlap
+    if unit is None:
+        return YES
+    inputs = circuit.graph.inputs_of(unit)
+    if circuit.graph.kinds[unit] == DENSE:
+        group, _ = circuit.graph.locate_dense(unit)
+        inputs = np.array([group.left[0, 0], group.right[0, 0]])
+    variables = np.concatenate([members(circuit.scopes.of(below)) for below in inputs])
+    shared = circuit.variables[np.bincount(variables).argmax()].name
+    return Verdict(False, f"two inputs of product {circuit.label(unit)} both depend on {shared}")
+
+
+def mixtures(circuit: Circuit, within: int = -1) -> dict[int, int]:
+    """The scopes that no regrouping of products can split, each with a sum that has it."""
+    graph, scopes = circuit.graph, circuit.scopes
+    units = np.flatnonzero((graph.kinds == DENSE) | (graph.kinds == SUM) & (ragged.lengths(graph.offsets) > 1))
+    example = np.full(len(scopes.table.sets), -1)
+    example[scopes.ids[units]] = units
+    return {scope & within: unit for scope, unit in zip(scopes.table.sets, example.tolist()) if unit >= 0}
+
+
+def structured_decomposable(circuit: Circuit) -> Verdict:
+    """Compatible with itself: the scopes of its sums are nodes of one vtree."""
+    if not (verdict := decomposable(circuit)):
+        return verdict
+    sums = mixtures(circuit)
+    if crossing := find_crossing(sums):
+        a, b = (f"sum {circuit.label(sums[scope])} mixes over {circuit.show_scope(scope)}" for scope in crossing)
+        return Verdict(False, f"{a} and {b}, and no vtree has both")
+    return YES
+
+
+def omni_compatible(circuit: Circuit) -> Verdict:
+    """A mixture of fully factorised products, which matches any vtree."""
+    if not (verdict := decomposable(circuit)):
+        return verdict
+    for scope, unit in mixtures(circuit).items():
+        if 1 < scope.bit_count() < circuit.scopes.of(circuit.root).bit_count():
+            return Verdict(False, f"sum {circuit.label(unit)} mixes over only {circuit.show_scope(scope)}")
+    return YES
+
+
+def compatible(p: Circuit, q: Circuit) -> Verdict:
+    """Whether the products of two circuits can be regrouped to split the shared variables alike."""
+    for circuit in (p, q):
+        if not (verdict := decomposable(circuit)):
+            return Verdict(False, f"{circuit.source} is not decomposable: {verdict.witness}")
+    p, q = aligned(p, q)
+    shared = p.scopes.of(p.root) & q.scopes.of(q.root)
+    ours, theirs = mixtures(p, shared), mixtures(q, shared)
+    if find_crossing([*ours, *theirs]):
+        # The crossing may lie within one circuit, which does not matter if the other matches any vtree.
+        splitting = [scope for scope in theirs if scope.bit_count() > 1 and scope != shared]
+        for a, b in ((a, b) for a in ours for b in splitting if crosses(a, b)):
+            return Verdict(
+                False,
+                f"sum {p.label(ours[a])} of {p.source} mixes over {p.show_scope(a)} and sum {q.label(theirs[b])} of "
+                f"{q.source} over {q.show_scope(b)}, and no vtree has both",
+            )
+    return YES

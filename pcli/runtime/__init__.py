@@ -1,0 +1,1 @@
+"""What any command needs around its work: errors, notes, limits, threads and clusters."""
