@@ -28,12 +28,11 @@ class Einsum:
         from pcli.circuit.builder import Builder
         from pcli.circuit.dense import Dense
         from pcli.leaves.leaves import Leaves
-        from pcli.leaves.real.encoding import Reals
-        from pcli.leaves.real.flows import Base, Flows
+        from pcli.leaves.real.family import RealLeaves
 
         builder = Builder(tuple(Variable(f"x{v + 1}") for v in range(self.columns)))
-        gaussians = Reals.of(Flows.affine(Base.NORMAL, self.mean.ravel(), 1 / self.std.ravel()))
-        leaves = builder.leaves(Leaves.of(np.indices(self.mean.shape)[1].ravel(), gaussians)).reshape(self.mean.shape)
+        gaussians = RealLeaves.gaussians(np.indices(self.mean.shape)[1].ravel(), self.mean.ravel(), self.std.ravel())
+        leaves = builder.leaves(Leaves.of(gaussians)).reshape(self.mean.shape)
         units = np.array(
             [
                 builder.products(own[region].T) if len(region) > 1 else own[region[0]]

@@ -112,11 +112,12 @@ def _in_sparc(path):
     import sparc
 
     import pcli
+    from pcli.leaves.categorical import CategoricalLeaves
 
     _keep_freed_memory()
     circuit = pcli.load(path)
     graph, leaves, weights = circuit.graph, circuit.leaves, circuit.graph.weights.values()
-    tables = leaves.tables.entries.values().reshape(-1, 2)
+    tables = leaves.batch(CategoricalLeaves).matrix().values()
     nodes = [
         sparc.CategoricalInputNode(scope_var=int(v), probabilities=list(t)) for v, t in zip(leaves.variable, tables)
     ]

@@ -26,14 +26,14 @@ def markov_chain(variables, states, seed):
     """Deterministic, with variables·states² edges."""
     from pcli.arrays.signed import Signed
     from pcli.circuit.builder import Builder
-    from pcli.leaves.categorical import Tables
+    from pcli.leaves.categorical import CategoricalLeaves
     from pcli.leaves.leaves import Leaves
 
     rng, labels, below = np.random.default_rng(seed), tuple(map(str, range(states))), None
     builder = Builder(tuple(pcli.Variable(f"x{v + 1}", labels) for v in range(variables)))
-    indicators = Tables(np.arange(states + 1) * states, Signed.of(np.eye(states).ravel()))
+    indicators = Signed.of(np.eye(states))
     for v in range(variables):
-        terms = builder.leaves(Leaves.of(np.full(states, v), indicators))
+        terms = builder.leaves(Leaves.of(CategoricalLeaves.of(v, indicators)))
         terms = terms if below is None else builder.products(np.c_[terms, below])
         weights = rng.dirichlet(np.ones(states), states if v + 1 < variables else 1)
         below = builder.sums(np.tile(terms, (len(weights), 1)), Signed.of(weights))

@@ -78,8 +78,8 @@ def features():
 
 def near_thresholds(circuit, x):
     """Rows on both sides of every cut, by one float64."""
-    leaves = circuit.leaves
-    cuts = [(v, low) for v, low in zip(leaves.variable[leaves.real], leaves.reals.low) if np.isfinite(low)]
+    support = circuit.leaves.support
+    cuts = [(v, low) for v, low in zip(support.variable, support.low) if np.isfinite(low)]
     rows = np.resize(x, (2 * len(cuts), x.shape[1]))
     for at, (variable, cut) in enumerate(cuts):
         rows[2 * at : 2 * at + 2, int(circuit.names[variable][1:]) - 1] = np.nextafter(cut, -np.inf), cut

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +18,10 @@ from pcli.learning import vtrees
 from pcli.learning.automaton import reading_order
 from pcli.learning.dataset import STRUCTURE, Dataset, Spool, Units, generator, spooled
 from pcli.learning.deterministic import deterministic_circuit
-from pcli.leaves.categorical import Tables
+from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.family import Family
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import Variables
 from pcli.queries.information import kld
 from pcli.runtime.errors import BadInput
@@ -104,19 +104,18 @@ def _marginals(model: Circuit) -> list[Circuit]:
     for at, variable in enumerate(model.variables):
         units, builder = np.flatnonzero(leaves.variable == at), Builder(model.variables)
         own = leaves.take(units)
-        family: Tables | Reals
-        if variable.states:
-            table = shares[units] @ own.tables.entries.values().reshape(len(units), -1)
-            family, weights = Tables(np.array([0, len(table)]), Signed.of(table)), np.ones(1)
-        else:
-            reals, cuts = own.reals, np.unique([own.reals.low, own.reals.high])
+        family: Family
+        if variable.is_real:
+            reals = own.batch(RealLeaves)
+            densities, cuts = reals.densities(), np.unique([reals.low, reals.high])
             covers = (reals.low[:, None] <= cuts[:-1]) & (cuts[1:] <= reals.high[:, None])
-            weights, flow = (
-                shares[units] * np.exp(reals.exponents[:, 0, 0]) @ covers,
-                reals.flows.take(reals.factors[0]),
-            )
-            family = replace(Reals.of(flow).take(np.zeros(len(weights), np.int64)), low=cuts[:-1], high=cuts[1:])
-        pieces = builder.leaves(Leaves.of(np.full(len(weights), at), family))
+            weights = shares[units] * np.exp(densities.log_scale) @ covers
+            whole = RealLeaves.of_flows(at, densities.flows.take(densities.flow[:1]))
+            family = whole.take(np.zeros(len(weights), np.int64)).within(cuts[:-1], cuts[1:])
+        else:
+            table = shares[units] @ own.batch(CategoricalLeaves).matrix().values()
+            family, weights = CategoricalLeaves.of(at, Signed.of(table[None])), np.ones(1)
+        pieces = builder.leaves(Leaves.of(family))
         marginals.append(builder.finish(builder.sums(pieces[None], Signed.of(weights))[0]))
     return marginals
 

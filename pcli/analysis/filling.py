@@ -11,8 +11,9 @@ from pcli.circuit.circuit import Circuit
 from pcli.inference import descent
 from pcli.inference.evaluation import block_rows
 from pcli.io.tables import Columns, Data, TableOptions, Unknown, as_columns, read_rows
-from pcli.leaves.real.drawing import draw
-from pcli.leaves.real.summaries import moments
+from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.family import Visits
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find
 from pcli.logic.conditioning import MAX_LOG, restrict, too_unlikely
 from pcli.queries.sampling import Maximizer, finite_logs, require_mixture
@@ -55,10 +56,10 @@ class Posterior:
             units = np.flatnonzero(self.circuit.leaves.variable == variable)
             leaves = self.circuit.leaves.take(units)
             if self.circuit.variables[variable].states:
-                logs = leaves.tables.entries.log.reshape(len(units), -1)
+                logs = leaves.batch(CategoricalLeaves).matrix().log
                 summary = np.nan_to_num(np.exp(logs - leaves.integrals.log[:, None]))
             else:
-                summary = np.stack(moments(leaves.reals, self.variance), axis=1)
+                summary = np.stack(leaves.batch(RealLeaves).moments(self.variance), axis=1)
             self._summaries[variable] = units, summary
         return self._summaries[variable]
 
@@ -106,8 +107,7 @@ class Imputer:
         if self.method == "sample":
             rng = np.random.default_rng([self.seed, numbers[0]])
             walkers, reached = descent.descend(graph, logs, np.arange(len(rows)), rng.random)
-            wanted = gaps[walkers, leaves.variable[reached]]
-            rows[walkers[wanted], leaves.variable[reached[wanted]]] = draw(leaves, reached[wanted], rng)
+            leaves.sample_gaps(rows, Visits(walkers, reached), rng)
             return rows
         flows = descent.flows(graph, logs)[: len(leaves)]
         for variable in np.flatnonzero(gaps.any(axis=0)).tolist():

@@ -39,6 +39,10 @@ class Real(float):
     def signed(self) -> Signed:
         return Signed(np.array(self.log), np.array(self.negative))
 
+    def rounded(self, digits: int) -> str:
+        """With a few significant digits, for a person to read. Beyond float64's range it has them all."""
+        return f"{self:.{digits}g}" if abs(self.log) < 700 or self.log == -math.inf else repr(self)
+
     def __repr__(self) -> str:
         if abs(self.log) < 708 or not math.isfinite(self.log):
             return float.__repr__(self)

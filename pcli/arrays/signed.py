@@ -71,6 +71,13 @@ class Signed:
         """The power on the support. Only an odd power keeps the sign."""
         return Signed(np.where(self.nonzero, self.log * alpha, -np.inf), self.negative & (alpha % 2 == 1))
 
+    def reshape(self, *shape: int) -> Signed:
+        return Signed(self.log.reshape(shape), self.negative.reshape(shape))
+
+    def log_on_support(self) -> Array:
+        """The log magnitudes in the same shape, with 0 where a number is 0."""
+        return np.where(self.nonzero, self.log, 0.0)
+
     @property
     def nonzero(self) -> Array:
         return self.log != -np.inf

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -89,7 +88,7 @@ class Builder:
         # Within a layer, units of one shape stand together: tables before real leaves, and else by their inputs.
         shapes: dict[object, int] = {}
         shape = counts.copy()
-        shape[is_leaf] = leaves.real
+        shape[is_leaf] = leaves.family
         for start, group in groups:
             shape[start : start + group.width] = shapes.setdefault(group.shape, len(shapes))
         order = np.flatnonzero(used)
@@ -108,11 +107,12 @@ class Builder:
             kinds[order], depths[order], ragged.offsets_of(counts), number[inputs[edges]], weights[edges], dense
         )
         leaves = leaves.take((is_leaf.cumsum() - 1)[order[is_leaf[order]]])
-        in_use, variable = np.unique(leaves.variable, return_inverse=True)
-        leaves = replace(leaves, variable=variable, reals=leaves.reals.compact())
+        in_use = np.flatnonzero(np.bincount(leaves.scopes().ravel()))
+        variables = tuple(self.variables[v] for v in in_use)
+        leaves = leaves.moved(self.variables, variables).compact()
         if labels is not None:
             labels = np.append(labels, "")[np.minimum(order, len(labels))]
-        return Circuit(tuple(self.variables[v] for v in in_use), leaves, graph, dict(known), labels=labels)
+        return Circuit(variables, leaves, graph, dict(known), labels=labels)
 
 
 def _depths(

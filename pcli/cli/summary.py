@@ -28,7 +28,7 @@ def summary(circuit: pcli.Circuit) -> str:
     # A marginal costs a few passes over the circuit, so a large one goes without.
     drawn = facts["edges"] <= MAX_EDGES and facts["allows"]["sample, condition, impute, predict, moment, prob"]
     sketches = _sketches(circuit) if drawn else {}
-    variables = [
+    variables: list[tuple[str, str, str]] = [
         (v.name, v.kind, sketches.get(v.name) or (listing(v.states, 6) if v.states else ""))
         for v in circuit.variables[:MAX_VARIABLES]
     ]

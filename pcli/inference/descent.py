@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.choosing import choose
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
 from pcli.circuit.dense import CACHE_FLOATS, Dense, contract
 from pcli.circuit.graph import PRODUCT, SUM, Graph, Layer
-from pcli.leaves.real.drawing import choose
 
 
 def descend(graph: Graph, logs: Array, columns: Array, random: Callable[[int], Array] | None) -> tuple[Array, Array]:

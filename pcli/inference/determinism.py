@@ -120,12 +120,7 @@ def _one_term(graph: Graph, alive: Array, unit: int) -> Array:
 def _point(circuit: Circuit, leaves: Leaves, chosen: Array) -> Array:
     """A row at which the last chosen leaf on each variable is not zero."""
     leaves, point = leaves.take(chosen), np.zeros(len(circuit.variables))
-    tables, low, high = leaves.tables, leaves.reals.low, leaves.reals.high
-    states = ragged.argmax(tables.entries.log, tables.offsets) - tables.offsets[:-1]
-    start = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2 - np.abs(high), -0.5))
-    stop = np.where(np.isfinite(high), high, start + 2 + np.abs(start))
-    # Not the middle, where a symmetric polynomial has its root.
-    point[leaves.variable] = leaves.weave(states.astype(float), start + 0.375 * (stop - start))
+    point[leaves.variable] = leaves.inner_points()
     return point
 
 

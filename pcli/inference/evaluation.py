@@ -16,7 +16,7 @@ from pcli.inference import signs
 from pcli.inference.paths import Paths
 from pcli.inference.plain import Plain
 from pcli.inference.properties import verdict
-from pcli.leaves.real.reader import LeafReader
+from pcli.leaves.leaves import LeafReader
 
 BLOCK_FLOATS = 1 << 18
 WORTH_A_SHORTCUT = 256  # with fewer rows, preparing one costs more than it saves
@@ -64,7 +64,7 @@ class Evaluator:
     def _block(self, rows: Array) -> Signed:
         device, shape, count = self.device, (len(self.graph), len(rows)), len(self.circuit.leaves)
         values = Signed(device.empty(shape, float), device.zeros(shape, bool))
-        self.reader.read(rows, values)
+        self.reader.read(rows, values.log, values.negative)
         gaps = np.isnan(rows.T)
         if gaps.any() and not (values.log[:count] < np.inf).all():
             return _with_infinities(

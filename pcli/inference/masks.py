@@ -8,7 +8,9 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
+from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
+from pcli.leaves.real.family import RealLeaves
 
 CELLS = 63  # the bits of a word, less a guard
 MAX_WORDS = 1 << 24  # over all units
@@ -99,10 +101,10 @@ class Masks:
         return np.logical_and.reduce([word == guard for word, guard in zip(both.T, guards.T)])
 
     def _of_leaves(self, leaves: Leaves) -> Array:
-        tables, reals, variable = leaves.tables, leaves.reals, leaves.variable
+        tables, reals, variable = leaves.batch(CategoricalLeaves), leaves.batch(RealLeaves), leaves.variable
         intervals = np.zeros(len(reals), np.uint64)
         for v, cuts in self.cuts.items():
-            rows = variable[leaves.real] == v
+            rows = reals.variable == v
             intervals[rows] = _bits(
                 cuts.searchsorted(reals.low[rows], "right"), cuts.searchsorted(reals.high[rows]) + 1
             )
@@ -110,8 +112,8 @@ class Masks:
         masks[:, self.width :] = len(self.full) - 1
         for digit in np.flatnonzero(self.cells.any(axis=1))[::-1].tolist():
             bit = ONE << (ragged.ranges(0, tables.sizes) // CELLS**digit % CELLS).astype(np.uint64)
-            allowed = leaves.weave(
-                ragged.reduce(np.bitwise_or, bit * tables.entries.nonzero, tables.offsets, 0), intervals
+            allowed = leaves.woven(
+                [ragged.reduce(np.bitwise_or, bit * tables.entries.nonzero, tables.offsets, 0), intervals]
             )
             rows = np.flatnonzero(self.cells[digit, variable])
             word, shift, cells = (column[digit, variable[rows]] for column in (self.word, self.shift, self.cells))
@@ -137,9 +139,11 @@ def _bits(start: Array, stop: Array) -> Array:
 
 def _has_holes(circuit: Circuit) -> Array:
     """The variables on which some leaf is zero somewhere."""
-    leaves, tables = circuit.leaves, circuit.leaves.tables
+    leaves, tables = circuit.leaves, circuit.leaves.batch(CategoricalLeaves)
     zeros = ragged.reduce(np.logical_or, ~tables.entries.nonzero, tables.offsets, False)
-    holes = leaves.weave(zeros, np.isfinite(leaves.reals.low) | np.isfinite(leaves.reals.high))
+    holes = leaves.woven(
+        [zeros, np.isfinite(leaves.batch(RealLeaves).low) | np.isfinite(leaves.batch(RealLeaves).high)]
+    )
     return np.bincount(leaves.variable[holes], minlength=len(circuit.variables)) > 0
 
 
@@ -147,8 +151,8 @@ def _cuts(circuits: Sequence[Circuit], variable: int) -> Array:
     """The ends of the leaves' intervals on a variable, thinned to their quantiles if there are too many."""
     ends = []
     for leaves in (circuit.leaves for circuit in circuits):
-        rows = leaves.variable[leaves.real] == variable
-        ends += [leaves.reals.low[rows], leaves.reals.high[rows]]
+        rows = leaves.batch(RealLeaves).variable == variable
+        ends += [leaves.batch(RealLeaves).low[rows], leaves.batch(RealLeaves).high[rows]]
     cuts, uses = np.unique(np.concatenate(ends), return_counts=True)
     cuts, uses = cuts[np.isfinite(cuts)], uses[np.isfinite(cuts)]
     if len(cuts) < CELLS:

@@ -10,8 +10,6 @@ from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.rewrite import lowered
-from pcli.leaves.real.encoding import Reals
-from pcli.leaves.real.integrals import integrals
 
 
 @quiet
@@ -21,9 +19,7 @@ def locally_normalized(circuit: Circuit) -> Circuit:
         circuit = lowered(circuit)
     leaves = circuit.leaves
     mass = np.where(leaves.integrals.log < np.inf, leaves.integrals.log, -np.inf)
-    entries = _share(leaves.tables.entries.log, mass[~leaves.real].repeat(leaves.tables.sizes))
-    tables, reals = replace(leaves.tables, entries=Signed.exp(entries)), normalized_reals(leaves.reals)
-    return replace(circuit, graph=convex(circuit.graph, mass)[0], leaves=replace(leaves, tables=tables, reals=reals))
+    return replace(circuit, graph=convex(circuit.graph, mass)[0], leaves=leaves.normalized())
 
 
 @quiet
@@ -43,9 +39,3 @@ def convex(graph: Graph, of_leaves: Array) -> tuple[Graph, float]:
 
 def _share(part: Array, whole: Array) -> Array:
     return np.where(part > -np.inf, part - whole, -np.inf)
-
-
-def normalized_reals(reals: Reals) -> Reals:
-    masses, exponents = integrals(reals), reals.exponents.copy()
-    exponents[:, 0, 0] -= np.where(np.isfinite(masses.log), masses.log, np.inf)
-    return replace(reals, exponents=exponents, negative=reals.negative ^ masses.negative)

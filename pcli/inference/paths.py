@@ -8,6 +8,8 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
+from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.real.family import RealLeaves
 
 BLOCK_WORDS, CACHE_WORDS = 1 << 22, 1 << 15
 BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(float)
@@ -43,7 +45,7 @@ class Paths:
     """
 
     def __init__(self, circuit: Circuit) -> None:
-        graph, leaves, tables = circuit.graph, circuit.leaves, circuit.leaves.tables
+        graph, leaves, tables = circuit.graph, circuit.leaves, circuit.leaves.batch(CategoricalLeaves)
         self.circuit, self.tables = circuit, len(tables.sizes)
         owner = ragged.owners(ragged.lengths(graph.offsets))
         edges = np.flatnonzero(graph.weights.nonzero)
@@ -61,7 +63,9 @@ class Paths:
             for layer, units in zip(graph.layers, spans[1:])
         ]
         # Which leaves a path ends in does not matter if they are all indicators.
-        spans = spans if len(leaves.reals) or tables.entries.log[tables.entries.nonzero].any() else spans[1:]
+        spans = (
+            spans if len(leaves.batch(RealLeaves)) or tables.entries.log[tables.entries.nonzero].any() else spans[1:]
+        )
         self.down = [
             (units, _Gather(fan_out[units], parents[above[units.start] : above[units.stop]])) for units in spans[-2::-1]
         ]
@@ -83,7 +87,7 @@ class Paths:
             np.array([np.append(owner, table), np.append(inputs, len(graph) + state)])[:, logs != 0],
         )
         self.block_rows = 64 * int(
-            np.clip(BLOCK_WORDS // (len(graph) + len(used) + len(self.logs) + 8 * len(leaves.reals)), 1, 64)
+            np.clip(BLOCK_WORDS // (len(graph) + len(used) + len(self.logs) + 8 * len(leaves.batch(RealLeaves))), 1, 64)
         )
 
     def log_values(self, rows: Array) -> Array:
@@ -93,11 +97,11 @@ class Paths:
         bits = np.empty((len(graph) + len(self.state), columns.shape[1] // 64), np.uint64)
         bits[len(graph) :] = _packed(columns[self.state_variable] == self.state[:, None])
         self.of_tables(np.bitwise_or, bits, bits)
-        reals, variable = leaves.reals, leaves.variable[self.tables :]
+        reals, variable = leaves.batch(RealLeaves), leaves.variable[self.tables :]
         for start, stop in ragged.runs(variable):
             x, low, high = columns[variable[start]], reals.low[start:stop, None], reals.high[start:stop, None]
             bits[self.tables + start : self.tables + stop] = _packed(
-                (low <= x) & (x < high) & reals.nonzero[start:stop, None]
+                (low <= x) & (x < high) & reals.nonzero()[start:stop, None]
             )
         for ufunc, units, gather in self.up:
             gather(ufunc, bits, bits[units])

@@ -4,28 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pcli.circuit.circuit import YES, Circuit, Verdict, aligned
-from pcli.circuit.rewrite import lowered
+from pcli.circuit.circuit import Circuit, Verdict, aligned
 from pcli.inference import determinism, signs, structure
 from pcli.inference.walk import Pairing, Stuck, Walker
 from pcli.runtime.errors import NotTractable
-
-
-def non_negative(circuit: Circuit) -> Verdict:
-    """Whether every term is non-negative. Terms of both signs may still add up to a square, but nothing shows it."""
-    if not circuit.graph.signed and not circuit.leaves.signs[1].any():
-        return YES
-    circuit = lowered(circuit)
-    graph, flags = circuit.graph, signs.propagate(circuit.graph, signs.of_leaves(circuit.leaves))
-    if not flags[-1] & signs.NEGATIVE:
-        return YES
-    holds = None if flags[-1] & signs.POSITIVE and not circuit.known.get("deterministic") else False
-    for leaf in np.flatnonzero(circuit.leaves.signs[1])[:1]:
-        name = circuit.variables[circuit.leaves.variable[leaf]].name
-        return Verdict(holds, f"leaf {circuit.label(leaf)} on {name} can be negative")
-    unit = graph.offsets.searchsorted((graph.weights.negative & graph.weights.nonzero).argmax(), "right") - 1
-    return Verdict(holds, f"sum {circuit.label(int(unit))} has a negative weight")
-
 
 CHECKS: dict[str, Callable[[Circuit], Verdict]] = {
     "smooth": structure.smooth,
@@ -33,7 +15,7 @@ CHECKS: dict[str, Callable[[Circuit], Verdict]] = {
     "structured_decomposable": structure.structured_decomposable,
     "omni_compatible": structure.omni_compatible,
     "deterministic": determinism.deterministic,
-    "non_negative": non_negative,
+    "non_negative": signs.non_negative,
 }
 WAYS_OUT = {
     "decomposable": "Write the factors as separate circuits and join them with `pcli multiply`.",

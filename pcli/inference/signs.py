@@ -4,7 +4,9 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
+from pcli.circuit.circuit import YES, Circuit, Verdict
 from pcli.circuit.graph import SUM, Graph, Layer
+from pcli.circuit.rewrite import lowered
 from pcli.leaves.leaves import Leaves
 
 POSITIVE, NEGATIVE, PLUS_INFINITY, MINUS_INFINITY = 1, 2, 4, 8
@@ -47,3 +49,19 @@ def _of_products(layer: Layer, below: Array) -> Array:
 
 def _flipped(flags: Array, where: Array) -> Array:
     return np.where(where, (flags & 0b0101) << 1 | (flags & 0b1010) >> 1, flags)
+
+
+def non_negative(circuit: Circuit) -> Verdict:
+    """Whether every term is non-negative. Terms of both signs may still add up to a square, but nothing shows it."""
+    if not circuit.graph.signed and not circuit.leaves.signs[1].any():
+        return YES
+    circuit = lowered(circuit)
+    graph, flags = circuit.graph, propagate(circuit.graph, of_leaves(circuit.leaves))
+    if not flags[-1] & NEGATIVE:
+        return YES
+    holds = None if flags[-1] & POSITIVE and not circuit.known.get("deterministic") else False
+    for leaf in np.flatnonzero(circuit.leaves.signs[1])[:1]:
+        name = circuit.variables[circuit.leaves.variable[leaf]].name
+        return Verdict(holds, f"leaf {circuit.label(leaf)} on {name} can be negative")
+    unit = graph.offsets.searchsorted((graph.weights.negative & graph.weights.nonzero).argmax(), "right") - 1
+    return Verdict(holds, f"sum {circuit.label(int(unit))} has a negative weight")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcli.arrays import ragged
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit
@@ -16,10 +15,7 @@ from pcli.circuit.graph import Graph
 from pcli.circuit.rewrite import smoothed
 from pcli.inference.properties import CHECKS, verdict
 from pcli.io import Path, translated_errors
-from pcli.leaves.categorical import Tables
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.real.encoding import Reals
-from pcli.leaves.real.flows import Flows
 from pcli.leaves.variables import Variable
 from pcli.runtime.notes import note
 from pcli.runtime.resources import max_edges, max_memory
@@ -76,11 +72,7 @@ def to_bytes(circuit: Circuit) -> bytes:
 
 
 def from_record(record: Record, source: str) -> Circuit:
-    variables, sizes = tuple(Variable(*variable) for variable in record.variables), record.leaf_sizes
-    tables = Tables(ragged.offsets_of(sizes[sizes > 0]), Signed(record.log_entries, record.negative_entries))
-    flows = Flows(record.bases, record.knot_offsets, record.knots, record.term_offsets, record.coefficients)
-    low, high = record.intervals.T
-    reals = Reals(low, high, record.negative_leaves, record.factors, record.odd, record.exponents, flows)
+    variables = tuple(Variable(*variable) for variable in record.variables)
     dense = {
         g.first: Dense(g.left[None], g.right[None], tuple(factor[None] for factor in g.factors)) for g in record.groups
     }
@@ -88,7 +80,7 @@ def from_record(record: Record, source: str) -> Circuit:
     builder = Builder(variables)
     units = builder.graph(
         Graph(record.kinds, np.zeros(len(record.kinds)), record.offsets, record.inputs, weights, dense),
-        Leaves(record.leaf_variables, sizes == 0, tables, reals),
+        Leaves.from_arrays(variables, vars(record)),
     )
     # A stored "no" is found again when it matters, since a refusal needs its witness.
     known = {name: YES for name in CHECKS if record.properties.get(name) is True}
@@ -98,7 +90,8 @@ def from_record(record: Record, source: str) -> Circuit:
 
 
 def to_record(circuit: Circuit) -> Record:
-    graph, tables, reals = circuit.graph, circuit.leaves.tables, circuit.leaves.reals.compact()
+    graph = circuit.graph
+    of_leaves: dict[str, Any] = circuit.leaves.compact().to_arrays()
     groups = [
         Group(start + g * layer.width, layer.left[g], layer.right[g], tuple(factor[g] for factor in layer.factors))
         for start, layer in graph.dense.items()
@@ -111,19 +104,7 @@ def to_record(circuit: Circuit) -> Record:
         inputs=graph.inputs,
         log_weights=graph.weights.log + 0.0,
         negative_weights=graph.weights.negative,
-        leaf_variables=circuit.leaves.variable,
-        log_entries=tables.entries.log + 0.0,
-        negative_entries=tables.entries.negative,
-        intervals=np.c_[reals.low, reals.high],
-        negative_leaves=reals.negative,
-        factors=reals.factors,
-        odd=reals.odd,
-        exponents=reals.exponents,
-        bases=reals.flows.base,
-        knot_offsets=reals.flows.offsets,
-        knots=reals.flows.knots,
-        term_offsets=reals.flows.terms,
-        coefficients=reals.flows.coefficients,
+        **of_leaves,
         groups=groups,
         properties={name: verdict(circuit, name).holds for name in CHECKS},
         provenance=dict(circuit.provenance),

@@ -13,7 +13,8 @@ from pcli.circuit.graph import PRODUCT
 from pcli.circuit.rewrite import lowered
 from pcli.circuit.vtree import Vtree, vtree_of
 from pcli.inference.normal_form import locally_normalized
-from pcli.inference.properties import non_negative, require
+from pcli.inference.properties import require
+from pcli.inference.signs import non_negative
 from pcli.io import Path, replacing, translated_errors
 from pcli.io.circuits import FORMATS, format_of, load, to_bytes, to_record
 from pcli.leaves.leaves import Leaves

@@ -4,19 +4,17 @@ A categorical variable's cells are its states. A real one gets a flow for its ow
 ranges of equal mass under it. A leaf is that flow cut to some cells: the flow gives the shape, the cells the dependence.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
-from pcli.inference.normal_form import normalized_reals
 from pcli.learning.dataset import Dataset
-from pcli.leaves.categorical import Tables
+from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.family import Family
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real import bases
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.flows import Base, Flows
 from pcli.runtime.resources import require_memory
 
@@ -75,12 +73,15 @@ class Cells:
 
     def leaves(self, builder: Builder, variable: int, start: Array, stop: Array) -> Array:
         """Normalised leaves on ranges of cells. A categorical range is a single state."""
-        family: Tables | Reals
+        family: Family
         if variable in self.cuts:
-            whole, cuts = Reals.of(self.flows[variable]).take(np.zeros(len(start), np.int64)), self.cuts[variable]
-            family = normalized_reals(replace(whole, low=cuts[start], high=cuts[stop]))
+            whole, cuts = (
+                RealLeaves.of_flows(variable, self.flows[variable]).take(np.zeros(len(start), np.int64)),
+                self.cuts[variable],
+            )
+            family = whole.within(cuts[start], cuts[stop]).normalized()
         else:
             size = self.sizes[variable]
             require_memory(40 * size * len(start), f"the indicators of {self.variables[variable].name}")
-            family = Tables(np.arange(len(start) + 1) * size, Signed.of((start[:, None] == np.arange(size)).ravel()))
-        return builder.leaves(Leaves.of(np.full(len(start), variable), family))
+            family = CategoricalLeaves.of(variable, Signed.of(start[:, None] == np.arange(size)))
+        return builder.leaves(Leaves.of(family))

@@ -13,10 +13,10 @@ from pcli.circuit.vtree import Vtree
 from pcli.learning.clustering import k_means, principal
 from pcli.learning.dataset import FARTHEST, Dataset
 from pcli.learning.vtrees import codes
-from pcli.leaves.categorical import Tables
+from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.family import Family
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.real.encoding import Reals
-from pcli.leaves.real.flows import Base, Flows
+from pcli.leaves.real.family import RealLeaves
 from pcli.runtime.resources import require_memory
 
 FEATURES = 24  # the dimensions in which a node's rows are clustered
@@ -92,10 +92,10 @@ class _Replica:
     def leaves(self, variable: int, cluster: Array) -> Array:
         column, states = self.rows[:, variable], len(self.data.variables[variable].states)
         cluster, column = cluster[~np.isnan(column)], column[~np.isnan(column)]
-        family: Tables | Reals
+        family: Family
         if states:
             table = self.conditional(cluster, column.astype(np.int64), (self.units, states))
-            family = Tables(np.arange(self.units + 1) * states, Signed.of(table.ravel()))
+            family = CategoricalLeaves.of(variable, Signed.of(table))
         else:
             centre, scale, resolution = (part[variable] for part in self.data.units)
             standard, sizes = (
@@ -108,8 +108,8 @@ class _Replica:
             squares = np.bincount(cluster, (standard - mean[cluster]) ** 2, self.units)
             pooled = (np.median((squares / np.maximum(sizes, 1))[sizes > 1]) if sizes.max() > 1 else 1) + 1e-4
             std = np.maximum(scale * np.sqrt((squares + 2 * pooled) / (sizes + 1) + (1e-5 * mean) ** 2), resolution)
-            family = Reals.of(Flows.affine(Base.NORMAL, centre + scale * mean, 1 / std))
-        return self.builder.leaves(Leaves.of(np.full(self.units, variable), family))
+            family = RealLeaves.gaussians(variable, centre + scale * mean, std)
+        return self.builder.leaves(Leaves.of(family))
 
     def group(self, left: Array, right: Array, weights: Array) -> Array:
         if self.units == 1:  # a plain product, which matches any vtree

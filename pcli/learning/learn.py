@@ -31,7 +31,7 @@ from pcli.learning.training.initial_splines import with_splines
 from pcli.learning.training.network import Network
 from pcli.learning.training.restarts import Checkpoint
 from pcli.learning.training.trainer import Progress, Schedule, Trainer
-from pcli.leaves.real.integrals import single_density
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import listing
 from pcli.queries.sampling import require_mixture
 from pcli.runtime.errors import BadInput, NotTractable
@@ -189,7 +189,7 @@ def _refittable(init: Circuit, data: Dataset) -> Circuit:
                 f"column {old.name!r} has the states {listing(new.states[len(old.states) :])}, which {init.source} lacks. "
                 "--init keeps a model's states; --like can add to them."
             )
-    if fixed := int((~single_density(init.leaves.reals)).sum()):
+    if fixed := int((~init.leaves.batch(RealLeaves).densities().found).sum()):
         note(f"{fixed:,} real leaves of {init.source} are neither Gaussians nor flows, and keep their shape")
     return locally_normalized(init)
 
@@ -207,9 +207,9 @@ def _stages(data: Dataset, settings: Settings, init: Circuit | None) -> list[Sta
     )
     if init:
         # Spreading a rounded cell could carry it out of a bounded support.
-        reals, variable = init.leaves.reals, init.leaves.variable[init.leaves.real]
+        reals = init.leaves.batch(RealLeaves)
         for end, bound in ((reals.low, -math.inf), (reals.high, math.inf)):
-            data.jitter[np.bincount(variable[end == bound], minlength=len(data.jitter)) == 0] = 0
+            data.jitter[np.bincount(reals.variable[end == bound], minlength=len(data.jitter)) == 0] = 0
         return [Stage("the weights and leaves", schedule, em_gaussians=not adam)]
     if settings.get("structure") == "chow-liu":
         gaps = any(np.isnan(data.page(page)).any() for page in range(len(data.sizes)))

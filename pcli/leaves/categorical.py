@@ -1,53 +1,180 @@
-"""Leaves on categorical variables: one value for each state."""
+"""The family of leaves on a categorical variable: one value for each state."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.choosing import choose
+from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import Signed
+from pcli.arrays.signed import Signed, quiet
+from pcli.backends.devices import Device
+from pcli.leaves.family import Block, Family, Piece, Reader, Support
+from pcli.leaves.variables import Kind, Variables, sizes
 from pcli.runtime.resources import require_memory
+
+BYTES_PER_ENTRY = 40  # while leaves are gathered: an entry, its sign, and the indices that fetch it
+SHOWN_STATES = 6  # more would not fit a box in a drawing
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
-    offsets: Array
-    entries: Signed
+class CategoricalLeaves(Family):
+    kind: ClassVar[Kind] = "categorical"
 
-    @staticmethod
-    def ones(sizes: Array) -> Tables:
-        return Tables(ragged.offsets_of(sizes), Signed.ones(int(sizes.sum())))
+    variable: Array  # (leaves,)
+    offsets: Array  # (leaves + 1,), into `entries`
+    entries: Signed  # (entries,): leaf after leaf, its value at each state
 
-    @staticmethod
-    def join(parts: Sequence[Tables]) -> Tables:
-        sizes = np.concatenate([part.sizes for part in parts])
-        return Tables(ragged.offsets_of(sizes), Signed.join([part.entries for part in parts]))
+    @classmethod
+    def of(cls, variable: Array | int, values: Signed) -> Self:
+        """Leaves with (leaves, states) values, on one variable or on (leaves,) variables with as many states."""
+        count, states = values.log.shape
+        return cls(np.full(count, variable), np.arange(count + 1) * states, values.reshape(-1))
+
+    @classmethod
+    def ones(cls, variable: Array, variables: Variables) -> Self:
+        offsets = ragged.offsets_of(sizes(variables)[variable])
+        return cls(variable, offsets, Signed.ones(offsets[-1]))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        variable = np.concatenate([part.variable for part in parts])
+        offsets = ragged.offsets_of(np.concatenate([part.sizes for part in parts]))
+        return cls(variable, offsets, Signed.join([part.entries for part in parts]))
+
+    @classmethod
+    def from_arrays(cls, variable: Array, variables: Variables, arrays: Mapping[str, Array]) -> Self:
+        offsets = ragged.offsets_of(sizes(variables)[variable])
+        return cls(variable, offsets, Signed(arrays["log_entries"], arrays["negative_entries"]))
+
+    def to_arrays(self) -> dict[str, Array]:
+        # Adding 0 turns −0 into 0, so that equal leaves give equal bytes.
+        return {"log_entries": self.entries.log + 0.0, "negative_entries": self.entries.negative}
 
     @property
     def sizes(self) -> Array:
+        """The (leaves,) numbers of states."""
         return ragged.lengths(self.offsets)
 
-    def take(self, rows: Array) -> Tables:
-        require_memory(40 * float(self.sizes[rows].sum()), "the categorical leaves")
-        sizes, positions = ragged.select(self.offsets, rows)
-        return Tables(ragged.offsets_of(sizes), self.entries[positions])
+    def matrix(self) -> Signed:
+        """The (leaves, states) values of leaves that all have as many states."""
+        return self.entries.reshape(len(self), -1)
 
-    def __mul__(self, other: Tables) -> Tables:
+    def take(self, leaves: Array) -> Self:
+        require_memory(BYTES_PER_ENTRY * float(self.sizes[leaves].sum()), "the categorical leaves")
+        counts, positions = ragged.select(self.offsets, leaves)
+        return type(self)(self.variable[leaves], ragged.offsets_of(counts), self.entries[positions])
+
+    def moved(self, target: Array, old: Variables, new: Variables) -> Self:
+        """A state that is new has the value 0."""
+        variable = target[self.variable]
+        if all(to < 0 or new[to].states == was.states for was, to in zip(old, target)):
+            return replace(self, variable=variable)
+        places = []  # of every old state, among its variable's new states
+        for was, to in zip(old, target):
+            states = new[to].states if to >= 0 else was.states
+            place = {state: position for position, state in enumerate(states)}
+            places += [place[state] for state in was.states]
+        _, old_states = ragged.select(ragged.offsets_of(sizes(old)), self.variable)
+        offsets = ragged.offsets_of(sizes(new)[variable])
+        entries = Signed.exp(np.full(offsets[-1], -np.inf))
+        entries[offsets[:-1].repeat(self.sizes) + np.array(places, np.int64)[old_states]] = self.entries
+        return type(self)(variable, offsets, entries)
+
+    def __mul__(self, other: Self) -> Self:
         return replace(self, entries=self.entries * other.entries)
 
-    def __pow__(self, alpha: float) -> Tables:
+    def __pow__(self, alpha: float) -> Self:
         return replace(self, entries=self.entries**alpha)
 
-    def log(self) -> Tables:
-        return replace(self, entries=Signed.of(np.where(self.entries.nonzero, self.entries.log, 0.0)))
+    def log(self) -> Self:
+        return replace(self, entries=Signed.of(self.entries.log_on_support()))
+
+    def scaled(self, logs: Array) -> Self:
+        return replace(self, entries=self.entries * Signed.exp(logs.repeat(self.sizes)))
+
+    @quiet
+    def normalized(self) -> Self:
+        logs = self.entries.log - self.integrals().log.repeat(self.sizes)
+        return replace(self, entries=Signed.exp(np.where(self.entries.nonzero, logs, -np.inf)))
 
     def integrals(self) -> Signed:
         return self.entries.sum_rows(self.offsets)
 
-    def any(self, flags: Array) -> Array:
-        """Whether each table has a non-zero entry among those flagged."""
-        return ragged.reduce(np.logical_or, flags & self.entries.nonzero, self.offsets, False)
+    def nonzero(self) -> Array:
+        return self._any(self.entries.nonzero)
+
+    def signs(self) -> tuple[Array, Array]:
+        counted = self.entries.nonzero
+        return self._any(counted & ~self.entries.negative), self._any(counted & self.entries.negative)
+
+    def _any(self, flags: Array) -> Array:
+        """(leaves,): whether any of its (entries,) flags is set."""
+        return ragged.reduce(np.logical_or, flags, self.offsets, False)
+
+    def support(self) -> Support:
+        entries = np.flatnonzero(self.entries.nonzero)
+        leaf = ragged.owners(self.sizes)[entries]
+        state = (entries - self.offsets[leaf]).astype(float)
+        return Support(leaf, self.variable[leaf], state, state + 1)
+
+    def logs_on_support(self) -> Array:
+        """The (intervals,) log magnitudes at the states that `support` lists."""
+        return self.entries.log[self.entries.nonzero]
+
+    def inner_points(self) -> Array:
+        return self.modes()[0]
+
+    def log_bounds(self) -> Array:
+        return ragged.reduce(np.maximum, self.entries.log, self.offsets, -np.inf)
+
+    def modes(self) -> tuple[Array, Array]:
+        best = ragged.argmax(self.entries.log, self.offsets)
+        return (best - self.offsets[:-1]).astype(float), self.entries.log[best]
+
+    def names(self) -> Array:
+        counts = ragged.reduce(np.add, self.entries.nonzero.astype(np.int64), self.offsets, 0)
+        is_indicator = (counts == 1) & self._any(self.entries.log == 0)
+        return np.where(is_indicator, "indicator", "categorical").astype(object)
+
+    def describe(self, leaf: int, variables: Variables) -> list[str]:
+        own = self.take(np.array([leaf]))
+        name, states = variables[self.variable[leaf]]
+        if own.names()[0] == "indicator":
+            return [f"{name} = {states[own.entries.log.argmax()]}"]
+        values = [Real.of(own.entries[state]).rounded(3) for state in range(min(SHOWN_STATES, len(states)))]
+        if len(states) > SHOWN_STATES:
+            values.append("…")
+        return [name, ", ".join(values)]
+
+    def reader(self, units: Array, device: Device) -> Reader:
+        return _Lookup(self, units, device)
+
+    def draw(self, chosen: Array, rng: np.random.Generator) -> Array:
+        entries = choose(self.entries.log, self.offsets, chosen, rng.random(len(chosen)))
+        return entries - self.offsets[chosen]
+
+
+class _Lookup(Reader):
+    def __init__(self, leaves: CategoricalLeaves, units: Array, device: Device) -> None:
+        """`units` is (leaves,)."""
+        super().__init__(leaves, units, device)
+        self.signed = bool(leaves.entries.negative.any())
+        self._index = ragged.as_index(units)
+        self._variable = device.put(leaves.variable)
+        self._starts = device.put(leaves.offsets[:-1, None])
+        self._logs = device.put(leaves.entries.log)
+        self._negative = device.put(leaves.entries.negative)
+
+    def pieces(self, block: Block) -> Iterator[Piece]:
+        states = block.columns.astype(np.int64)
+        entries = self._starts + np.maximum(states, 0)[self._variable]
+        logs = self._logs.take(entries)
+        if (block.host < 0).any():  # −1 stands for a state that the circuit lacks
+            logs = np.where(states[self._variable] < 0, -np.inf, logs)
+        yield Piece(self._index, logs, self._negative.take(entries) if self.signed else None)

@@ -1,137 +1,266 @@
-"""A list of leaves of both families, behind one set of operations."""
+"""A circuit's leaves: batches of every family in one order, behind the operations that all families have."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar, cast
 
 import numpy as np
 
-from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import Signed
-from pcli.leaves.categorical import Tables
-from pcli.leaves.real.encoding import Reals
-from pcli.leaves.real.integrals import integrals
-from pcli.leaves.real.reader import LeafReader
-from pcli.leaves.variables import Variables, sizes
+from pcli.arrays.signed import Signed, quiet
+from pcli.backends.devices import CPU, Device
+from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.family import Block, Family, Piece, Support, Visits
+from pcli.leaves.real.family import RealLeaves
+from pcli.leaves.variables import Variables
 
-NO_TABLES, NO_REALS = Tables.ones(np.zeros(0, np.int64)), Reals.ones(0)
+# The first family of a kind holds the constant 1 on variables of that kind.
+FAMILIES: tuple[type[Family], ...] = (CategoricalLeaves, RealLeaves)
+_EMPTY = tuple(family.ones(np.zeros(0, np.int64), ()) for family in FAMILIES)  # a batch of no leaves, of each
+
+F = TypeVar("F", bound=Family)
 
 
 @dataclass(frozen=True, eq=False)
 class Leaves:
-    variable: Array
-    real: Array  # whether a leaf is the next of `reals`, or else of `tables`
-    tables: Tables = NO_TABLES
-    reals: Reals = NO_REALS
+    """Most methods are those of `Family`, which says what they mean."""
+
+    family: Array  # (leaves,): each leaf is the next of this batch
+    batches: tuple[Family, ...]  # one for each of FAMILIES
 
     @staticmethod
-    def of(variable: Array, family: Tables | Reals) -> Leaves:
-        if isinstance(family, Tables):
-            return Leaves(variable, np.zeros(len(variable), bool), tables=family)
-        return Leaves(variable, np.ones(len(variable), bool), reals=family)
+    def of(batch: Family) -> Leaves:
+        family = np.full(len(batch), FAMILIES.index(type(batch)), np.int8)
+        return Leaves(family, _EMPTY).with_batch(batch)
 
     @staticmethod
     def ones(variables: Variables) -> Leaves:
         """The constant 1 on each variable."""
-        states = sizes(variables)
-        real = states == 0
-        return Leaves(np.arange(len(variables)), real, Tables.ones(states[~real]), Reals.ones(real.sum()))
+        family = _families_of(variables)
+        batches = (kind.ones(np.flatnonzero(family == number), variables) for number, kind in enumerate(FAMILIES))
+        return Leaves(family, tuple(batches))
 
     @staticmethod
     def join(parts: Sequence[Leaves]) -> Leaves:
-        return Leaves(
-            np.concatenate([part.variable for part in parts]),
-            np.concatenate([part.real for part in parts]),
-            Tables.join([part.tables for part in parts]),
-            Reals.join([part.reals for part in parts]),
+        batches = (kind.join([part.batch(kind) for part in parts]) for kind in FAMILIES)
+        return Leaves(np.concatenate([part.family for part in parts]), tuple(batches))
+
+    @staticmethod
+    def from_arrays(variables: Variables, arrays: Mapping[str, Array]) -> Leaves:
+        """The inverse of `to_arrays`, with its shapes."""
+        variable = arrays["leaf_variables"]
+        family = _families_of(variables)[variable]
+        batches = (
+            kind.from_arrays(variable[family == number], variables, arrays) for number, kind in enumerate(FAMILIES)
         )
+        return Leaves(family, tuple(batches))
+
+    def to_arrays(self) -> dict[str, Array]:
+        """The parameters, under the names and in the shapes of docs/hdf5-format.md."""
+        arrays = {"leaf_variables": self.variable}
+        for batch in self.batches:
+            arrays |= batch.to_arrays()
+        return arrays
 
     def __len__(self) -> int:
-        return len(self.variable)
+        return len(self.family)
+
+    # Between the families and the one order
+
+    def batch(self, kind: type[F]) -> F:
+        """The leaves of one family."""
+        return cast(F, self.batches[FAMILIES.index(kind)])
+
+    def units_of(self, kind: type[Family]) -> Array:
+        """The (batch,) positions of one family's leaves."""
+        return np.flatnonzero(self.family == FAMILIES.index(kind))
+
+    def with_batch(self, batch: Family) -> Leaves:
+        """With other leaves in place of those of their family, one for one."""
+        return Leaves(self.family, tuple(batch if type(old) is type(batch) else old for old in self.batches))
 
     @cached_property
     def rank(self) -> Array:
-        """Each leaf's row in its own family."""
-        return np.where(self.real, self.real.cumsum(), (~self.real).cumsum()) - 1
+        """The (leaves,) position of each in its own batch."""
+        return self.woven([np.arange(len(batch)) for batch in self.batches])
 
-    def take(self, leaves: Array) -> Leaves:
-        real, rank = self.real[leaves], self.rank[leaves]
-        return Leaves(self.variable[leaves], real, self.tables.take(rank[~real]), self.reals.take(rank[real]))
-
-    def compact(self) -> Leaves:
-        return replace(self, reals=self.reals.compact())
-
-    def weave(self, of_tables: Array, of_reals: Array) -> Array:
-        """One array over all leaves, from one for each family."""
-        if not len(of_reals) or not len(of_tables):
-            return of_reals if len(of_reals) else of_tables
-        woven = np.empty((len(self), *of_tables.shape[1:]), of_tables.dtype)
-        woven[~self.real], woven[self.real] = of_tables, of_reals
+    def woven(self, parts: Sequence[Array]) -> Array:
+        """One (leaves, …) array, from a (batch, …) array for each family."""
+        for part in parts:
+            if len(part) == len(self):
+                return part
+        woven = np.empty((len(self), *parts[0].shape[1:]), parts[0].dtype)
+        for number, part in enumerate(parts):
+            woven[self.family == number] = part
         return woven
 
-    def _weave(self, of_tables: Signed, of_reals: Signed) -> Signed:
-        return Signed(self.weave(of_tables.log, of_reals.log), self.weave(of_tables.negative, of_reals.negative))
+    def _each(self, change: Callable[[Family], Family]) -> Leaves:
+        return Leaves(self.family, tuple(map(change, self.batches)))
+
+    def _split(self, visits: Visits) -> Iterator[tuple[Family, Visits]]:
+        """Each batch, with its own visits."""
+        family = self.family[visits.leaf]
+        for number, batch in enumerate(self.batches):
+            own = family == number
+            yield batch, Visits(visits.row[own], self.rank[visits.leaf[own]])
+
+    # Arranging
+
+    def take(self, leaves: Array) -> Leaves:
+        """The leaves at some (chosen,) positions."""
+        family = self.family[leaves]
+        rank = self.rank[leaves]
+        return Leaves(family, tuple(batch.take(rank[family == number]) for number, batch in enumerate(self.batches)))
+
+    def moved(self, old: Variables, new: Variables) -> Leaves:
+        """The same functions over another list of variables, which are found by name."""
+        positions = {variable.name: position for position, variable in enumerate(new)}
+        target = np.array([positions.get(variable.name, -1) for variable in old], np.int64)
+        return self._each(lambda batch: batch.moved(target, old, new))
+
+    def compact(self) -> Leaves:
+        return self._each(lambda batch: batch.compact())
+
+    # The atlas's operations
 
     def __mul__(self, other: Leaves) -> Leaves:
-        return replace(self, tables=self.tables * other.tables, reals=self.reals * other.reals)
+        return Leaves(self.family, tuple(ours * theirs for ours, theirs in zip(self.batches, other.batches)))
 
     def __pow__(self, alpha: float) -> Leaves:
-        return self if alpha == 1 else replace(self, tables=self.tables**alpha, reals=self.reals**alpha)
-
-    def scaled(self, logs: Array) -> Leaves:
-        """Each leaf times exp(log)."""
-        entries, exponents = (
-            self.tables.entries * Signed.exp(logs[~self.real].repeat(self.tables.sizes)),
-            self.reals.exponents.copy(),
-        )
-        exponents[:, 0, 0] += logs[self.real]
-        return replace(
-            self, tables=replace(self.tables, entries=entries), reals=replace(self.reals, exponents=exponents)
-        )
+        return self if alpha == 1 else self._each(lambda batch: batch**alpha)
 
     def log(self) -> Leaves:
-        return replace(self, tables=self.tables.log(), reals=self.reals.log())
+        return self._each(lambda batch: batch.log())
+
+    def scaled(self, logs: Array) -> Leaves:
+        """Each leaf times the exponential of one of the (leaves,) logs."""
+        return self._each(lambda batch: batch.scaled(logs[self.units_of(type(batch))]))
+
+    def normalized(self) -> Leaves:
+        return self._each(lambda batch: batch.normalized())
+
+    # What is known of each leaf
+
+    @cached_property
+    def variable(self) -> Array:
+        """The (leaves,) first variable of each."""
+        return self.woven([batch.variable for batch in self.batches])
+
+    def scopes(self) -> Array:
+        """The (leaves, most) variables of each. A leaf with fewer than the most repeats its first."""
+        parts = [batch.scopes() for batch in self.batches]
+        scopes = self.variable[:, None].repeat(max(part.shape[1] for part in parts), axis=1)
+        for number, part in enumerate(parts):
+            scopes[self.family == number, : part.shape[1]] = part
+        return scopes
 
     @cached_property
     def integrals(self) -> Signed:
-        return self._weave(self.tables.integrals(), integrals(self.reals))
+        """(leaves,)"""
+        parts = [batch.integrals() for batch in self.batches]
+        return Signed(self.woven([part.log for part in parts]), self.woven([part.negative for part in parts]))
 
     @cached_property
     def nonzero(self) -> Array:
-        return self.weave(self.tables.any(self.tables.entries.nonzero), self.reals.nonzero)
+        """(leaves,)"""
+        return self.woven([batch.nonzero() for batch in self.batches])
 
     @cached_property
     def signs(self) -> tuple[Array, Array]:
-        """Whether each leaf can be positive, and whether it can be negative."""
-        minus, (positive, negative) = self.tables.entries.negative, self.reals.signs()
-        return self.weave(self.tables.any(~minus), positive), self.weave(self.tables.any(minus), negative)
+        """Two (leaves,) flags: whether it can be positive, and whether it can be negative."""
+        positive, negative = zip(*(batch.signs() for batch in self.batches))
+        return self.woven(positive), self.woven(negative)
+
+    @property
+    def signed(self) -> bool:
+        """Whether any leaf can be negative."""
+        _, negative = self.signs
+        return bool(negative.any())
+
+    @cached_property
+    def support(self) -> Support:
+        parts = []
+        for batch in self.batches:
+            own = batch.support()
+            parts.append(own._replace(leaf=self.units_of(type(batch))[own.leaf]))
+        joined = Support(*map(np.concatenate, zip(*parts)))
+        order = np.argsort(joined.leaf, kind="stable")
+        return Support(*(column[order] for column in joined))
+
+    def inner_points(self) -> Array:
+        """(leaves,)"""
+        return self.woven([batch.inner_points() for batch in self.batches])
+
+    def log_bounds(self) -> Array:
+        """(leaves,)"""
+        return self.woven([batch.log_bounds() for batch in self.batches])
+
+    def names(self) -> Array:
+        """(leaves,)"""
+        return self.woven([batch.names() for batch in self.batches])
+
+    def describe(self, leaf: int, variables: Variables) -> list[str]:
+        return self.batches[self.family[leaf]].describe(self.rank[leaf], variables)
+
+    # Rows
 
     @cached_property
     def _reader(self) -> LeafReader:
         return LeafReader(self)
 
     def at(self, rows: Array) -> Signed:
-        """A (leaves, rows) array of values. Rows hold reals and states' positions; a nan is integrated out."""
+        """The (leaves, rows) values at (rows, variables). A gap is integrated out."""
         values = Signed.exp(np.empty((len(self), len(rows))))
-        self._reader.read(rows, values)
+        self._reader.read(rows, values.log, values.negative)
         return values
 
-    def moved(self, old: Variables, new: Variables) -> Leaves:
-        """The same functions over another list of variables. A state that is new has the value 0."""
-        positions = {variable.name: position for position, variable in enumerate(new)}
-        target = np.array([positions.get(variable.name, -1) for variable in old], np.int64)
-        variable = target[self.variable]
-        if all(to < 0 or new[to] == was for was, to in zip(old, target)):
-            return replace(self, variable=variable)
-        places = []
-        for was, to in zip(old, target):
-            place = {state: position for position, state in enumerate(new[to].states if to >= 0 else was.states)}
-            places += [place[state] for state in was.states]
-        _, entries = ragged.select(ragged.offsets_of(sizes(old)), self.variable[~self.real])
-        offsets = ragged.offsets_of(sizes(new)[variable[~self.real]])
-        table = Signed.exp(np.full(offsets[-1], -np.inf))
-        table[offsets[:-1].repeat(self.tables.sizes) + np.array(places, np.int64)[entries]] = self.tables.entries
-        return replace(self, variable=variable, tables=Tables(offsets, table))
+    def log_maxima(self, rows: Array) -> Array:
+        """The (leaves, rows) log magnitudes at (rows, variables). A gap is maximised over."""
+        logs = self.at(np.nan_to_num(rows)).log
+        return self.woven([batch.log_maxima(rows, logs[self.units_of(type(batch))]) for batch in self.batches])
+
+    def sample_gaps(self, rows: Array, visits: Visits, rng: np.random.Generator) -> None:
+        """Fills (rows, variables) in place."""
+        for batch, own in self._split(visits):
+            batch.sample_gaps(rows, own, rng)
+
+    def maximize_gaps(self, rows: Array, visits: Visits) -> None:
+        """Fills (rows, variables) in place."""
+        for batch, own in self._split(visits):
+            batch.maximize_gaps(rows, own)
+
+
+def _families_of(variables: Variables) -> Array:
+    """The (variables,) number of the first family that is of each one's kind."""
+    kinds = [family.kind for family in FAMILIES]
+    return np.array([kinds.index(variable.kind) for variable in variables], np.int8)
+
+
+class LeafReader:
+    """Evaluates all of a circuit's leaves at blocks of rows, on a device. Threads can share it."""
+
+    def __init__(self, leaves: Leaves, device: Device = CPU) -> None:
+        self._device = device
+        self._readers = [batch.reader(leaves.units_of(type(batch)), device) for batch in leaves.batches if len(batch)]
+        self.signed = any(reader.signed for reader in self._readers)
+
+    @quiet
+    def read(self, rows: Array, logs: Array, negative: Array | None = None) -> None:
+        """Fill the leaves' part of two (units, rows) arrays from (rows, variables). A gap is integrated out."""
+        gaps = np.isnan(rows.T)
+        block = self._block(np.where(gaps, 0.0, rows.T), gaps if gaps.any() else None)
+        for reader in self._readers:
+            reader.read(block, logs, negative)
+
+    def pieces(self, rows: Array) -> Iterator[Piece]:
+        """The values at (rows, variables) without gaps, in pieces that fit the cache."""
+        block = self._block(rows.T, None)
+        for reader in self._readers:
+            yield from reader.pieces(block)
+
+    def _block(self, columns: Array, gaps: Array | None) -> Block:
+        """From (variables, rows) arrays."""
+        return Block(columns, self._device.put(np.ascontiguousarray(columns)), gaps)

@@ -1,21 +1,45 @@
 """Variables, matched by name, and their states, matched by label."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.runtime.errors import BadInput
 
+Kind: TypeAlias = Literal["categorical", "real"]
 
-class Variable(NamedTuple):
+
+class _NameAndStates(NamedTuple):
     name: str
-    states: tuple[str, ...] = ()  # none for a real variable
+    states: tuple[str, ...] = ()
+
+
+class Variable(_NameAndStates):
+    """A categorical variable with its states, or a real one. It unpacks as the pair (name, states).
+
+    Unless `kind` is given, a variable with states is categorical and one without is real.
+    """
+
+    kind: Kind
+
+    def __new__(cls, name: str, states: tuple[str, ...] = (), *, kind: Kind | None = None) -> Self:
+        variable = super().__new__(cls, name, states)
+        variable.kind = "categorical" if states else "real"
+        if kind not in (None, variable.kind):
+            raise BadInput(f"{name} cannot be {kind} and have {len(states)} states.")
+        return variable
+
+    @classmethod
+    def _make(cls, fields: Iterable[Any]) -> Self:  # type: ignore[override]
+        return cls(*fields)  # a named tuple's own way, which `_replace` takes too, would skip `__new__`
 
     @property
-    def kind(self) -> str:
-        return "categorical" if self.states else "real"
+    def is_real(self) -> bool:
+        return self.kind == "real"
 
     @property
     def values(self) -> tuple[float, ...] | None:
@@ -27,25 +51,34 @@ class Variable(NamedTuple):
         return values if np.isfinite(values).all() else None
 
     def show(self, value: float) -> str:
-        return self.states[int(value)] if self.states else repr(float(value))
+        """A cell of a row as the user knows it: a number, or a state's label."""
+        return repr(float(value)) if self.is_real else self.states[int(value)]
 
 
 Variables = tuple[Variable, ...]
 
 
 def sizes(variables: Sequence[Variable]) -> Array:
+    """The (variables,) numbers of states."""
     return np.array([len(variable.states) for variable in variables], np.int64)
+
+
+def are_real(variables: Sequence[Variable]) -> Array:
+    """A (variables,) flag for each real one."""
+    return np.array([variable.is_real for variable in variables], bool)
 
 
 def union(*groups: Variables) -> Variables:
     """Every variable with every state that any group gives it, in order of appearance."""
     found: dict[str, Variable] = {}
-    for variable in (variable for group in groups for variable in group):
-        known = found.setdefault(variable.name, variable)
-        if known.kind != variable.kind:
-            raise BadInput(f"{variable.name} is {known.kind} in one circuit and {variable.kind} in another.")
-        if known != variable:
-            found[variable.name] = Variable(variable.name, tuple(dict.fromkeys(known.states + variable.states)))
+    for group in groups:
+        for variable in group:
+            known = found.setdefault(variable.name, variable)
+            if known.kind != variable.kind:
+                raise BadInput(f"{variable.name} is {known.kind} in one circuit and {variable.kind} in another.")
+            if known != variable:
+                states = tuple(dict.fromkeys(known.states + variable.states))
+                found[variable.name] = known._replace(states=states)
     return tuple(found.values())
 
 
@@ -68,5 +101,9 @@ def nearest(name: str, known: Sequence[str]) -> str:
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
+    """The first few names, for a message."""
     names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "") or "none"
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text or "none"

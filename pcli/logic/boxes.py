@@ -11,9 +11,9 @@ from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.graph import PRODUCT
-from pcli.leaves.categorical import Tables
+from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import Variables
 from pcli.logic.formulas import Among, Below, Compound, Formula
 from pcli.runtime.errors import OverLimit
@@ -77,10 +77,10 @@ class _Compiler:
 
     def leaf(self, variable: int, mask: int) -> Leaves:
         if states := len(self.variables[variable].states):
-            table = Tables(np.array([0, states]), Signed.of([mask >> state & 1 for state in range(states)]))
-            return Leaves.of(np.array([variable]), table)
+            values = Signed.of([[mask >> state & 1 for state in range(states)]])
+            return Leaves.of(CategoricalLeaves.of(variable, values))
         low, high = self.cuts[variable][(mask & -mask).bit_length() - 1], self.cuts[variable][mask.bit_length()]
-        return Leaves.of(np.array([variable]), Reals.intervals(np.array([low]), np.array([high])))
+        return Leaves.of(RealLeaves.intervals(variable, np.array([low]), np.array([high])))
 
     def plain(self, formula: Formula, wanted: bool) -> _Plain:
         """With the negations pushed into the cells."""

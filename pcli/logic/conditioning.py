@@ -53,7 +53,7 @@ def restrict(circuit: Circuit, given: str | None, to_the_float: bool = True) -> 
         raise NotTractable(f"the condition has probability 0 under {circuit.source}, so there is no conditional.")
     if log < -MAX_LOG:
         raise too_unlikely("the condition", circuit, log)
-    if not np.array_equal(*(np.r_[c.leaves.reals.low, c.leaves.reals.high] for c in (coarse, exact))):
+    if not np.array_equal(*(np.r_[c.leaves.support.low, c.leaves.support.high] for c in (coarse, exact))):
         restricted = product(result, exact, "conditioning")
     known = restricted.known | {"non_negative": YES}
     return replace(restricted, known=known, source=f"{circuit.source} given the condition"), names

@@ -12,10 +12,9 @@ from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.graph import PRODUCT, SUM
 from pcli.circuit.rewrite import lowered
 from pcli.inference.properties import require
-from pcli.leaves.categorical import Tables
+from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.real.encoding import Reals
-from pcli.leaves.real.flows import Base, Flows
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import sizes
 from pcli.operations.sums import STRUCTURAL
 from pcli.runtime.errors import NotTractable
@@ -78,49 +77,40 @@ def exp(circuit: Circuit) -> Circuit:
     require(circuit, "exp", "decomposable")
     circuit = lowered(circuit)
     leaves, (intercept, slope) = circuit.leaves, _lines(circuit)
-    tables, entries = leaves.tables, leaves.tables.entries.values()
+    tables, real = leaves.batch(CategoricalLeaves), leaves.family == 1
+    entries = tables.entries.values()
     # Measured from a reference point, each leaf is its value there plus a part that varies.
-    at_reference = leaves.weave(entries[tables.offsets[:-1]], intercept)
-    entries = entries - at_reference[~leaves.real].repeat(tables.sizes)
-    varies = leaves.weave(ragged.reduce(np.logical_or, entries != 0, tables.offsets, False), slope != 0)
+    at_reference = leaves.woven([entries[tables.offsets[:-1]], intercept])
+    entries = entries - at_reference[~real].repeat(tables.sizes)
+    varies = leaves.woven([ragged.reduce(np.logical_or, entries != 0, tables.offsets, False), slope != 0])
     constant, factor = _expansion(circuit, at_reference, varies)
 
     states = sizes(circuit.variables)
     offsets, logs = ragged.offsets_of(states), np.zeros(states.sum())
     np.add.at(
         logs,
-        ragged.select(offsets, leaves.variable[~leaves.real])[1],
-        entries * factor[~leaves.real].repeat(tables.sizes),
+        ragged.select(offsets, leaves.variable[~real])[1],
+        entries * factor[~real].repeat(tables.sizes),
     )
-    rates = np.bincount(leaves.variable[leaves.real], slope * factor[leaves.real], len(states))[states == 0]
+    rates = np.bincount(leaves.variable[real], slope * factor[real], len(states))[states == 0]
     if not (np.isfinite(logs).all() and np.isfinite(rates).all() and np.isfinite(constant)):
         raise NotTractable(f"the exponential of {circuit.source} is beyond even a logarithm's range.")
-    flows = Flows.affine(Base.EXPONENTIAL, np.zeros(len(rates)), 1.0, np.c_[np.zeros(len(rates)), rates])
-    table = Tables(ragged.offsets_of(states[states > 0]), Signed.exp(logs))
+    table = CategoricalLeaves(np.flatnonzero(states), ragged.offsets_of(states[states > 0]), Signed.exp(logs))
     builder = Builder(circuit.variables)
-    factors = builder.leaves(Leaves(np.arange(len(states)), states == 0, table, Reals.of(flows)))
+    factors = builder.leaves(
+        Leaves((states == 0).astype(np.int8), (table, RealLeaves.exponentials(np.flatnonzero(states == 0), rates)))
+    )
     root = builder.sums(builder.products(factors[None])[None], Signed.exp(constant))[0]
     return builder.finish(root, dict.fromkeys((*STRUCTURAL, "deterministic", "non_negative"), YES))
 
 
 def _lines(circuit: Circuit) -> tuple[Array, Array]:
     """The intercept and slope of each real leaf, which must be a line."""
-    reals = circuit.leaves.reals
-    flows, used = reals.flows, np.maximum(reals.factors, 0)
-    affine = (reals.bases == Base.POLYNOMIAL) & (ragged.lengths(flows.offsets)[used] == 1)
-    degrees = np.where(affine, ragged.lengths(flows.terms)[used] - 1, 2) * (reals.factors >= 0)
-    plain = ((degrees == 0) | (reals.exponents[:, 0, 1:] == 1) & reals.odd).all(axis=1) & (degrees.sum(axis=1) <= 1)
-    linear = plain & np.isinf(reals.low) & np.isinf(reals.high) & ~reals.exponents[:, 1:, 1:].any(axis=(1, 2))
-    for leaf in np.flatnonzero(circuit.leaves.real)[~linear][:1]:
+    lines = circuit.leaves.batch(RealLeaves).lines()
+    for leaf in circuit.leaves.units_of(RealLeaves)[~lines.found][:1]:
         name = circuit.variables[circuit.leaves.variable[leaf]].name
         raise _not_linear(circuit, f"leaf {circuit.label(leaf)} is not a line in {name}")
-    # The slope is the leaf with its line replaced by the line's derivative: c₁·g′, beside the flow's own factor g′.
-    lines = np.flatnonzero(ragged.lengths(flows.terms) == 2)
-    coefficients = flows.coefficients.copy()
-    coefficients[flows.terms[lines]] = coefficients[flows.terms[lines] + 1] * flows.knots[flows.offsets[lines], 2]
-    coefficients[flows.terms[lines] + 1] = 0
-    derivatives, zero = replace(reals, flows=replace(flows, coefficients=coefficients)), np.zeros((len(reals), 1))
-    return reals.at(zero).values()[:, 0], derivatives.at(zero).values()[:, 0] * degrees.any(axis=1)
+    return lines.intercept, lines.slope
 
 
 def _expansion(circuit: Circuit, at_reference: Array, varies: Array) -> tuple[float, Array]:

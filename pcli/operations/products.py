@@ -60,12 +60,10 @@ def same_function(p: Circuit, q: Circuit) -> bool:
     """Whether two circuits are the same, array for array, as a file that is read twice is."""
 
     def arrays(circuit: Circuit) -> list[Array]:
-        graph, tables, reals = circuit.graph, circuit.leaves.tables, circuit.leaves.reals
+        graph = circuit.graph
         return [
             *(graph.kinds, graph.offsets, graph.inputs, graph.weights.log, graph.weights.negative),
-            *(circuit.leaves.variable, tables.entries.log, tables.entries.negative),
-            *(reals.low, reals.high, reals.negative, reals.factors, reals.odd, reals.exponents),
-            *(reals.flows.base, reals.flows.offsets, reals.flows.knots, reals.flows.terms, reals.flows.coefficients),
+            *circuit.leaves.to_arrays().values(),
             *(array for layer in graph.dense.values() for array in (layer.left, layer.right, *layer.factors)),
         ]
 

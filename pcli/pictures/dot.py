@@ -9,7 +9,6 @@ from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import DENSE, LEAF, PRODUCT, SUM
 from pcli.circuit.rewrite import lowered
-from pcli.queries.inspection import leaf_kinds
 from pcli.runtime.notes import printable
 
 MAX_EDGES, MAX_BOXES = 300, 40
@@ -31,38 +30,17 @@ def _label(*lines: str) -> str:
     return 'label="' + "\\n".join(escaped) + '"'
 
 
-def _number(value: Real) -> str:
-    return f"{value:.3g}" if abs(value.log) < 700 or not value else repr(value)
-
-
-def _leaf(circuit: Circuit, leaf: int, kind: str) -> list[str]:
-    (name, states), own = circuit.variables[circuit.leaves.variable[leaf]], circuit.leaves.take(np.array([leaf]))
-    if kind == "indicator":
-        return [f"{name} = {states[own.tables.entries.log.argmax()]}"]
-    if states:
-        return [
-            name,
-            ", ".join(_number(Real.of(own.tables.entries[at])) for at in range(min(6, len(states))))
-            + ", …" * (len(states) > 6),
-        ]
-    if kind == "gaussian":
-        x, y, slope, _ = own.reals.compact().flows.knots[0]
-        kind = f"gaussian {x - y / slope:.3g} ± {1 / slope:.3g}"
-    low, high = own.reals.low[0], own.reals.high[0]
-    return [name, kind, *[f"on [{low:.3g}, {high:.3g})"] * bool(np.isfinite([low, high]).any())]
-
-
 def _units(circuit: Circuit) -> Iterator[str]:
     graph = circuit.graph
-    for leaf, kind in enumerate(leaf_kinds(circuit).tolist()):
-        yield f"u{leaf} [shape=box, style=rounded, {_label(*_leaf(circuit, leaf, kind))}]"
+    for leaf in range(len(circuit.leaves)):
+        yield f"u{leaf} [shape=box, style=rounded, {_label(*circuit.leaves.describe(leaf, circuit.variables))}]"
     for unit in range(len(circuit.leaves), len(graph)):
         is_sum = graph.kinds[unit] == SUM
         yield f"u{unit} [shape=circle, {_label('+' if is_sum else '×')}]"
         for edge in range(graph.offsets[unit], graph.offsets[unit + 1]):
             yield (
                 f"u{graph.inputs[edge]} -> u{unit}"
-                + f" [{_label(' ' + _number(Real.of(graph.weights[edge])))}]" * bool(is_sum)
+                + f" [{_label(' ' + Real.of(graph.weights[edge]).rounded(3))}]" * bool(is_sum)
             )
 
 

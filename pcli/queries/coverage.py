@@ -10,7 +10,9 @@ from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
 from pcli.inference.properties import require
+from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import union
 from pcli.queries.algebra import Expression
 from pcli.queries.integrator import Integrator
@@ -56,7 +58,11 @@ def _has_full_support(circuit: Circuit) -> bool:
 
 
 def _cuts(circuits: Sequence[Circuit]) -> Array:
-    ends = [end for circuit in circuits for end in (circuit.leaves.reals.low, circuit.leaves.reals.high)]
+    ends = [
+        end
+        for circuit in circuits
+        for end in (circuit.leaves.batch(RealLeaves).low, circuit.leaves.batch(RealLeaves).high)
+    ]
     cuts = np.concatenate([[-np.inf, np.inf], *ends])
     return cuts[ragged.distinct(cuts)[0]]  # a plain np.unique would import numpy.ma, which takes longer than a query
 
@@ -64,10 +70,10 @@ def _cuts(circuits: Sequence[Circuit]) -> Array:
 def _count(graph: Graph, leaves: Leaves, cuts: Array, weighty: Array | None = None) -> Array:
     """The cells under each unit's terms. Of the intervals between the cuts, the `weighty` ones count, or else all."""
     before = np.arange(len(cuts)) if weighty is None else ragged.offsets_of(weighty)
-    tables, reals = leaves.tables, leaves.reals
+    tables, reals = leaves.batch(CategoricalLeaves), leaves.batch(RealLeaves)
     states = ragged.reduce(np.add, tables.entries.nonzero.astype(np.int64), tables.offsets, 0)
-    intervals = (before[cuts.searchsorted(reals.high)] - before[cuts.searchsorted(reals.low)]) * reals.nonzero
-    counts, weighs = graph.allocate(leaves.weave(states, intervals).astype(object)), graph.weights.nonzero
+    intervals = (before[cuts.searchsorted(reals.high)] - before[cuts.searchsorted(reals.low)]) * reals.nonzero()
+    counts, weighs = graph.allocate(leaves.woven([states, intervals]).astype(object)), graph.weights.nonzero
     for layer in graph.layers:
         below = counts[layer.inputs]
         below[~weighs[layer.edges]] = 0

@@ -16,9 +16,9 @@ from pcli.inference.evaluation import Evaluator
 from pcli.inference.properties import require
 from pcli.io.circuits import is_trees
 from pcli.io.tables import Data, TableOptions, Unknown, read_rows
-from pcli.leaves.categorical import Tables
+from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.real.summaries import powers_about
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find, listing
 from pcli.logic import boxes, formulas
 from pcli.logic.conditioning import MAX_LOG, observe, restrict, too_unlikely
@@ -92,8 +92,8 @@ def moment(p: Circuit, *variables: str, order: int = 1, given: str | None = None
             raise BadInput(
                 f"the states of {variable.name} are not numbers, so it has no moments. `pcli prob` gives their probabilities."
             )
-        table = Tables(np.array([0, len(values)]), Signed.of(values) ** power if power else Signed.ones(len(values)))
-        leaves.append(builder.leaves(Leaves.of(np.array([at]), table if values else powers_about(np.zeros(1), power))))
+        table = CategoricalLeaves.of(at, Signed.of([values]) ** power if power else Signed.ones(len(values))[None])
+        leaves.append(builder.leaves(Leaves.of(RealLeaves.monomial(at, power) if variable.is_real else table)))
     return _expectation(
         p,
         builder.finish(builder.products(np.concatenate(leaves)[None])[0]),

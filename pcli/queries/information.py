@@ -101,10 +101,7 @@ def itakura_saito(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
 def _cut_off(support: Expression) -> bool:
     """Samples cannot show that a support is bounded, so each real variable's leaves must be, in one circuit at least."""
     unbounded = [
-        {
-            c.variables[v].name
-            for v in c.leaves.variable[c.leaves.real][np.isinf(c.leaves.reals.high - c.leaves.reals.low)]
-        }
+        {c.variables[v].name for v in c.leaves.support.variable[np.isinf(c.leaves.support.high - c.leaves.support.low)]}
         for c in support.terms[0].circuits
     ]
     return not set.intersection(*unbounded)

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pcli.arrays import ragged
 from pcli.arrays.number import Real
-from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit, Verdict
 from pcli.inference import structure
 from pcli.inference.properties import CHECKS, verdict
-from pcli.leaves.real.flows import Base
 from pcli.operations.marginals import marginalize, mass
 from pcli.runtime.errors import NotTractable
 
@@ -46,7 +43,7 @@ def info(circuit: Circuit) -> dict[str, Any]:
         "edges": edges,
         "layers": len(circuit.graph.layers),
         "dense_layers": len(circuit.graph.dense),
-        "leaves": dict(Counter(leaf_kinds(circuit).tolist())),
+        "leaves": dict(Counter(circuit.leaves.names().tolist())),
         "mass": whole,
         **{name: found.holds for name, found in verdicts.items()},
         "witnesses": {name: found.witness for name, found in verdicts.items() if not found},
@@ -60,30 +57,6 @@ def _mass(circuit: Circuit) -> Real | None:
         return mass(circuit)
     except NotTractable:
         return None
-
-
-def leaf_kinds(circuit: Circuit) -> Array:
-    """What each leaf would be called in the text format."""
-    tables, reals = (
-        circuit.leaves.tables,
-        circuit.leaves.reals.padded(circuit.leaves.reals.rows, circuit.leaves.reals.slots + 1),
-    )
-    indicator = (ragged.reduce(np.add, tables.entries.nonzero.astype(np.int64), tables.offsets, 0) == 1) & tables.any(
-        tables.entries.log == 0
-    )
-    count, base = (reals.factors >= 0).sum(axis=1), reals.bases[:, 0]
-    affine = np.append(ragged.lengths(reals.flows.offsets), 0)[reals.factors[:, 0]] == 1
-    kinds = np.select(
-        [
-            reals.logarithms.any(axis=1) | (count > 1),
-            count == 0,
-            reals.exponents[:, 0, 1] != 1,
-            ~affine | (base == Base.T3),
-        ],
-        ["derived", np.where(np.isfinite(reals.high - reals.low), "uniform", "constant"), "derived", "flow"],
-        np.array(["", "gaussian", "polynomial", "exponential"])[base],
-    )
-    return circuit.leaves.weave(np.where(indicator, "indicator", "categorical").astype(object), kinds.astype(object))
 
 
 def check(circuit: Circuit, other: Circuit | None = None, on: Iterable[str] | None = None) -> dict[str, Verdict]:

@@ -11,10 +11,10 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import Graph
 from pcli.circuit.rewrite import lowered
 from pcli.inference import descent
-from pcli.inference.properties import non_negative, require
+from pcli.inference.properties import require
+from pcli.inference.signs import non_negative
 from pcli.io.tables import Columns, as_columns
-from pcli.leaves.real.drawing import draw
-from pcli.leaves.real.summaries import modes
+from pcli.leaves.family import Visits
 from pcli.leaves.variables import Variables, find
 from pcli.logic.conditioning import restrict
 from pcli.operations.marginals import normalizer
@@ -64,10 +64,10 @@ def draws(p: Circuit, n: int, seed: int = 0, given: str | None = None, device: s
 def _draw_block(shared: tuple[Circuit, Graph, Array, Device], block: tuple[int, int, int]) -> Array:
     """The random numbers and the leaves' quantiles come from the host, so a device changes only where the descent runs."""
     (circuit, graph, logs, device), (seed, start, count) = shared, block
-    rng, rows = np.random.default_rng([seed, start]), np.zeros((count, len(circuit.variables)))
+    rng, rows = np.random.default_rng([seed, start]), np.full((count, len(circuit.variables)), np.nan)
     reached = descent.descend(graph, logs, device.zeros((count,), np.int64), lambda size: device.put(rng.random(size)))
     walkers, leaves = map(device.get, reached)
-    rows[walkers, circuit.leaves.variable[leaves]] = draw(circuit.leaves, leaves, rng)
+    circuit.leaves.sample_gaps(rows, Visits(walkers, leaves), rng)
     return rows
 
 
@@ -105,12 +105,9 @@ class Maximizer:
                     f"{str(refusal).split(' Without one')[0]} --approximate takes any circuit."
                 ) from None
         self.circuit = lowered(circuit)
-        self.modes, self.peaks = modes(self.circuit.leaves)
 
     def fill(self, rows: Array) -> Array:
-        graph, leaves, gaps = self.circuit.graph, self.circuit.leaves, np.isnan(rows)
-        values = np.where(gaps.T[leaves.variable], self.peaks[:, None], leaves.at(np.nan_to_num(rows)).log)
-        walkers, reached = descent.descend(graph, descent.maxima(graph, values), np.arange(len(rows)), None)
-        best = np.empty_like(rows)
-        best[walkers, leaves.variable[reached]] = self.modes[reached]
-        return np.where(gaps, best, rows)
+        graph, leaves, rows = self.circuit.graph, self.circuit.leaves, rows.copy()
+        logs = descent.maxima(graph, leaves.log_maxima(rows))
+        leaves.maximize_gaps(rows, Visits(*descent.descend(graph, logs, np.arange(len(rows)), None)))
+        return rows

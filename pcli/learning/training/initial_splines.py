@@ -6,7 +6,7 @@ import numpy as np
 
 from pcli.circuit.circuit import Circuit
 from pcli.leaves.real import bases
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.flows import LOG_NORMAL, LOG_T3, Base, Flows
 
 REACH = 3.6  # standard deviations that a new spline covers; past them its tails are Student's
@@ -18,7 +18,10 @@ def with_splines(circuit: Circuit, bins: int) -> Circuit:
     share = np.exp(bases.log_cdf(Base.NORMAL, z))
     y = bases.quantile(Base.T3, np.full(len(z), -np.inf), np.full(len(z), np.inf), share)
     slopes = np.exp(LOG_NORMAL - z * z / 2 - LOG_T3) * (1 + y * y / 3) ** 2
-    reals = circuit.leaves.reals
-    mean, _, slope, _ = reals.flows.knots[reals.factors[:, :1].ravel()].T[:, :, None]
+    reals = circuit.leaves.batch(RealLeaves)
+    densities = reals.densities()
+    mean, _, slope, _ = densities.flows.knots[densities.flow].T[:, :, None]
     knots = np.stack(np.broadcast_arrays(mean + z / slope, y, slopes * slope, 0.5), axis=2)
-    return replace(circuit, leaves=replace(circuit.leaves, reals=Reals.of(Flows.stack(Base.T3, knots))))
+    return replace(
+        circuit, leaves=circuit.leaves.with_batch(RealLeaves.of_flows(reals.variable, Flows.stack(Base.T3, knots)))
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.backends.devices import Device
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices, Step, adam
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.flows import LOG_NORMAL
 
 
@@ -97,7 +97,7 @@ class Gaussians(Part):
 class Fixed(Part):
     """Normalised real leaves without parameters to fit, evaluated as a circuit would evaluate them."""
 
-    def __init__(self, units: Array, variables: Array, reals: Reals, log_scale: Array, device: Device) -> None:
+    def __init__(self, units: Array, variables: Array, reals: RealLeaves, log_scale: Array, device: Device) -> None:
         self.units, self.variables, self.reals, self.log_scale, self.device = units, variables, reals, log_scale, device
         self.state = {}
 

@@ -14,15 +14,14 @@ from pcli.backends.devices import CPU, Device
 from pcli.backends.kernels import MAX_KNOTS
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM
-from pcli.inference.normal_form import normalized_reals
 from pcli.learning.dataset import FARTHEST, Units
 from pcli.learning.training.inputs import Categoricals, Fixed, Gaussians
 from pcli.learning.training.layers import Groups, Inputs, Products, Sums
 from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices
 from pcli.learning.training.splines import Splines, knots_of
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.flows import Base, Flows
-from pcli.leaves.real.integrals import single_density
 
 TABLE, GAUSSIAN, SPLINE, FIXED = range(4)
 
@@ -64,15 +63,16 @@ class Network:
 
     def _leaves(self, em: bool, fit_reals: bool) -> Iterator[tuple[Part, Array]]:
         leaves, device, (centre, scale, resolution) = self.start.leaves, self.device, self.units
-        tables, reals, flows = leaves.tables, leaves.reals, leaves.reals.flows
-        flow = reals.padded(reals.rows, reals.slots + 1).factors[:, 0]
-        knots, base = np.append(ragged.lengths(flows.offsets), 0)[flow], np.append(flows.base, 0)[flow]
+        tables, reals = leaves.batch(CategoricalLeaves), leaves.batch(RealLeaves)
+        single, flow, base, knots, _, flows = reals.densities()
         cut = np.isfinite(reals.low) | np.isfinite(reals.high)
-        fitted = single_density(reals) & (knots <= MAX_KNOTS) & fit_reals
+        fitted = single & (knots <= MAX_KNOTS) & fit_reals
         kind = np.select([~fitted, (base == Base.NORMAL) & (knots == 1) & ~cut], [FIXED, GAUSSIAN], SPLINE)
-        shapes = leaves.weave(
-            np.outer(tables.sizes, [0, 1, 0, 0]),
-            np.c_[kind, knots, base, cut] * np.where(fitted[:, None], 1, [1, 0, 0, 0]),
+        shapes = leaves.woven(
+            [
+                np.outer(tables.sizes, [0, 1, 0, 0]),
+                np.c_[kind, knots, base, cut] * np.where(fitted[:, None], 1, [1, 0, 0, 0]),
+            ]
         )
         for (family, size, base_kind, is_cut), units in _blocks(shapes, leaves.variable, device.part_units // 2):
             rows, variables = leaves.rank[units], leaves.variable[units[:, 0]]
@@ -85,7 +85,7 @@ class Network:
                 yield Fixed(device.put(units.ravel()), each, some, np.log(scale[each]), device), rows
                 continue
             standard = (
-                flows.take(some.factors[:, 0]).knots.reshape(-1, size, 4)
+                flows.take(flow[rows.ravel()]).knots.reshape(-1, size, 4)
                 - np.outer(centre[each], [1, 0, 0, 0])[:, None]
             )
             standard *= (scale[each, None] ** [-1, 0, 1, 0])[:, None]
@@ -182,38 +182,38 @@ class Network:
     def circuit(self) -> Circuit:
         """The circuit with the parameters as they are now, in the table's own units."""
         graph, leaves, get = self.start.graph, self.start.leaves, self.device.get
+        tables = leaves.batch(CategoricalLeaves)
         weights, entries = (
             graph.weights[np.arange(len(graph.inputs))],
-            leaves.tables.entries[np.arange(leaves.tables.offsets[-1])],
+            tables.entries[np.arange(tables.offsets[-1])],
         )
         factors = {first: np.empty_like(layer.factors[0]) for first, layer in graph.dense.items()}
-        reals: list[tuple[Array, Reals]] = []
+        reals: list[tuple[Array, RealLeaves]] = []
         for part, place in zip(self.parts, self._places):
             if isinstance(part, Groups):
                 target = factors[place[0]][place[1]]
                 target[:] = get(part.normalized()).reshape(target.shape)
             elif isinstance(part, Categoricals):
-                entries[ragged.select(leaves.tables.offsets, place.ravel())[1]] = Signed.of(
-                    get(part.normalized()).ravel()
-                )
+                entries[ragged.select(tables.offsets, place.ravel())[1]] = Signed.of(get(part.normalized()).ravel())
             elif isinstance(part, Simplices):
                 weights[place] = Signed.of(get(part.normalized()).ravel())
             elif not isinstance(part, Products):
                 reals.append((place.ravel(), self._reals(part, place.ravel())))
         if reals:
-            joined = Reals.join([some for _, some in reals]).take(
+            joined = RealLeaves.join([some for _, some in reals]).take(
                 np.argsort(np.concatenate([rows for rows, _ in reals]))
             )
-            leaves = replace(leaves, reals=joined.compact())
+            leaves = leaves.with_batch(joined.compact())
         dense = {first: replace(layer, factors=(factors[first],)) for first, layer in graph.dense.items()}
-        leaves = replace(leaves, tables=replace(leaves.tables, entries=entries))
+        leaves = leaves.with_batch(replace(tables, entries=entries))
         return replace(
             self.start, leaves=leaves, graph=replace(graph, weights=weights, dense=dense), known=dict(self.start.known)
         )
 
-    def _reals(self, part: Part, rows: Array) -> Reals:
+    def _reals(self, part: Part, rows: Array) -> RealLeaves:
         leaves, state = self.start.leaves, {name: self.device.get(array) for name, array in part.state.items()}
-        old, each = leaves.reals.take(rows), leaves.variable[leaves.real][rows]
+        old = leaves.batch(RealLeaves).take(rows)
+        each = old.variable
         if isinstance(part, Fixed):
             return old.compact()
         if isinstance(part, Splines):
@@ -227,7 +227,7 @@ class Network:
         knots[:, :, 0] += self.units.centre[each, None]
         for k in range(1, knots.shape[1]):  # far from the origin, neighbouring knots can round to one float
             knots[:, k, 0] = np.maximum(knots[:, k, 0], knots[:, k - 1, 0] + 4 * np.abs(np.spacing(knots[:, k - 1, 0])))
-        return normalized_reals(replace(Reals.of(Flows.stack(base, knots)), low=old.low, high=old.high))
+        return RealLeaves.of_flows(each, Flows.stack(base, knots)).within(old.low, old.high).normalized()
 
 
 def _blocks(shapes: Array, variables: Array, most: int) -> Iterator[tuple[tuple[int, ...], Array]]:

@@ -5,42 +5,24 @@ from __future__ import annotations
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.choosing import choose
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
-from pcli.leaves.leaves import Leaves
 from pcli.leaves.real import bases, quadrature
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.integrals import single_density
 
 
-@quiet
-def choose(logs: Array, offsets: Array, rows: Array, shares: Array) -> Array:
-    """For each of `rows`, a position in that CSR row, with odds exp(logs). `shares` are uniform random numbers."""
-    odds = np.exp(logs - ragged.repeat(ragged.reduce(np.maximum, logs, offsets, 0), ragged.lengths(offsets)))
-    possible = np.flatnonzero(odds > 0)
-    before, starts = (
-        np.concatenate([np.zeros(1, like=odds), odds[possible].cumsum()]),
-        np.searchsorted(possible, offsets),
-    )
-    low, high = starts[rows], starts[rows + 1]
-    return possible[ragged.search(before, low, high, before[low] + shares * (before[high] - before[low]))]
-
-
-def draw(leaves: Leaves, chosen: Array, rng: np.random.Generator) -> Array:
-    """One value from each chosen leaf, taken as a distribution."""
-    real, rank, values = leaves.real[chosen], leaves.rank[chosen], np.empty(len(chosen))
-    offsets = leaves.tables.offsets
-    values[~real] = (
-        choose(leaves.tables.entries.log, offsets, rank[~real], rng.random((~real).sum())) - offsets[rank[~real]]
-    )
-    if real.any():
-        used = np.bincount(rank[real], minlength=len(leaves.reals)) > 0
-        values[real] = _draw_reals(leaves.reals.take(np.flatnonzero(used)), (used.cumsum() - 1)[rank[real]], rng)
-    return values
+def draw(reals: FlowProducts, chosen: Array, rng: np.random.Generator) -> Array:
+    """One value from each of the (chosen,) leaves, taken as distributions."""
+    if not len(chosen):
+        return np.zeros(0)
+    used = np.bincount(chosen, minlength=len(reals)) > 0
+    return _draw_reals(reals.take(np.flatnonzero(used)), (used.cumsum() - 1)[chosen], rng)
 
 
 @quiet
-def _draw_reals(reals: Reals, chosen: Array, rng: np.random.Generator) -> Array:
+def _draw_reals(reals: FlowProducts, chosen: Array, rng: np.random.Generator) -> Array:
     flows, simple, values = reals.flows, single_density(reals), np.empty(len(chosen))
     flow, (low, high) = np.zeros(len(reals), np.int64), np.zeros((2, len(reals)))
     flow[simple] = reals.factors[simple, :1].ravel()
@@ -56,7 +38,7 @@ def _draw_reals(reals: Reals, chosen: Array, rng: np.random.Generator) -> Array:
     return values.clip(reals.low[chosen], np.nextafter(reals.high[chosen], -np.inf))
 
 
-def _draw_by_panels(reals: Reals, chosen: Array, rng: np.random.Generator) -> Array:
+def _draw_by_panels(reals: FlowProducts, chosen: Array, rng: np.random.Generator) -> Array:
     """Choose a panel of the quadrature by its mass, and invert the integral of its interpolant by bisection."""
     legendre, (nodes, weights, _) = np.polynomial.legendre, quadrature.rule()
     panels, masses = quadrature.refine(reals)

@@ -17,7 +17,7 @@ from pcli.runtime.resources import require_memory
 
 
 @dataclass(frozen=True, eq=False)
-class Reals:
+class FlowProducts:
     """Each leaf is ±exp(L₀)·L₁·L₂⋯ on [low, high), where Lᵣ(x) = cᵣ + Σ eᵣₖ·log|fₖ(x)| for flows fₖ.
 
     So exp(L₀) is a scaled product of powers of flows, and each further row is the logarithm of one.
@@ -33,29 +33,31 @@ class Reals:
     flows: Flows
 
     @staticmethod
-    def intervals(low: Array, high: Array) -> Reals:
+    def intervals(low: Array, high: Array) -> FlowProducts:
         count = len(low)
         none = np.zeros((count, 0), np.int64)
-        return Reals(low, high, np.zeros(count, bool), none, none > 0, np.zeros((count, 1, 1)), NO_FLOWS)
+        return FlowProducts(low, high, np.zeros(count, bool), none, none > 0, np.zeros((count, 1, 1)), NO_FLOWS)
 
     @staticmethod
-    def ones(count: int) -> Reals:
-        return Reals.intervals(np.full(count, -np.inf), np.full(count, np.inf))
+    def ones(count: int) -> FlowProducts:
+        return FlowProducts.intervals(np.full(count, -np.inf), np.full(count, np.inf))
 
     @staticmethod
-    def of(flows: Flows) -> Reals:
+    def of(flows: Flows) -> FlowProducts:
         """One leaf for each flow."""
         count, odd = len(flows), (flows.base == Base.POLYNOMIAL)[:, None]
         exponents = np.tile([[[0.0, 1.0]]], (count, 1, 1))
-        return replace(Reals.ones(count), factors=np.arange(count)[:, None], odd=odd, exponents=exponents, flows=flows)
+        return replace(
+            FlowProducts.ones(count), factors=np.arange(count)[:, None], odd=odd, exponents=exponents, flows=flows
+        )
 
     @staticmethod
-    def join(parts: Sequence[Reals]) -> Reals:
+    def join(parts: Sequence[FlowProducts]) -> FlowProducts:
         rows, slots = max(part.rows for part in parts), max(part.slots for part in parts)
         parts = [part.padded(rows, slots) for part in _on_shared_flows(parts)]
         columns = zip(*((p.low, p.high, p.negative, p.factors, p.odd, p.exponents) for p in parts))
         low, high, negative, factors, odd, exponents = map(np.concatenate, columns)
-        return Reals(low, high, negative, factors, odd, exponents, parts[0].flows)
+        return FlowProducts(low, high, negative, factors, odd, exponents, parts[0].flows)
 
     def __len__(self) -> int:
         return len(self.low)
@@ -82,14 +84,14 @@ class Reals:
         """(leaves, slots): each factor's base, or -1."""
         return np.append(self.flows.base, -1)[self.factors]
 
-    def take(self, rows: Index) -> Reals:
+    def take(self, rows: Index) -> FlowProducts:
         if not isinstance(rows, slice):
             require_memory(50.0 * len(rows) * (1 + self.rows) * (2 + self.slots), "the real leaves")
         columns = (self.low, self.high, self.negative, self.factors, self.odd, self.exponents)
         low, high, negative, factors, odd, exponents = (column[rows] for column in columns)
-        return Reals(low, high, negative, factors, odd, exponents, self.flows)
+        return FlowProducts(low, high, negative, factors, odd, exponents, self.flows)
 
-    def padded(self, rows: int, slots: int) -> Reals:
+    def padded(self, rows: int, slots: int) -> FlowProducts:
         exponents = np.zeros((len(self), rows, 1 + slots))
         exponents[:, 1:, 0] = 1
         exponents[:, : self.rows, : 1 + self.slots] = self.exponents
@@ -97,7 +99,7 @@ class Reals:
         factors[:, : self.slots], odd[:, : self.slots] = self.factors, self.odd
         return replace(self, factors=factors, odd=odd, exponents=exponents)
 
-    def compact(self) -> Reals:
+    def compact(self) -> FlowProducts:
         """The same leaves without the flows, slots and rows that none of them uses."""
         used = np.flatnonzero(np.bincount(self.factors.ravel() + 1, minlength=1)[1:])
         slots = int((self.factors >= 0).any(axis=0).sum())
@@ -105,7 +107,7 @@ class Reals:
         exponents = self.exponents[:, np.r_[True, self.logarithms.any(axis=0)], : 1 + slots]
         return replace(self, factors=factors, odd=self.odd[:, :slots], exponents=exponents, flows=self.flows.take(used))
 
-    def __mul__(self, other: Reals) -> Reals:
+    def __mul__(self, other: FlowProducts) -> FlowProducts:
         a, b = _on_shared_flows([self, other])
         wide = a.padded(a.rows + b.rows - 1, a.slots + b.slots)
         exponents, theirs = wide.exponents, slice(1 + a.slots, None)
@@ -116,7 +118,7 @@ class Reals:
         low, high = np.maximum(a.low, b.low), np.minimum(a.high, b.high)
         return replace(wide, low=low, high=high, negative=a.negative ^ b.negative).merged()
 
-    def merged(self) -> Reals:
+    def merged(self) -> FlowProducts:
         """Add up the exponents of equal flows, so that what cancels does so exactly."""
         factors, odd, exponents = self.factors.copy(), self.odd.copy(), self.exponents.copy()
         for slot in range(self.slots):
@@ -133,7 +135,7 @@ class Reals:
         return replace(self, factors=factors, odd=odd, exponents=np.concatenate([exponents[:, :, :1], powers], axis=2))
 
     @quiet
-    def __pow__(self, alpha: float) -> Reals:
+    def __pow__(self, alpha: float) -> FlowProducts:
         """The power on the support. Only an odd power keeps the sign."""
         if alpha < 1 or alpha % 1:
             self._refuse_logarithms()
@@ -146,7 +148,7 @@ class Reals:
             self, negative=self.negative & keeps_sign, odd=self.odd & keeps_sign, exponents=exponents
         ).merged()
 
-    def log(self) -> Reals:
+    def log(self) -> FlowProducts:
         """The logarithm of the magnitude, on the support."""
         self._refuse_logarithms()
         row = np.where(self.nonzero[:, None, None], self.exponents[:, :1], 0.0)
@@ -224,7 +226,7 @@ class Reals:
         return middles[clear] if clear.any() else middles
 
 
-def _on_shared_flows(parts: Sequence[Reals]) -> Sequence[Reals]:
+def _on_shared_flows(parts: Sequence[FlowProducts]) -> Sequence[FlowProducts]:
     """The same leaves over one list of flows, in which equal flows have one number."""
     lists = list({id(part.flows): part.flows for part in parts if len(part.flows)}.values())
     if len(lists) <= 1:

@@ -5,14 +5,14 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.leaves.real import bases, quadrature
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.flows import LOG_NORMAL, Base
 from pcli.leaves.real.tails import tail
 from pcli.runtime.errors import NotTractable
 
 
 @quiet
-def integrals(leaves: Reals) -> Signed:
+def integrals(leaves: FlowProducts) -> Signed:
     """Each leaf's integral. It is nan where the two tails diverge with opposite signs."""
     result = Signed.exp(np.where(leaves.nonzero, np.nan, -np.inf))
     if not len(leaves):
@@ -46,7 +46,7 @@ def integrals(leaves: Reals) -> Signed:
     return result
 
 
-def _has_pole(leaf: Reals) -> bool:
+def _has_pole(leaf: FlowProducts) -> bool:
     """Whether one leaf's integral diverges at a root of a polynomial that it divides by."""
     flows, (low, high), orders = leaf.flows, (leaf.low[0], leaf.high[0]), {}
     polynomials = [
@@ -71,11 +71,11 @@ def _has_pole(leaf: Reals) -> bool:
     )
 
 
-def _constant(leaves: Reals) -> Array:
+def _constant(leaves: FlowProducts) -> Array:
     return np.where((leaves.factors < 0).all(axis=1), np.log(leaves.high - leaves.low), np.nan)
 
 
-def single_density(leaves: Reals) -> Array:
+def single_density(leaves: FlowProducts) -> Array:
     """Which leaves are one flow into a base density, up to a scale and an interval."""
     if not leaves.slots:
         return np.zeros(len(leaves), bool)
@@ -83,7 +83,7 @@ def single_density(leaves: Reals) -> Array:
     return alone & (leaves.exponents[:, 0, 1] == 1) & (leaves.bases[:, 0] <= Base.NORMAL)
 
 
-def _one_flow(leaves: Reals) -> Array:
+def _one_flow(leaves: FlowProducts) -> Array:
     """A flow has the mass that its base has between the images of the interval's ends."""
     result, rows = np.full(len(leaves), np.nan), single_density(leaves)
     flows, used = leaves.flows, leaves.factors[rows, :1].ravel()
@@ -92,7 +92,7 @@ def _one_flow(leaves: Reals) -> Array:
     return result
 
 
-def _gaussian(leaves: Reals) -> Array:
+def _gaussian(leaves: FlowProducts) -> Array:
     """A product of powers of Gaussians is a Gaussian, if their precisions add up to a positive one."""
     flows, used = leaves.flows, np.maximum(leaves.factors, 0)
     gaussian = (leaves.bases == Base.NORMAL) & (flows.offsets[used + 1] - flows.offsets[used] == 1)

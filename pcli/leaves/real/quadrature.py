@@ -11,7 +11,7 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array, Index
 from pcli.arrays.signed import CANCELLED, Signed, quiet
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.flows import Base
 from pcli.leaves.real.tails import tail
 from pcli.runtime.errors import NotTractable
@@ -52,7 +52,7 @@ class Panels(NamedTuple):
         at_high = np.isinf(self.low)[:, None] | (tau == 1) & np.isfinite(width)
         return np.where(at_high, self.high[:, None], self.low[:, None]), step * (tau < 1), log_jacobian
 
-    def values(self, leaves: Reals, tau: Array) -> Signed:
+    def values(self, leaves: FlowProducts, tau: Array) -> Signed:
         """The integrand over (0, 1), as a (panels, points) array."""
         rows = leaves.take(self.leaf)
         anchor, step, log_jacobian = self.points(tau)
@@ -79,7 +79,7 @@ def rule() -> tuple[Array, Array, Array]:
     return (nodes + 1) / 2, weights / 2, np.c_[coefficients[:, -2:], ends]
 
 
-def integrate(leaves: Reals) -> Signed:
+def integrate(leaves: FlowProducts) -> Signed:
     """The integrals of leaves whose tails converge."""
     parts = [Signed.ones(0)]
     for _, batch in in_batches(leaves):
@@ -91,7 +91,7 @@ def integrate(leaves: Reals) -> Signed:
     return Signed.join(parts)
 
 
-def in_batches(leaves: Reals) -> Iterator[tuple[slice, Reals]]:
+def in_batches(leaves: FlowProducts) -> Iterator[tuple[slice, FlowProducts]]:
     """Runs of leaves whose panels fit the cache."""
     knots = np.append(ragged.lengths(leaves.flows.offsets), 0)[leaves.factors]
     for rows in ragged.batches(2 + (2 * knots + len(LANDMARKS)).sum(axis=1), 8 * BATCH):
@@ -99,7 +99,7 @@ def in_batches(leaves: Reals) -> Iterator[tuple[slice, Reals]]:
 
 
 @quiet
-def refine(leaves: Reals) -> tuple[Panels, Signed]:
+def refine(leaves: FlowProducts) -> tuple[Panels, Signed]:
     """Halve panels until each is resolved or negligible. Returns them in order, with their integrals."""
     panels, settled = first_panels(leaves), np.full(len(leaves), -np.inf)
     done: list[tuple[Panels, Signed]] = []
@@ -125,7 +125,7 @@ def refine(leaves: Reals) -> tuple[Panels, Signed]:
     )
 
 
-def _estimate(leaves: Reals, panels: Panels) -> tuple[Array, Array, Array, Array]:
+def _estimate(leaves: FlowProducts, panels: Panels) -> tuple[Array, Array, Array, Array]:
     """Each panel's integral and its sign, the integral of the magnitude, and a bound on the error, as logarithms."""
     nodes, weights, interpolant = rule()
     values = panels.values(leaves, np.r_[nodes, 0.0, 1.0])
@@ -149,7 +149,7 @@ def _estimate(leaves: Reals, panels: Panels) -> tuple[Array, Array, Array, Array
 
 
 @quiet
-def first_panels(leaves: Reals) -> Panels:
+def first_panels(leaves: FlowProducts) -> Panels:
     """Cut each leaf's interval wherever one of its flows changes piece, has its mass, or is zero."""
     flows, everyone = leaves.flows, np.arange(len(leaves))
     leaf, slot = np.nonzero(leaves.factors >= 0)

@@ -5,26 +5,23 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
-from pcli.leaves.leaves import Leaves
 from pcli.leaves.real import quadrature
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.flows import Base, Flows
 from pcli.leaves.real.integrals import integrals
 
 
-def modes(leaves: Leaves) -> tuple[Array, Array]:
-    """Each leaf's likeliest value, and the log of its magnitude there."""
-    tables, reals = leaves.tables, leaves.reals
-    best, x = ragged.argmax(tables.entries.log, tables.offsets), np.zeros(len(reals))
+def modes(reals: FlowProducts) -> tuple[Array, Array]:
+    """Two (leaves,) arrays: each leaf's likeliest value, and the log of its magnitude there."""
+    x = np.zeros(len(reals))
     alive = np.flatnonzero(reals.nonzero)
     for rows, batch in quadrature.in_batches(reals.take(alive)):
         x[alive[rows]] = _real_modes(batch)
-    states = (best - tables.offsets[:-1]).astype(float)
-    return leaves.weave(states, x), leaves.weave(tables.entries.log[best], reals.at(x[:, None]).log[:, 0])
+    return x, reals.at(x[:, None]).log[:, 0]
 
 
 @quiet
-def _real_modes(reals: Reals) -> Array:
+def _real_modes(reals: FlowProducts) -> Array:
     """The best of the candidates: the interval's ends, and every point at which the slope may vanish."""
     lone = (
         ((reals.factors >= 0).sum(axis=1) == 1)
@@ -55,7 +52,7 @@ def _real_modes(reals: Reals) -> Array:
     return x[order][ragged.argmax(logs, ragged.offsets_of(np.bincount(leaf)))]
 
 
-def _stationary_points(reals: Reals) -> tuple[Array, Array]:
+def _stationary_points(reals: FlowProducts) -> tuple[Array, Array]:
     """The flow paper's Lemma 3: on each piece the density's slope vanishes at the roots of a quadratic.
 
     With w = 1 + bend·t and y·w = y₀ + e·t, the t₃ density is ∝ w² / (w² + (y·w)² / 3)². Setting the slope of its
@@ -71,13 +68,13 @@ def _stationary_points(reals: Reals) -> tuple[Array, Array]:
     return ragged.owners(counts).repeat(3), np.c_[start, knot + q / a, knot + c / q].ravel()
 
 
-def _weighted_means(reals: Reals) -> tuple[Array, Array]:
+def _weighted_means(reals: FlowProducts) -> tuple[Array, Array]:
     x, y, slope, _ = np.moveaxis(reals.flows.knots[reals.flows.offsets[np.maximum(reals.factors, 0)]], -1, 0)
     precisions = reals.exponents[:, 0, 1:] * slope**2
     return np.arange(len(reals)), (precisions * (x - y / slope)).sum(axis=1) / precisions.sum(axis=1)
 
 
-def _panel_peaks(reals: Reals) -> tuple[Array, Array]:
+def _panel_peaks(reals: FlowProducts) -> tuple[Array, Array]:
     """For other leaves: narrow down on the highest node of every panel that the quadrature resolves."""
     panels, _ = quadrature.refine(reals)
     panels = panels.take(np.isfinite(panels.high - panels.low))
@@ -90,7 +87,7 @@ def _panel_peaks(reals: Reals) -> tuple[Array, Array]:
     return panels.leaf, _polished(rows, pieces, x[at, best], panels)
 
 
-def _polished(rows: Reals, pieces: list[Array], x: Array, panels: quadrature.Panels) -> Array:
+def _polished(rows: FlowProducts, pieces: list[Array], x: Array, panels: quadrature.Panels) -> Array:
     """A peak is flat, so comparing heights finds half of its digits. A step of Newton's method finds the rest."""
     h = 1e-3 * (panels.high - panels.low)
     a, b, c, d, e = rows.on_pieces(pieces, x[:, None], h[:, None] * np.arange(-2, 3)).log.T
@@ -98,14 +95,14 @@ def _polished(rows: Reals, pieces: list[Array], x: Array, panels: quadrature.Pan
     return np.where(np.abs(step) < 0.1 * h, (x + step).clip(panels.low, panels.high), x)
 
 
-def powers_about(centres: Array, order: int) -> Reals:
+def powers_about(centres: Array, order: int) -> FlowProducts:
     """The leaves (x − centre)^order."""
-    line = Reals.of(Flows.affine(Base.POLYNOMIAL, centres, 1.0, np.tile([0.0, 1.0], (len(centres), 1))))
-    return line**order if order else Reals.ones(len(centres))
+    line = FlowProducts.of(Flows.affine(Base.POLYNOMIAL, centres, 1.0, np.tile([0.0, 1.0], (len(centres), 1))))
+    return line**order if order else FlowProducts.ones(len(centres))
 
 
 @quiet
-def moments(reals: Reals, variance: bool) -> tuple[Array, Array]:
+def moments(reals: FlowProducts, variance: bool) -> tuple[Array, Array]:
     """Each leaf's mean and, if asked, its variance. Both are taken about a point inside it, to keep their digits."""
     masses, (mean, spread) = integrals(reals), np.zeros((2, len(reals)))
     alive = np.flatnonzero(np.isfinite(masses.log))

@@ -7,7 +7,7 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
-from pcli.leaves.real.encoding import Reals
+from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.flows import Base
 
 
@@ -18,7 +18,7 @@ class Tail(NamedTuple):
 
 
 @quiet
-def tail(leaves: Reals, side: int) -> Tail:
+def tail(leaves: FlowProducts, side: int) -> Tail:
     """The tail towards `side`·∞. There log|f| = a·x² + b·|x| + c·log|x| + O(1) for each flow f."""
     flows, bases = leaves.flows, leaves.bases
     used = np.maximum(leaves.factors, 0)
