@@ -6,10 +6,8 @@ Gaussian is a one-knot flow into the normal base, and a polynomial is one into t
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,19 +17,10 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.leaves.real import polynomials
+from pcli.leaves.real.bases import LOG_NORMAL, LOG_PEAKS, LOG_T3, Base, log_density
+from pcli.leaves.real.splines import split_bins
 
-LOG_T3 = math.log(2 / (math.pi * math.sqrt(3)))
-LOG_NORMAL = -math.log(2 * math.pi) / 2
-
-
-class Base(IntEnum):
-    T3 = 0
-    NORMAL = 1
-    POLYNOMIAL = 2  # c₀ + c₁y + …
-    EXPONENTIAL = 3  # exp(c₀ + c₁y)
-
-
-LOG_PEAKS = {Base.T3: LOG_T3, Base.NORMAL: LOG_NORMAL}
+__all__ = ["LOG_NORMAL", "LOG_PEAKS", "LOG_T3", "NO_FLOWS", "Base", "Flows"]
 
 
 class Pieces(NamedTuple):
@@ -99,11 +88,10 @@ class Flows:
         x, y, slope, lam = self.knots.T
         start, bend = np.stack([np.full(len(x), -np.inf), x], 1), np.zeros((len(x), 2))
         k = np.delete(np.arange(len(x)), self.offsets[1:] - 1)
-        width, w_end = x[k + 1] - x[k], np.sqrt(slope[k] / slope[k + 1])
-        w_mid = (lam[k] * slope[k] + (1 - lam[k]) * w_end * slope[k + 1]) * width / (y[k + 1] - y[k])
-        start[k + 1, 0] = x[k] + lam[k] * width
-        bend[k, 1] = (w_mid - 1) / (lam[k] * width)
-        bend[k + 1, 0] = (1 - w_mid / w_end) / ((1 - lam[k]) * width)
+        halves = split_bins(x[k + 1] - x[k], y[k + 1] - y[k], slope[k], slope[k + 1], lam[k])
+        start[k + 1, 0] = x[k] + halves.middle
+        bend[k, 1] = halves.leaving
+        bend[k + 1, 0] = halves.arriving
         return Pieces(start.ravel(), x.repeat(2), y.repeat(2), slope.repeat(2), bend.ravel())
 
     @cached_property
@@ -152,14 +140,9 @@ class Flows:
         return values
 
     def _log_base(self, base: int, flows: Array, y: Array) -> Array:
-        if base == Base.NORMAL:
-            return LOG_NORMAL - 0.5 * y * y
         if base == Base.EXPONENTIAL:
             return self.coefficients[self.terms[flows], None] + self.coefficients[self.terms[flows] + 1, None] * y
-        spread = np.log(1 + y * y / 3)
-        if spread.max(initial=0) == np.inf:
-            spread = np.where(spread == np.inf, 2 * np.log(np.abs(y)) - math.log(3), spread)
-        return LOG_T3 - 2 * spread
+        return log_density(Base(base), y)
 
     def _polynomial(self, flows: Array, anchor: Array, rise: Array) -> Signed:
         """Horner's rule at anchor + rise, and the product over the roots where that overflows or cancels."""
