@@ -11,7 +11,7 @@ from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import find_device
 from pcli.circuit.circuit import Circuit
 from pcli.inference.evaluation import WORTH_A_SHORTCUT, Evaluator, evaluator_of
-from pcli.inference.properties import require
+from pcli.inference.requirements import INTEGRAL, require
 from pcli.io.circuits import is_trees
 from pcli.io.tables import Data, TableOptions, Unknown, read_rows
 from pcli.queries.algebra import times
@@ -75,7 +75,7 @@ def outputs(evaluator: Evaluator, rows: Array) -> Signed:
                 f"a row has an empty cell, and the default branches of {circuit.source} are no part of its circuit. "
                 "`pcli expect P F --data TABLE` predicts from the other cells, under a distribution P of the features."
             )
-        require(circuit, "integrating an empty cell out", "decomposable")
+        require(circuit, INTEGRAL, "integrating an empty cell out")
     return evaluator(rows)
 
 

@@ -19,7 +19,7 @@ from pcli.cli.options import (
     table_options,
 )
 from pcli.cli.output import to_json, write_line
-from pcli.inference.properties import WAYS_OUT
+from pcli.inference.requirements import WAYS_OUT
 from pcli.queries.inspection import CHECKED
 from pcli.runtime.notes import printable
 

@@ -9,8 +9,10 @@ from rich.text import Text
 
 import pcli
 from pcli.inference.properties import CHECKS
+from pcli.inference.requirements import DISTRIBUTION
 from pcli.leaves.variables import listing
 from pcli.pictures.marginals import Marginals
+from pcli.queries.inspection import allows
 from pcli.runtime.notes import printable
 
 MAX_VARIABLES, MAX_EDGES, BARS = 16, 2_000_000, " ▁▂▃▄▅▆▇█"
@@ -26,7 +28,7 @@ def summary(circuit: pcli.Circuit) -> str:
         ("mass", "not defined" if facts["mass"] is None else _short(facts["mass"])),
     ]
     # A marginal costs a few passes over the circuit, so a large one goes without.
-    drawn = facts["edges"] <= MAX_EDGES and facts["allows"]["sample, condition, impute, predict, moment, prob"]
+    drawn = facts["edges"] <= MAX_EDGES and allows(circuit, facts["mass"], DISTRIBUTION)
     sketches = _sketches(circuit) if drawn else {}
     variables: list[tuple[str, str, str]] = [
         (v.name, v.kind, sketches.get(v.name) or (listing(v.states, 6) if v.states else ""))

@@ -11,10 +11,11 @@ from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import PRODUCT
 from pcli.circuit.rewrite import lowered
-from pcli.circuit.vtree import Vtree, vtree_of
+from pcli.circuit.vtree import Vtree
 from pcli.inference.normal_form import locally_normalized
-from pcli.inference.properties import require
+from pcli.inference.requirements import JPC_FORMAT, PSDD_FORMAT, require
 from pcli.inference.signs import non_negative
+from pcli.inference.vtrees import vtree_of
 from pcli.io import Path, replacing, translated_errors
 from pcli.io.circuits import FORMATS, format_of, load, to_bytes, to_record
 from pcli.leaves.leaves import Leaves
@@ -61,7 +62,7 @@ def _content(circuit: Circuit, format: str) -> tuple[bytes, bytes]:
     circuit, purpose = _numbered(circuit, format), f"the .{format} format"
     if format == "jpc":
         return exporting.jpc(to_record(_normalized(circuit))), b""
-    require(circuit, purpose, "structured_decomposable", "deterministic")
+    require(circuit, PSDD_FORMAT, purpose)
     if abs((whole := mass(circuit)).log) > 1e-4:
         raise NotTractable(
             f"{purpose} holds only distributions, and {circuit.source} has mass {whole}. Use `pcli normalize`."
@@ -78,7 +79,7 @@ def _numbered(circuit: Circuit, format: str) -> Circuit:
         raise NotTractable(
             f"{purpose} holds only {kind} variables, and {circuit.source} has {listing(unfit)}. Use .h5 or .pc."
         )
-    require(circuit, purpose, "decomposable")
+    require(circuit, JPC_FORMAT, purpose)
     if not (terms := non_negative(circuit)):
         raise NotTractable(
             f"{purpose} holds no negative numbers, and in {circuit.source} {terms.witness}. Use .h5 or .pc."

@@ -11,9 +11,10 @@ import numpy as np
 
 from pcli.backends.devices import find_device
 from pcli.circuit.circuit import YES, Circuit
-from pcli.circuit.vtree import Vtree, vtree_of
+from pcli.circuit.vtree import Vtree
 from pcli.inference.evaluation import outputs
 from pcli.inference.normal_form import locally_normalized
+from pcli.inference.vtrees import vtree_of
 from pcli.io import Path
 from pcli.io.circuits import to_bytes
 from pcli.io.surveying import Surveyor

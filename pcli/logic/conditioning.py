@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from pcli.circuit.circuit import YES, Circuit
-from pcli.inference.properties import require, verdict
+from pcli.inference.properties import verdict
+from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.logic import boxes, formulas
 from pcli.operations.marginals import mass, normalize, with_constants
 from pcli.operations.products import product
@@ -43,7 +44,7 @@ def restrict(circuit: Circuit, given: str | None, to_the_float: bool = True) -> 
     """
     if given is None:
         return circuit, {}
-    require(circuit, "conditioning", "decomposable", "non_negative")
+    require(circuit, DISTRIBUTION, "conditioning")
     formula, observed = formulas.parse(given, circuit.variables, observing=True)
     names = {circuit.variables[variable].name: value for variable, value in observed.items()}
     result = observe(circuit, names)

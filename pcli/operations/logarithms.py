@@ -11,7 +11,7 @@ from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.graph import PRODUCT, SUM
 from pcli.circuit.rewrite import lowered
-from pcli.inference.properties import require
+from pcli.inference.requirements import EXPONENTIAL, LOGARITHM, require
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
@@ -26,7 +26,7 @@ def log(circuit: Circuit) -> Circuit:
 
     p must be deterministic and non-negative. The result has p's vtree, but is signed and not deterministic.
     """
-    require(circuit, "log", "decomposable", "deterministic", "non_negative")
+    require(circuit, LOGARITHM, "log")
     circuit = lowered(circuit)
     return replace(
         _along_the_path(circuit, circuit.graph.weights.log, circuit.leaves.log()), source=f"log {circuit.source}"
@@ -74,7 +74,7 @@ def exp(circuit: Circuit) -> Circuit:
 
     p must be a sum of functions of one variable: tables for categorical variables, and linear for real ones.
     """
-    require(circuit, "exp", "decomposable")
+    require(circuit, EXPONENTIAL, "exp")
     circuit = lowered(circuit)
     leaves, (intercept, slope) = circuit.leaves, _lines(circuit)
     tables, real = leaves.batch(CategoricalLeaves), leaves.family == 1

@@ -12,7 +12,7 @@ from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.inference import evaluation
-from pcli.inference.properties import require
+from pcli.inference.requirements import INTEGRAL, require
 from pcli.leaves.variables import find
 from pcli.operations.sums import STRUCTURAL, scale
 from pcli.runtime.errors import BadInput, NotTractable
@@ -20,7 +20,7 @@ from pcli.runtime.errors import BadInput, NotTractable
 
 def mass(circuit: Circuit) -> Real:
     """The integral of a decomposable circuit (Proposition 2.1)."""
-    require(circuit, "integrating", "decomposable")
+    require(circuit, INTEGRAL, "integrating")
     return defined(evaluation.mass(circuit), f"the integral of {circuit.source}")
 
 
@@ -51,7 +51,7 @@ def marginalize(circuit: Circuit, out: Iterable[str] | None = None, keep: Iterab
     """
     if (out is None) == (keep is None):
         raise BadInput("name either the variables to integrate out or those to keep.")
-    require(circuit, "marginalize", "decomposable")
+    require(circuit, INTEGRAL, "marginalize")
     named = np.isin(np.arange(len(circuit.variables)), find(circuit.variables, out or keep or ()))
     gone = np.flatnonzero((named if keep is None else ~named)[circuit.leaves.variable])
     masses = circuit.leaves.take(gone).integrals

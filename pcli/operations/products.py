@@ -12,7 +12,9 @@ from pcli.circuit.circuit import YES, Circuit, Verdict
 from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.rewrite import lowered
 from pcli.inference import structure
-from pcli.inference.properties import pair, require, verdict
+from pcli.inference.pairing import pair
+from pcli.inference.properties import verdict
+from pcli.inference.requirements import for_power, is_natural, require
 from pcli.leaves.variables import union
 from pcli.operations.sums import STRUCTURAL, constant, finite
 from pcli.runtime.resources import require_edges
@@ -83,22 +85,16 @@ def power(circuit: Circuit, alpha: float) -> Circuit:
 def restricted_power(circuit: Circuit, alpha: float, purpose: str) -> Circuit:
     if alpha == 1:
         return circuit
-    require(circuit, purpose, "decomposable")
+    require(circuit, for_power(alpha), purpose)
     if is_natural(alpha) and not verdict(circuit, "deterministic"):
         return _repeated_product(circuit, int(alpha), purpose)
-    require(circuit, purpose, "deterministic", *(["non_negative"] if alpha % 1 else []))
     circuit = lowered(circuit)
     known = circuit.inherited(*STRUCTURAL, "deterministic", "non_negative")
     graph = circuit.graph.reweighted(circuit.graph.weights**alpha)
     return replace(circuit, graph=graph, leaves=circuit.leaves**alpha, known=known, provenance={})
 
 
-def is_natural(alpha: float) -> bool:
-    return alpha >= 1 and alpha % 1 == 0
-
-
 def _repeated_product(circuit: Circuit, alpha: int, purpose: str) -> Circuit:
-    require(circuit, purpose, "structured_decomposable")
     # Two inputs that overlap give the power a term for every sequence of them.
     require_edges(2.0 ** min(alpha, 1000), purpose)
     result = circuit

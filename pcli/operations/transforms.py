@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcli.circuit.circuit import Circuit
-from pcli.inference.properties import require
+from pcli.inference.requirements import TRANSFORM, require
 from pcli.io.circuits import parse_map
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find
@@ -18,7 +18,7 @@ def transform(circuit: Circuit, *maps: str) -> Circuit:
     Each map reads 'V = affine scale=S shift=B' or 'V = spline x=… y=… slopes=… lambdas=…'. A map of several
     variables, 'V,V = affine matrix=…', must be diagonal: any other is not τ-decomposable (Lemmas 1 and 2).
     """
-    require(circuit, "transform", "decomposable")
+    require(circuit, TRANSFORM, "transform")
     leaves, reals = circuit.leaves, circuit.leaves.batch(RealLeaves)
     for names, matrix, shift, knots in map(parse_map, maps):
         variables = find(circuit.variables, names)

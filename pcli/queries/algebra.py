@@ -14,9 +14,10 @@ from functools import reduce
 from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import Circuit
 from pcli.inference.properties import verdict
+from pcli.inference.requirements import is_natural
 from pcli.leaves.variables import Variables, union
 from pcli.operations import logarithms, sums
-from pcli.operations.products import is_natural, product, restricted_power
+from pcli.operations.products import product, restricted_power
 from pcli.runtime.errors import NotTractable
 
 MAX_TERMS = 256  # beyond this, multiplying circuits is cheaper than distributing them

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import YES, Circuit
-from pcli.inference.properties import require, verdict
+from pcli.inference.properties import verdict
+from pcli.inference.requirements import SUPPORT, is_natural, require
 from pcli.leaves.variables import nearest, union
 from pcli.logic.conditioning import conditional
 from pcli.logic.expressions import Node, parse
 from pcli.logic.tokens import pointing
 from pcli.operations import logarithms
-from pcli.operations.products import is_natural, same_function
+from pcli.operations.products import same_function
 from pcli.queries.algebra import Expression, ln, times
 from pcli.queries.integrator import Integrator
 from pcli.runtime.errors import BadInput, NotTractable
@@ -118,7 +119,7 @@ def _decided(expression: Expression, purpose: str) -> Expression:
     (term, *others) = expression.terms
     if not others and not term.logs and all(verdict(circuit, "deterministic") for circuit in term.powers):
         return expression
-    require(circuit := expression.circuit(purpose), purpose, "decomposable", "deterministic")
+    require(circuit := expression.circuit(purpose), SUPPORT, purpose)
     return Expression.of(circuit)
 
 

@@ -9,7 +9,7 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
-from pcli.inference.properties import require
+from pcli.inference.requirements import SUPPORT, require
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
@@ -21,7 +21,7 @@ from pcli.runtime.errors import NotTractable
 
 def escapes(integral: Integrator, p: Circuit, q: Circuit) -> bool:
     """Count the cells under each of p's terms, alone and inside the support of q, which must be deterministic."""
-    require(q, integral.purpose, "decomposable", "deterministic")
+    require(q, SUPPORT, integral.purpose)
     q = integral.sparse(q)
     if p is q or (set(union(q.variables, p.variables)) == set(q.variables) and _has_full_support(q)):
         return False

@@ -13,7 +13,7 @@ from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit, aligned
 from pcli.inference.evaluation import Evaluator
-from pcli.inference.properties import require
+from pcli.inference.requirements import EXPECTATION, INTEGRAL, require
 from pcli.io.circuits import is_trees
 from pcli.io.tables import Data, TableOptions, Unknown, read_rows
 from pcli.leaves.categorical import CategoricalLeaves
@@ -40,7 +40,7 @@ def integrate(circuit: Circuit, log: bool = False, given: str | None = None) -> 
     if given is None:
         value = mass(circuit)
     else:
-        require(circuit, "integrating", "decomposable")
+        require(circuit, INTEGRAL, "integrating")
         formula, observed = formulas.parse(given, circuit.variables, observing=True)
         section = observe(circuit, {circuit.variables[at].name: value for at, value in observed.items()})
         value = Integrator("integrate")(
@@ -77,7 +77,7 @@ def _function(p: Circuit, f: Circuit, order: int) -> Circuit:
             if is_trees(f):
                 raise BadInput(f"{complaint}, so it predicts nothing there.")
             note(f"{complaint}, and counts as 0 there")
-    require(f, "expect", "decomposable")
+    require(f, EXPECTATION, "expect", position=1)
     return restricted_power(f, order, f"expect with order {order}")
 
 
@@ -134,7 +134,7 @@ def expect_rows(
 def row_expectations(
     p: Circuit, f: Circuit, data: Data, order: int, given: str | None, table: TableOptions | None, unknown: Unknown
 ) -> Iterator[Signed]:
-    require(p, "expect", "decomposable", "non_negative")
+    require(p, EXPECTATION, "expect")
     f, (p, observed) = _function(p, f, order), restrict(p, given)
     p, f = aligned(p, observe(f, observed))
     normalizer(p)

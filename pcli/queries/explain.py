@@ -8,9 +8,9 @@ from itertools import combinations_with_replacement, product
 from pcli.circuit.circuit import Circuit, Verdict
 from pcli.inference import structure
 from pcli.inference.properties import verdict
+from pcli.inference.requirements import is_natural
 from pcli.logic.expressions import Node, parse
 from pcli.operations import logarithms
-from pcli.operations.products import is_natural
 from pcli.queries.composed import query, require_names
 from pcli.runtime.errors import NotTractable
 

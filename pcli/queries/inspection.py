@@ -1,42 +1,37 @@
 """What a circuit is, and which queries it allows."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit, Verdict
-from pcli.inference import structure
+from pcli.inference import requirements, structure
 from pcli.inference.properties import CHECKS, verdict
+from pcli.inference.requirements import FINITE_MASS, Requirement, unmet
 from pcli.operations.marginals import marginalize, mass
 from pcli.runtime.errors import NotTractable
 
+# The properties that `check` reports, in its order.
 CHECKED = ("smooth", "decomposable", "structured_decomposable", "deterministic", "omni_compatible")
-# Each group of commands, with the sets of properties that each suffice for it (Tables 1 and 2).
-DISTRIBUTION = ("decomposable", "non_negative", "finite_mass")
-NEEDS: dict[str, list[tuple[str, ...]]] = {
-    "integrate, marginalize": [("decomposable",)],
-    "sample, condition, impute, predict, moment, prob": [DISTRIBUTION],
-    "natural power": [("structured_decomposable",), ("decomposable", "deterministic")],
-    "cauchy-schwarz, squared-loss, natural renyi-entropy": [
-        (*DISTRIBUTION, "structured_decomposable"),
-        (*DISTRIBUTION, "deterministic"),
-    ],
-    "log, support, real power": [("decomposable", "deterministic", "non_negative")],
-    "entropy, kld, cross-entropy, the other divergences, map": [(*DISTRIBUTION, "deterministic")],
+# The groups of commands that `info` lists, each with its most demanding row.
+COMMAND_GROUPS = {
+    "integrate, marginalize": requirements.INTEGRAL,
+    "sample, condition, impute, predict, moment, prob": requirements.DISTRIBUTION,
+    "natural power": requirements.NATURAL_POWER,
+    "cauchy-schwarz, squared-loss, natural renyi-entropy": requirements.CAUCHY_SCHWARZ,
+    "log, support, real power": requirements.LOGARITHM,
+    "entropy, kld, cross-entropy, the other divergences, map": requirements.KLD,
 }
 
 
 def info(circuit: Circuit) -> dict[str, Any]:
     """The variables, size, leaves, mass and properties, and the queries that these allow."""
     units, edges = circuit.graph.size
-    verdicts, whole = {name: verdict(circuit, name) for name in CHECKS}, _mass(circuit)
-    has = {name for name, found in verdicts.items() if found} | (
-        {"finite_mass"} if whole is not None and np.isfinite(whole.log) else set()
-    )
+    verdicts = {name: verdict(circuit, name) for name in CHECKS}
+    whole = _mass(circuit)
     return {
         "variables": [{"name": v.name, "kind": v.kind, "states": list(v.states) or None} for v in circuit.variables],
         "units": units,
@@ -47,9 +42,17 @@ def info(circuit: Circuit) -> dict[str, Any]:
         "mass": whole,
         **{name: found.holds for name, found in verdicts.items()},
         "witnesses": {name: found.witness for name, found in verdicts.items() if not found},
-        "allows": {queries: any(has.issuperset(needs) for needs in options) for queries, options in NEEDS.items()},
+        "allows": {commands: allows(circuit, whole, row) for commands, row in COMMAND_GROUPS.items()},
         "provenance": dict(circuit.provenance),
     }
+
+
+def allows(circuit: Circuit, whole: Real | None, requirement: Requirement) -> bool:
+    """Whether a circuit of the mass `whole` can be the first input of a row."""
+    has_finite_mass = whole is not None and math.isfinite(whole.log)
+    if FINITE_MASS in requirement.inputs[0] and not has_finite_mass:
+        return False
+    return unmet(circuit, requirement) is None
 
 
 def _mass(circuit: Circuit) -> Real | None:
@@ -67,10 +70,14 @@ def check(circuit: Circuit, other: Circuit | None = None, on: Iterable[str] | No
     fresh = replace(circuit, known={})
     verdicts = {name: verdict(fresh, name) for name in CHECKED}
     if on is not None:
-        decomposable = verdicts["decomposable"]
-        verdicts["marginal_deterministic"] = (
-            verdict(marginalize(fresh, keep=on), "deterministic") if decomposable else decomposable
-        )
+        verdicts["marginal_deterministic"] = _marginal_deterministic(fresh, on)
     if other is not None:
         verdicts["compatible"] = structure.compatible(circuit, other)
     return verdicts
+
+
+def _marginal_deterministic(circuit: Circuit, on: Iterable[str]) -> Verdict:
+    decomposable = verdict(circuit, "decomposable")
+    if not decomposable:
+        return decomposable
+    return verdict(marginalize(circuit, keep=on), "deterministic")

@@ -15,13 +15,15 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.rewrite import lowered
 from pcli.inference import evaluation
-from pcli.inference.properties import pair, require, verdict
+from pcli.inference.pairing import pair
+from pcli.inference.properties import verdict
+from pcli.inference.requirements import INTEGRAL, LOGARITHM, for_power, is_natural, require
 from pcli.inference.walk import Pairing
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import union
 from pcli.operations import logarithms
 from pcli.operations.marginals import defined
-from pcli.operations.products import is_natural, product, restricted_power
+from pcli.operations.products import product, restricted_power
 from pcli.operations.sums import constant
 from pcli.queries.algebra import Expression, Term, built, times
 from pcli.queries.factorised import Factorised
@@ -93,14 +95,14 @@ class Integrator:
         factors = []
         for circuit in dict.fromkeys([*powers, *in_log]):
             alpha, log_power = powers.get(circuit, 0.0), in_log.get(circuit, 0.0)
-            require(circuit, self.purpose, "decomposable")
+            require(circuit, INTEGRAL, self.purpose)
             if alpha == 1 and not log_power:
                 factors.append(Factor(circuit))
             elif is_natural(alpha) and not log_power and not verdict(circuit, "deterministic"):
                 half = restricted_power(circuit, alpha // 2, self.purpose)
                 factors += [Factor(half), Factor(product(half, circuit, self.purpose) if alpha % 2 else half)]
             else:
-                require(circuit, self.purpose, "deterministic", *(["non_negative"] if alpha % 1 or log_power else []))
+                require(circuit, LOGARITHM if log_power else for_power(alpha), self.purpose)
                 factors.append(Factor(self.sparse(circuit), alpha, log_power))
         return factors
 

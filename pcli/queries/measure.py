@@ -6,7 +6,7 @@ from typing import TypeAlias, TypedDict, Unpack
 
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit, aligned
-from pcli.inference.properties import require
+from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import listing, union
 from pcli.logic.conditioning import conditional
 from pcli.operations.marginals import normalizer
@@ -95,7 +95,7 @@ def require_same_variables(name: str, circuits: Sequence[Circuit]) -> None:
 
 def distribution(circuit: Circuit, purpose: str, raw: bool = False) -> Expression:
     """The circuit over its mass. Keeping the mass as a number beside it keeps what is known about the circuit."""
-    require(circuit, purpose, "decomposable", "non_negative")
+    require(circuit, DISTRIBUTION, purpose)
     if raw:
         return Expression.of(circuit)
     scale = normalizer(circuit)

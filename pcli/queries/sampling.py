@@ -11,7 +11,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import Graph
 from pcli.circuit.rewrite import lowered
 from pcli.inference import descent
-from pcli.inference.properties import require
+from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
 from pcli.inference.signs import non_negative
 from pcli.io.tables import Columns, as_columns
 from pcli.leaves.family import Visits
@@ -26,7 +26,7 @@ BLOCK_CELLS = 1 << 18
 
 def require_mixture(circuit: Circuit, purpose: str) -> None:
     """Choosing among a sum's terms needs every one of them to be non-negative, which a square's are not."""
-    require(circuit, purpose, "decomposable", "non_negative")
+    require(circuit, DISTRIBUTION, purpose)
     if not (terms := non_negative(circuit)):
         raise NotTractable(
             f"{purpose} needs a circuit without negative terms, and in {circuit.source} {terms.witness}. "
@@ -98,12 +98,7 @@ class Maximizer:
 
     def __init__(self, circuit: Circuit, approximate: bool) -> None:
         if not approximate:
-            try:
-                require(circuit, "an exact map", "deterministic")
-            except NotTractable as refusal:
-                raise NotTractable(
-                    f"{str(refusal).split(' Without one')[0]} --approximate takes any circuit."
-                ) from None
+            require(circuit, EXACT_MAP, "an exact map")
         self.circuit = lowered(circuit)
 
     def fill(self, rows: Array) -> Array:
