@@ -3,15 +3,30 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from pcli.api import TOPICS
+from pcli.runtime.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from pcli.api import *  # noqa: F403
+    from pcli.analysis.compare import compare as compare
+    from pcli.api.expectations import *  # noqa: F403
+    from pcli.api.files import *  # noqa: F403
+    from pcli.api.information import *  # noqa: F403
+    from pcli.api.inspection import *  # noqa: F403
+    from pcli.api.operations import *  # noqa: F403
+    from pcli.api.pictures import *  # noqa: F403
+    from pcli.api.running import *  # noqa: F403
+    from pcli.api.tables import *  # noqa: F403
+    from pcli.api.types import *  # noqa: F403
+    from pcli.learning.learn import learn as learn
 else:
-    # Loaded on first use, so that a command imports only the modules that it needs.
+    _MODULES = {name: module for module, names in TOPICS.items() for name in names.split()}
+    __all__ = sorted([*_MODULES, "__version__"])
+
     def __getattr__(name: str) -> object:
-        api = import_module("pcli.api")
-        if name != "__all__" and name not in api.__all__:
+        """Load a name on first use, so that a command imports only the modules that it needs."""
+        if name not in _MODULES:
             raise AttributeError(f"module 'pcli' has no attribute {name!r}")
-        return getattr(api, name)
+        return getattr(import_module(_MODULES[name]), name)
 
     def __dir__() -> list[str]:
-        return sorted(__getattr__("__all__"))
+        return __all__

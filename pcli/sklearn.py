@@ -7,11 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pcli.analysis.rows import evaluate
+import pcli
 from pcli.arrays.ragged import Array
 from pcli.io.tables import Data, Unknown, is_path, opened, read_rows
-from pcli.learning.learn import learn
-from pcli.queries.sampling import sample
 from pcli.runtime.errors import BadInput
 
 
@@ -44,7 +42,7 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
             raise BadInput("CircuitDensity takes an array or a data frame. pcli.learn takes paths and mappings too.")
         validate_data(self, X, skip_check_array=True)
         options = {name: value for name, value in self.get_params().items() if name not in ("unknown", "random_state")}
-        self.circuit_ = learn(X, seed=_seed(self.random_state), **options)
+        self.circuit_ = pcli.learn(X, seed=_seed(self.random_state), **options)
         self._frame = type(X) if hasattr(X, "columns") else None
         self._keys = list(X.columns) if self._frame else list(range(self.n_features_in_))
         with opened(X) as table:
@@ -65,7 +63,7 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """Each row's log density. A label that `fit` did not see has the density 0, or is a gap if `unknown` is "missing"."""
         check_is_fitted(self)
         validate_data(self, X, skip_check_array=True, reset=False)
-        return evaluate(self.circuit_, X, log=True, unknown=self.unknown)
+        return pcli.eval(self.circuit_, X, log=True, unknown=self.unknown)
 
     def score(self, X: Data, y: None = None) -> float:
         """The mean log density."""
@@ -74,7 +72,9 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> Any:
         """A data frame if one was fitted, and else an array. A column that `fit` left out, such as an id, is all nan."""
         check_is_fitted(self)
-        drawn = sample(self.circuit_, n_samples, _seed(self.random_state if random_state is None else random_state))
+        drawn = pcli.sample(
+            self.circuit_, n_samples, _seed(self.random_state if random_state is None else random_state)
+        )
         drawn |= {name: np.array([cells[state] for state in drawn[name]]) for name, cells in self._cells.items()}
         columns = [drawn.get(name, np.full(n_samples, np.nan)) for name in self._names]
         if self._frame:

@@ -1,6 +1,6 @@
 """What a circuit says of a row's empty cells, given the others: imputation and prediction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,12 +10,11 @@ from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
 from pcli.inference import descent
 from pcli.inference.evaluation import block_rows
-from pcli.io.tables import Columns, Data, TableOptions, Unknown, as_columns, read_rows
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.family import Visits
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find
-from pcli.logic.conditioning import MAX_LOG, restrict, too_unlikely
+from pcli.logic.conditioning import MAX_LOG, Given, restrict, too_unlikely
 from pcli.queries.sampling import Maximizer, finite_logs, require_mixture
 from pcli.runtime.errors import BadInput, NotTractable
 from pcli.runtime.parallel import in_order
@@ -23,7 +22,7 @@ from pcli.runtime.parallel import in_order
 Method: TypeAlias = Literal["mean", "map", "sample"]
 
 
-def conditioned(p: Circuit, given: str | None, purpose: str) -> Circuit:
+def conditioned(p: Circuit, given: Given | None, purpose: str) -> Circuit:
     circuit, observed = restrict(p, given)
     if observed:
         raise BadInput(f"{purpose} takes the observed values of real variables from the table, not from --given.")
@@ -81,7 +80,7 @@ class Posterior:
 class Imputer:
     """Fills the gaps of blocks of rows, in the order of the table."""
 
-    def __init__(self, p: Circuit, method: Method, seed: int, given: str | None, approximate: bool) -> None:
+    def __init__(self, p: Circuit, method: Method, seed: int, given: Given | None, approximate: bool) -> None:
         if method not in ("mean", "map", "sample"):
             raise BadInput(f"the method is mean, map or sample, not {method!r}.")
         self.circuit = conditioned(p, given, "impute")
@@ -118,48 +117,15 @@ class Imputer:
         return rows
 
 
-def impute(
-    p: Circuit,
-    data: Data,
-    method: Method = "mean",
-    seed: int = 0,
-    given: str | None = None,
-    approximate: bool = False,
-    table: TableOptions | None = None,
-    unknown: Unknown = "error",
-) -> Columns:
-    """The columns of p's variables with their gaps filled.
-
-    "mean" gives each gap its conditional mean or likeliest state; "map" and "sample" fill a row's gaps jointly.
-    """
-    imputer = Imputer(p, method, seed, given, approximate)
-    variables = imputer.circuit.variables
-    rows = np.concatenate([np.zeros((0, len(variables))), *map(imputer, read_rows(data, variables, table, unknown))])
-    return as_columns(variables, rows)
-
-
-def predict(
-    p: Circuit,
-    data: Data,
-    target: str,
-    given: str | None = None,
-    table: TableOptions | None = None,
-    unknown: Unknown = "error",
-) -> Columns:
-    """The target given each row's other cells: a column for each state's probability, or "mean" and "std"."""
-    names, blocks = predictions(p, data, target, given, table, unknown)
-    return dict(zip(names, np.concatenate([np.zeros((0, len(names))), *blocks]).T))
-
-
 def predictions(
-    p: Circuit, data: Data, target: str, given: str | None, table: TableOptions | None, unknown: Unknown
+    p: Circuit, blocks: Iterable[Array], target: str, given: Given | None
 ) -> tuple[tuple[str, ...], Iterator[Array]]:
     circuit = conditioned(p, given, "predict")
     (variable,), step = find(circuit.variables, [target]), block_rows(circuit.graph)
 
     def parts() -> Iterator[tuple[Array, Array]]:
         done = 0
-        for rows in read_rows(data, circuit.variables, table, unknown, unread=[target]):
+        for rows in blocks:
             numbers, done = done + np.arange(len(rows)), done + len(rows)
             yield from (
                 (rows[start : start + step], numbers[start : start + step]) for start in range(0, len(rows), step)

@@ -1,7 +1,8 @@
-"""A circuit's value at each row of a table."""
+"""A circuit's value, or an expectation, at each row of a table."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -9,47 +10,38 @@ from pcli.arrays.number import Real, total
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import find_device
-from pcli.circuit.circuit import Circuit
+from pcli.circuit.circuit import Circuit, aligned
 from pcli.inference.evaluation import WORTH_A_SHORTCUT, Evaluator, evaluator_of
-from pcli.inference.requirements import INTEGRAL, require
-from pcli.io.circuits import is_trees
-from pcli.io.tables import Data, TableOptions, Unknown, read_rows
+from pcli.inference.requirements import EXPECTATION, INTEGRAL, require
+from pcli.logic.conditioning import MAX_LOG, Given, observe, restrict, too_unlikely
+from pcli.operations.marginals import normalizer
+from pcli.operations.products import product
 from pcli.queries.algebra import times
+from pcli.queries.expectations import function_of
+from pcli.queries.factorised import Factorised
 from pcli.runtime.clusters import spread
 from pcli.runtime.errors import BadInput, NotTractable
 
 PIECE_EDGES = 100_000_000  # rows times edges: some tens of milliseconds
+BLOCK_CELLS = 1 << 21  # rows times units, so 16 MiB an array: trades memory against the cost of each call
+MAX_SUMMED_LOG = 690  # float64 ends at e^709.8, which leaves room to add e^19 such values
+MAX_PLAIN_LOG = 700  # a number within e^±700 is a normal float64
 
 
-def evaluate(
-    circuit: Circuit,
-    data: Data,
-    log: bool = False,
-    table: TableOptions | None = None,
-    unknown: Unknown = "error",
-    device: str = "cpu",
-) -> Array:
-    """The circuit's value as it is, or its logarithm, at each row. An empty cell is integrated out.
-
-    `data` is a path, a data frame, a mapping from names to columns, or an array with the variables in order.
-    """
-    values = Signed.join([Signed.ones(0), *values_at(circuit, data, log, table, unknown, device)])
-    return values.log if log else values.values()
-
-
-def values_at(
-    circuit: Circuit, data: Data, log: bool, table: TableOptions | None, unknown: Unknown, device: str = "cpu"
-) -> Iterator[Signed]:
-    """The values block by block, in constant memory."""
-    done, evaluator = 0, evaluator_of(circuit, find_device(device))
-    blocks = _pieces(evaluator, read_rows(data, circuit.variables, table, unknown))
-    for values in spread(outputs, evaluator, blocks, evaluator.device.on_host):
-        for row in np.flatnonzero(np.isnan(values.log))[:1]:
+def values_at(circuit: Circuit, blocks: Iterable[Array], log: bool, device: str = "cpu") -> Iterator[Signed]:
+    """The (rows,) values of each block of (rows, variables), in constant memory. `log` refuses negative ones."""
+    evaluator = evaluator_of(circuit, find_device(device))
+    done = 0
+    for values in spread(outputs, evaluator, _pieces(evaluator, blocks), evaluator.device.on_host):
+        undefined = np.isnan(values.log)
+        if undefined.any():
             raise NotTractable(
-                f"row {done + row + 1}: a cell is too far out for float64, or the integral over the empty cells has "
-                "infinite parts of both signs."
+                f"row {done + undefined.argmax() + 1}: a cell is too far out for float64, or the integral over the "
+                "empty cells has infinite parts of both signs."
             )
-        for row in np.flatnonzero(values.negative & values.nonzero & log)[:1]:
+        negative = values.negative & values.nonzero
+        if log and negative.any():
+            row = int(negative.argmax())
             raise NotTractable(
                 f"row {done + row + 1}: the value {Real.of(values[row])} is negative and has no logarithm."
             )
@@ -57,20 +49,23 @@ def values_at(
         yield values
 
 
-def _pieces(evaluator: Evaluator, blocks: Iterator[Array]) -> Iterator[Array]:
-    """Cut the table's blocks into pieces of work that are worth a thread or a task, whichever does them."""
+def _pieces(evaluator: Evaluator, blocks: Iterable[Array]) -> Iterator[Array]:
+    """Cut blocks of (rows, variables) into pieces of work that are worth a thread or a task, whichever does them."""
+    _, edges = evaluator.circuit.graph.size
     for rows in blocks:
         shortcut = evaluator.shortcut if len(rows) >= WORTH_A_SHORTCUT else None
         step = shortcut.block_rows if shortcut else evaluator.step
-        size = step * max(1, PIECE_EDGES // (step * evaluator.circuit.graph.size[1] + 1))
-        size = max(size, WORTH_A_SHORTCUT) if shortcut else size
+        size = step * max(1, PIECE_EDGES // (step * edges + 1))
+        if shortcut:
+            size = max(size, WORTH_A_SHORTCUT)
         yield from np.array_split(rows, max(1, len(rows) // size))
 
 
 def outputs(evaluator: Evaluator, rows: Array) -> Signed:
+    """The (rows,) values at (rows, variables), with the gaps integrated out."""
     circuit = evaluator.circuit
     if np.isnan(rows).any():
-        if is_trees(circuit):
+        if circuit.is_trees:
             raise NotTractable(
                 f"a row has an empty cell, and the default branches of {circuit.source} are no part of its circuit. "
                 "`pcli expect P F --data TABLE` predicts from the other cells, under a distribution P of the features."
@@ -80,14 +75,71 @@ def outputs(evaluator: Evaluator, rows: Array) -> Signed:
 
 
 @quiet
-def mean(blocks: Iterator[Signed], log: bool) -> Real:
-    whole, count = Real.of(0.0), 0
+def mean(blocks: Iterable[Signed], log: bool) -> Real:
+    """The mean of blocks of (rows,) values, or of their logarithms."""
+    whole = Real.of(0.0)
+    count = 0
     for values in blocks:
-        plain = log or abs(values.log.max()) < 690
-        part = Real.of(float((values.log if log else values.values()).sum()) if plain else values.sum())
-        whole, count = total([whole, part]), count + len(values)
+        whole = total([whole, _block_sum(values, log)])
+        count += len(values)
     if not count:
         raise BadInput("the table has no rows, so there is no mean.")
     if math.isnan(whole):
         raise NotTractable("the mean is undefined: some rows give inf and others -inf.")
-    return Real.of(whole / count) if abs(whole.log) < 700 else times(whole, Real.of(1 / count))
+    return Real.of(whole / count) if abs(whole.log) < MAX_PLAIN_LOG else times(whole, Real.of(1 / count))
+
+
+def _block_sum(values: Signed, log: bool) -> Real:
+    """The sum of (rows,) values, in plain floats where they fit, since that loses no digits."""
+    if log:
+        return Real.of(float(values.log.sum()))
+    if abs(values.log.max()) < MAX_SUMMED_LOG:
+        return Real.of(float(values.values().sum()))
+    return Real.of(values.sum())
+
+
+class RowExpectations:
+    """E[f^order] under p, given each row's cells in turn. The rows are over `variables`."""
+
+    def __init__(self, p: Circuit, f: Circuit, order: int, given: Given | None) -> None:
+        require(p, EXPECTATION, "expect")
+        f = function_of(p, f, order)
+        p, observed = restrict(p, given)
+        self._p, self._f = aligned(p, observe(f, observed))
+        normalizer(self._p)
+        self.variables = self._p.variables
+        self._factorised = Factorised.of(self._p, self._f)
+        self._of_p = Evaluator(self._p)
+
+    @cached_property
+    def _of_product(self) -> Evaluator:
+        return Evaluator(product(self._p, self._f, "expect").over(self.variables))
+
+    def at(self, blocks: Iterable[Array]) -> Iterator[Signed]:
+        """Blocks of (rows,) expectations, from blocks of (rows, variables)."""
+        step = max(1, BLOCK_CELLS // max(len(self._p.leaves), len(self._f.graph)))
+        done = 0
+        for block in blocks:
+            for start in range(0, len(block), step):
+                yield self._at_rows(block[start : start + step], done + start + 1)
+            done += len(block)
+
+    @quiet
+    def _at_rows(self, rows: Array, first: int) -> Signed:
+        """The (rows,) expectations at (rows, variables), which messages count from `first`."""
+        joint = self._factorised.at(rows) if self._factorised else None
+        evidence = self._of_p(rows)
+        if joint is None:
+            joint = self._of_product(rows)
+        values = Signed(joint.log - evidence.log, joint.negative)
+        undefined = np.isnan(values.log) | ~evidence.nonzero
+        if undefined.any():
+            row = int(undefined.argmax())
+            if evidence.nonzero[row]:
+                raise NotTractable(f"row {first + row}: the expectation is undefined.")
+            raise NotTractable(f"row {first + row}: it has probability 0 under {self._p.source}.")
+        unlikely = evidence.log < -MAX_LOG
+        if unlikely.any():
+            row = int(unlikely.argmax())
+            raise too_unlikely(f"row {first + row}", self._p, evidence.log[row])
+        return values

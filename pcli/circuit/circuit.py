@@ -52,6 +52,11 @@ class Circuit:
     def root(self) -> int:
         return len(self.graph) - 1
 
+    @property
+    def is_trees(self) -> bool:
+        """Whether it was read from decision trees, whose own way with missing values it does not hold."""
+        return self.provenance.get("model") == "decision trees"
+
     @cached_property
     def scopes(self) -> Scopes:
         return Scopes(self.graph, self.leaves.variable)

@@ -7,6 +7,7 @@ import click
 
 import pcli
 from pcli import Circuit, TableOptions
+from pcli.analysis.rows import RowExpectations
 from pcli.cli.options import (
     TABLE,
     CircuitSource,
@@ -23,9 +24,8 @@ from pcli.cli.options import (
     unknown_option,
 )
 from pcli.cli.output import circuit_format, number_lines, write, write_circuit, write_line, write_number
-from pcli.io.tables import Unknown
+from pcli.io.tables import Unknown, read_rows
 from pcli.logic.expressions import parse
-from pcli.queries.expectations import row_expectations
 from pcli.runtime.notes import printable
 
 
@@ -117,7 +117,8 @@ def expect(
     if sum(map(bool, (rows, data, as_json))) > 1:
         raise click.UsageError("Give one table, and no --json with it.")
     if rows or data:
-        blocks = row_expectations(p, f, rows or data, order, given, table, unknown)
+        expectations = RowExpectations(p, f, order, given)
+        blocks = expectations.at(read_rows(rows or data, expectations.variables, table, unknown, optional=True))
         write((number_lines(values, log=False) for values in blocks), output)
     else:
         write_number(pcli.expect(p, f, order, given), as_json, output, query="expect")

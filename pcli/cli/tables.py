@@ -22,7 +22,7 @@ from pcli.cli.options import (
     whole,
 )
 from pcli.cli.output import number_lines, write, write_number
-from pcli.io.tables import Unknown, csv_header, csv_rows, refilled
+from pcli.io.tables import Unknown, csv_header, csv_rows, read_rows, refilled
 from pcli.queries import sampling
 
 approximate_option = click.option(
@@ -60,7 +60,7 @@ def eval_(
     """
     if as_json and not mean:
         raise click.UsageError("--json goes with --mean.")
-    blocks = rows.values_at(a, data, log, table, unknown, device)
+    blocks = rows.values_at(a, read_rows(data, a.variables, table, unknown), log, device)
     if mean:
         write_number(rows.mean(blocks, log), as_json, output, query="eval")
     else:
@@ -144,6 +144,6 @@ def predict(
 
     Example: pcli predict summer.pc days.csv --target sky
     """
-    names, blocks = filling.predictions(p, data, target, given, table, unknown)
+    names, blocks = filling.predictions(p, read_rows(data, p.variables, table, unknown, unread=[target]), target, given)
     lines = (csv_rows([Variable(name) for name in names], block) for block in blocks)
     write(chain([csv_header(names) + next(lines, b"")], lines), output)

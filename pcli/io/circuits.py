@@ -20,7 +20,7 @@ from pcli.leaves.variables import Variable
 from pcli.runtime.notes import note
 from pcli.runtime.resources import max_edges, max_memory
 from pcli_formats import circuits, hdf5, streams
-from pcli_formats.record import TREES, Group, ReadOptions, Record
+from pcli_formats.record import Group, ReadOptions, Record
 
 if TYPE_CHECKING:
     from pcli_formats.text.maps import Map
@@ -59,11 +59,6 @@ def parse_map(text: str) -> "Map":
 
     with translated_errors():
         return maps.parse(text)
-
-
-def is_trees(circuit: Circuit) -> bool:
-    """Whether the circuit was read from decision trees, whose own way with missing values it does not hold."""
-    return TREES.items() <= circuit.provenance.items()
 
 
 def to_bytes(circuit: Circuit) -> bytes:

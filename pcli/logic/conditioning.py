@@ -1,7 +1,9 @@
 """Conditioning on a formula."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from pcli.operations.products import product
 from pcli.operations.sums import STRUCTURAL
 from pcli.runtime.errors import NotTractable
 
+Given: TypeAlias = str | Mapping[str, Any] | Circuit  # a formula, values by name, or a logical circuit
 MAX_LOG = 1e8  # a logarithm of this size has eight digits left after the point
 
 
@@ -24,7 +27,7 @@ def too_unlikely(evidence: str, circuit: Circuit, log: float) -> NotTractable:
     )
 
 
-def condition(circuit: Circuit, given: str) -> Circuit:
+def condition(circuit: Circuit, given: Given | None) -> Circuit:
     """The normalised conditional of a decomposable, non-negative circuit, in O(|p|) for each box of the formula.
 
     `V = 2.5` observes a real variable, which leaves the scope. Determinism is kept.
@@ -32,12 +35,12 @@ def condition(circuit: Circuit, given: str) -> Circuit:
     return normalize(restrict(circuit, given)[0])
 
 
-def conditional(circuit: Circuit, given: str) -> Circuit:
+def conditional(circuit: Circuit, given: Given) -> Circuit:
     """`condition`, for integrals."""
     return normalize(restrict(circuit, given, to_the_float=False)[0])
 
 
-def restrict(circuit: Circuit, given: str | None, to_the_float: bool = True) -> tuple[Circuit, dict[str, float]]:
+def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -> tuple[Circuit, dict[str, float]]:
     """The conditional before it is normalised, and the observed values by name.
 
     `to_the_float` is for values at points. Integrals go without, since it gives a bound the mass of one float's width.
@@ -45,6 +48,7 @@ def restrict(circuit: Circuit, given: str | None, to_the_float: bool = True) -> 
     if given is None:
         return circuit, {}
     require(circuit, DISTRIBUTION, "conditioning")
+    assert isinstance(given, str)
     formula, observed = formulas.parse(given, circuit.variables, observing=True)
     names = {circuit.variables[variable].name: value for variable, value in observed.items()}
     result = observe(circuit, names)

@@ -1,44 +1,58 @@
 """Changes of variables, pushed down to the leaves (the flow paper's Theorem 1)."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.inference.requirements import TRANSFORM, require
-from pcli.io.circuits import parse_map
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find
 from pcli.runtime.errors import BadInput, NotTractable
 
 
-def transform(circuit: Circuit, *maps: str) -> Circuit:
-    """The density p(g(v))·|g′(v)|, with the same graph, mass and properties.
+@dataclass(frozen=True)
+class Map:
+    """g(v) = matrix·v + shift of the named variables, or a spline of one if there are knots."""
 
-    Each map reads 'V = affine scale=S shift=B' or 'V = spline x=… y=… slopes=… lambdas=…'. A map of several
-    variables, 'V,V = affine matrix=…', must be diagonal: any other is not τ-decomposable (Lemmas 1 and 2).
-    """
+    names: list[str]
+    matrix: Array  # (names, names)
+    shift: Array  # (names,)
+    knots: Array | None = None  # (knots, 4): x, y, slope and lambda
+
+
+def transform(circuit: Circuit, maps: Iterable[Map]) -> Circuit:
+    """The density p(g(v))·|g′(v)|, with the same graph, mass and properties."""
     require(circuit, TRANSFORM, "transform")
-    leaves, reals = circuit.leaves, circuit.leaves.batch(RealLeaves)
-    for names, matrix, shift, knots in map(parse_map, maps):
-        variables = find(circuit.variables, names)
-        for name in (name for name, at in zip(names, variables) if circuit.variables[at].states):
-            raise BadInput(f"{name} is categorical, and only real variables can be transformed.")
-        for row, column in np.argwhere(matrix - np.diag(matrix.diagonal()))[:1]:
-            raise NotTractable(
-                f"this map is not τ-decomposable (tau-decomposable): it makes {names[row]} depend on {names[column]}, which the "
-                f"products of {circuit.source} keep apart, so the result would not be decomposable. Map each variable by "
-                "itself, or transform the table and learn from that."
-            )
-        if not matrix.diagonal().all():
-            raise BadInput("a map with the scale 0 cannot be inverted.")
-        for variable, scale, offset in zip(variables, matrix.diagonal(), shift):
-            on = reals.variable == variable
-            own = reals.take(np.flatnonzero(on)).compact()
-            name = circuit.variables[variable].name
-            moved = own.through_affine(scale, offset, name) if knots is None else own.through_spline(knots, name)
-            reals = RealLeaves.join([moved, reals.take(np.flatnonzero(~on))]).take(
-                np.argsort(np.argsort(~on, kind="stable"))
-            )
+    reals = circuit.leaves.batch(RealLeaves)
+    for g in maps:
+        variables = find(circuit.variables, g.names)
+        _require_separable(circuit, g, variables)
+        for name, variable, scale, shift in zip(g.names, variables, g.matrix.diagonal(), g.shift):
+            chosen = reals.variable == variable
+            own = reals.take(np.flatnonzero(chosen)).compact()
+            others = reals.take(np.flatnonzero(~chosen))
+            moved = own.through_affine(scale, shift, name) if g.knots is None else own.through_spline(g.knots, name)
+            chosen_first = np.argsort(~chosen, kind="stable")
+            reals = RealLeaves.join([moved, others]).take(np.argsort(chosen_first))
     known = {name: verdict for name, verdict in circuit.known.items() if verdict}
-    return replace(circuit, leaves=leaves.with_batch(reals.compact()), known=known, provenance={})
+    return replace(circuit, leaves=circuit.leaves.with_batch(reals.compact()), known=known, provenance={})
+
+
+def _require_separable(circuit: Circuit, g: Map, variables: list[int]) -> None:
+    """The map must be invertible, and diagonal: any other is not τ-decomposable (Lemmas 1 and 2)."""
+    for name, variable in zip(g.names, variables):
+        if not circuit.variables[variable].is_real:
+            raise BadInput(f"{name} is categorical, and only real variables can be transformed.")
+    off_diagonal = np.argwhere(g.matrix - np.diag(g.matrix.diagonal()))
+    if len(off_diagonal):
+        row, column = off_diagonal[0]
+        raise NotTractable(
+            f"this map is not τ-decomposable (tau-decomposable): it makes {g.names[row]} depend on {g.names[column]}, "
+            f"which the products of {circuit.source} keep apart, so the result would not be decomposable. "
+            "Map each variable by itself, or transform the table and learn from that."
+        )
+    if not g.matrix.diagonal().all():
+        raise BadInput("a map with the scale 0 cannot be inverted.")

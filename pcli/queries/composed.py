@@ -9,7 +9,7 @@ from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import SUPPORT, is_natural, require
 from pcli.leaves.variables import nearest, union
-from pcli.logic.conditioning import conditional
+from pcli.logic.conditioning import Given, conditional
 from pcli.logic.expressions import Node, parse
 from pcli.logic.tokens import pointing
 from pcli.operations import logarithms
@@ -24,7 +24,7 @@ class _Pointed(NotTractable):
 
 
 def query(
-    expression: str, circuits: Mapping[str, Circuit] | None = None, given: str | None = None, **named: Circuit
+    expression: str, circuits: Mapping[str, Circuit] | None = None, given: Given | None = None, **named: Circuit
 ) -> Real | Circuit:
     """The value of an expression in `+ - * / **`, `log`, `exp`, `support` and `integral`, on the circuits as they are.
 

@@ -8,7 +8,7 @@ from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit, aligned
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import listing, union
-from pcli.logic.conditioning import conditional
+from pcli.logic.conditioning import Given, conditional
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
 from pcli.queries.algebra import Expression, times
@@ -26,7 +26,7 @@ class Options(TypedDict, total=False):
     raw: bool  # apply the formula to the circuits as they are
     restricted: bool  # integrate over the common support only
     bits: bool
-    given: str | None  # a formula on which every distribution is conditioned
+    given: Given | None  # a formula on which every distribution is conditioned
     estimate: int | None  # a Monte Carlo value from this many samples, instead of the exact one
     seed: int
 

@@ -13,10 +13,9 @@ from pcli.circuit.rewrite import lowered
 from pcli.inference import descent
 from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
 from pcli.inference.signs import non_negative
-from pcli.io.tables import Columns, as_columns
 from pcli.leaves.family import Visits
 from pcli.leaves.variables import Variables, find
-from pcli.logic.conditioning import restrict
+from pcli.logic.conditioning import Given, restrict
 from pcli.operations.marginals import normalizer
 from pcli.runtime.errors import BadInput, NotTractable
 from pcli.runtime.parallel import in_order
@@ -40,12 +39,7 @@ def finite_logs(values: Signed) -> Array:
     return np.where(values.log < np.inf, values.log, -np.inf)
 
 
-def sample(p: Circuit, n: int, seed: int = 0, given: str | None = None, device: str = "cpu") -> Columns:
-    """`n` independent draws, exact also under a condition, as a mapping from names to columns."""
-    return as_columns(p.variables, np.concatenate([np.zeros((0, len(p.variables))), *draws(p, n, seed, given, device)]))
-
-
-def draws(p: Circuit, n: int, seed: int = 0, given: str | None = None, device: str = "cpu") -> Iterator[Array]:
+def draws(p: Circuit, n: int, seed: int = 0, given: Given | None = None, device: str = "cpu") -> Iterator[Array]:
     """Blocks of rows. Each block has its own random numbers, so threads change nothing."""
     if min(n, seed) < 0:
         raise BadInput("the number of samples and the seed cannot be negative.")
@@ -78,15 +72,7 @@ def _widened(rows: Array, circuit: Circuit, variables: Variables, observed: dict
     return wide
 
 
-def most_probable(p: Circuit, given: str | None = None, approximate: bool = False) -> Columns:
-    """The most probable state of a deterministic circuit, as one row (the flow paper's Lemma 3).
-
-    With `approximate` any circuit is taken, and the result is the best state of its largest term.
-    """
-    return as_columns(p.variables, best_row(p, given, approximate))
-
-
-def best_row(p: Circuit, given: str | None, approximate: bool) -> Array:
+def best_row(p: Circuit, given: Given | None, approximate: bool) -> Array:
     circuit, observed = restrict(p, given)
     require_mixture(circuit, "map")
     rows = Maximizer(circuit, approximate).fill(np.full((1, len(circuit.variables)), np.nan))

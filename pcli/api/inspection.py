@@ -1,0 +1,5 @@
+"""What a circuit is."""
+
+from pcli.queries.inspection import check, info
+
+__all__ = ["check", "info"]

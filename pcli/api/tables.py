@@ -1,0 +1,147 @@
+"""Functions that read or return a table."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import get_args
+
+import numpy as np
+
+from pcli.analysis import filling, rows
+from pcli.analysis.filling import Method
+from pcli.api.arguments import (
+    CircuitLike,
+    Condition,
+    as_choice,
+    as_circuit,
+    as_condition,
+    as_data,
+    as_flag,
+    as_table_options,
+    as_text,
+    as_whole,
+)
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
+from pcli.io.tables import Columns, Data, TableOptions, Unknown, as_columns, read_rows
+from pcli.leaves.variables import Variables
+from pcli.queries import sampling
+
+__all__ = ["eval", "expect_rows", "impute", "map", "predict", "sample"]
+
+
+def eval(
+    circuit: CircuitLike,
+    data: Data,
+    log: bool = False,
+    table: TableOptions | None = None,
+    unknown: Unknown = "error",
+    device: str = "cpu",
+) -> Array:
+    """The circuit's value as it is, or its logarithm, at each row: an array of shape (rows,).
+
+    An empty cell is integrated out.
+    """
+    circuit = as_circuit(circuit, "circuit")
+    log = as_flag(log, "log")
+    blocks = _blocks(data, circuit.variables, table, unknown)
+    values = _joined(rows.values_at(circuit, blocks, log, as_text(device, "device")))
+    return values.log if log else values.values()
+
+
+def sample(p: CircuitLike, n: int, seed: int = 0, given: Condition | None = None, device: str = "cpu") -> Columns:
+    """`n` independent draws, exact also under a condition, as a mapping from names to columns."""
+    p = as_circuit(p, "p")
+    blocks = sampling.draws(p, as_whole(n, "n"), as_whole(seed, "seed"), as_condition(given), as_text(device, "device"))
+    return as_columns(p.variables, _stacked(blocks, len(p.variables)))
+
+
+def map(p: CircuitLike, given: Condition | None = None, approximate: bool = False) -> Columns:
+    """The most probable state of a deterministic circuit, as one row (the flow paper's Lemma 3).
+
+    With `approximate` any circuit is taken, and the result is the best state of its largest term.
+    """
+    p = as_circuit(p, "p")
+    return as_columns(p.variables, sampling.best_row(p, as_condition(given), as_flag(approximate, "approximate")))
+
+
+def impute(
+    p: CircuitLike,
+    data: Data,
+    method: Method = "mean",
+    seed: int = 0,
+    given: Condition | None = None,
+    approximate: bool = False,
+    table: TableOptions | None = None,
+    unknown: Unknown = "error",
+) -> Columns:
+    """The columns of p's variables with their gaps filled.
+
+    "mean" gives each gap its conditional mean or likeliest state; "map" and "sample" fill a row's gaps jointly.
+    """
+    imputer = filling.Imputer(
+        as_circuit(p, "p"),
+        as_choice(method, "method", get_args(Method)),
+        as_whole(seed, "seed"),
+        as_condition(given),
+        as_flag(approximate, "approximate"),
+    )
+    variables = imputer.circuit.variables
+    filled = (imputer(block) for block in _blocks(data, variables, table, unknown))
+    return as_columns(variables, _stacked(filled, len(variables)))
+
+
+def predict(
+    p: CircuitLike,
+    data: Data,
+    target: str,
+    given: Condition | None = None,
+    table: TableOptions | None = None,
+    unknown: Unknown = "error",
+) -> Columns:
+    """The target given each row's other cells: a column for each state's probability, or "mean" and "std"."""
+    p = as_circuit(p, "p")
+    target = as_text(target, "target")
+    blocks = _blocks(data, p.variables, table, unknown, unread=[target])
+    names, predicted = filling.predictions(p, blocks, target, as_condition(given))
+    return dict(zip(names, _stacked(predicted, len(names)).T))
+
+
+def expect_rows(
+    p: CircuitLike,
+    f: CircuitLike,
+    data: Data,
+    order: int = 1,
+    given: Condition | None = None,
+    table: TableOptions | None = None,
+    unknown: Unknown = "error",
+) -> Array:
+    """E[f^order] given each row's cells, of shape (rows,): a prediction from partly missing features.
+
+    A column that the table lacks is all gaps, so the target need not be there.
+    """
+    expectations = rows.RowExpectations(
+        as_circuit(p, "p"), as_circuit(f, "f"), as_whole(order, "the order", least=1), as_condition(given)
+    )
+    blocks = _blocks(data, expectations.variables, table, unknown, optional=True)
+    return _joined(expectations.at(blocks)).values()
+
+
+def _blocks(
+    data: Data,
+    variables: Variables,
+    table: TableOptions | None,
+    unknown: Unknown,
+    unread: Collection[str] = (),
+    optional: bool = False,
+) -> Iterator[Array]:
+    """Blocks of (rows, variables)."""
+    return read_rows(as_data(data), variables, as_table_options(table), unknown, unread, optional)
+
+
+def _stacked(blocks: Iterable[Array], columns: int) -> Array:
+    """One (rows, columns) array, also from no blocks."""
+    return np.concatenate([np.zeros((0, columns)), *blocks])
+
+
+def _joined(blocks: Iterable[Signed]) -> Signed:
+    """One (rows,) array, also from no blocks."""
+    return Signed.join([Signed.ones(0), *blocks])
