@@ -50,6 +50,7 @@ def chain_kld(variables, states):
 def ensemble_expectation(trees):
     from pcli.io.circuits import from_record
     from pcli_formats.foreign.trees import Tree, ensemble
+    from pcli_formats.variables import Variable
 
     rng, p = np.random.default_rng(0), Einsum(8, 10, 10).in_pcli()
     left = [2 * node + 1 if node < 31 else -1 for node in range(63)]
@@ -57,7 +58,7 @@ def ensemble_expectation(trees):
         Tree(left, np.add(left, 1), rng.integers(8, size=63), rng.normal(size=63), rng.normal(size=63))
         for _ in range(trees)
     ]
-    f = from_record(ensemble([(name, ()) for name in p.names], forest, 0.0), "the trees")
+    f = from_record(ensemble([Variable.real(name) for name in p.names], forest, 0.0), "the trees")
     return (lambda: pcli.expect(p, f),)
 
 

@@ -12,44 +12,44 @@ from pcli_formats.errors import FormatError, TooLarge
 from pcli_formats.record import Array
 
 MAGIC = b"\x89HDF\r\n\x1a\n"
+CHUNK_BYTES = 1 << 22  # a filter copies a chunk at a time; smaller chunks take less memory and more calls
 
 
 def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
-    """Through memory, which serves pipes and takes no lock on a shared file system."""
+    """A file's content, for arrays of any shape. Memory serves pipes, and takes no lock on a shared file system."""
     import h5py
 
     checksums = {key: _checksum(array) for key, array in arrays.items()}
     text = json.dumps({**header, "checksums": checksums}, ensure_ascii=False).encode(errors="surrogatepass")
     buffer = io.BytesIO()
-    # This version of the library checksums its own structures, and the two filters guard the data.
+    # This version of the library checksums its own structures.
     with h5py.File(buffer, "w", libver=("v110", "v110"), track_times=False) as file:
-        file.attrs["format"], file.attrs["version"] = np.bytes_(kind), version
+        file.attrs["format"] = np.bytes_(kind)
+        file.attrs["version"] = version
         for key, array in {"header": np.frombuffer(text, np.uint8), **arrays}.items():
-            rows = max(1, min(len(array), (1 << 22) // max(1, array[:1].nbytes)))
-            filters = {
-                "chunks": (rows, *array.shape[1:]),
-                "fletcher32": True,
-                "compression": "gzip",
-                "compression_opts": 0,
-            }
-            file.create_dataset(key, data=array, track_times=False, **(filters if array.size else {}))
+            file.create_dataset(key, data=array, track_times=False, **_filters(array))
     return buffer.getvalue()
 
 
+def _filters(array: Array) -> dict[str, Any]:
+    """The two filters that guard the data of an array (rows, …). HDF5 takes none for an empty one."""
+    if not array.size:
+        return {}
+    row_bytes = array[:1].nbytes
+    rows = max(1, min(len(array), CHUNK_BYTES // row_bytes))
+    return {"chunks": (rows, *array.shape[1:]), "fletcher32": True, "compression": "gzip", "compression_opts": 0}
+
+
 def unpack(data: bytes, name: str, kind: str, newest: int, limit: int) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header, and the arrays in the shapes that they were stored in. Together they may take `limit` bytes."""
     import h5py
 
     if not MAGIC.startswith(data[: len(MAGIC)]):
         raise FormatError(f"{name}: is no {kind}.")
-    key = "/"
+    key = "/"  # what is being read, for the message
     try:
         with h5py.File(io.BytesIO(data), "r") as file:
-            if file.attrs.get("format") != kind.encode():
-                raise FormatError(f"{name}: is an HDF5 file, but its attribute 'format' does not say '{kind}'.")
-            if not 1 <= (version := int(file.attrs["version"])) <= newest:
-                raise FormatError(
-                    f"{name}: has format version {version}, and this pcli reads up to {newest}. Upgrade pcli."
-                )
+            _check_attributes(file.attrs, name, kind, newest)
             arrays = {}
             for key in file:
                 arrays[key] = read_dataset(file, key, name, limit)
@@ -61,17 +61,28 @@ def unpack(data: bytes, name: str, kind: str, newest: int, limit: int) -> tuple[
         raise
     except Exception as error:  # h5py maps the library's errors to half a dozen kinds
         raise FormatError(f"{name}: {key}: the HDF5 file is damaged or truncated ({error}).") from None
-    for key in {*checksums, *arrays} if "checksums" in header else ():
-        if key not in arrays or checksums.get(key) != _checksum(arrays[key]):
-            raise FormatError(f"{name}: {key}: does not match its checksum, so the file was damaged or edited.")
+    if "checksums" in header:
+        for key in [*arrays, *(checksums.keys() - arrays.keys())]:
+            if key not in arrays or checksums.get(key) != _checksum(arrays[key]):
+                raise FormatError(f"{name}: {key}: does not match its checksum, so the file was damaged or edited.")
     return header, arrays
 
 
+def _check_attributes(attributes: Mapping[str, Any], name: str, kind: str, newest: int) -> None:
+    if attributes.get("format") != kind.encode():
+        raise FormatError(f"{name}: is an HDF5 file, but its attribute 'format' does not say '{kind}'.")
+    version = int(attributes["version"])
+    if not 1 <= version <= newest:
+        raise FormatError(f"{name}: has format version {version}, and this pcli reads up to {newest}. Upgrade pcli.")
+
+
 def read_dataset(file: Any, key: str, name: str, limit: int) -> Array:
-    """A numeric dataset that lies in this very file. Links and virtual datasets would read others, or give zeros."""
+    """Numbers, in any shape, that lie in this very file. Links and virtual datasets would read others, or give zeros."""
     import h5py
 
-    if not isinstance(file.get(key, getlink=True), h5py.HardLink) or not isinstance(dataset := file[key], h5py.Dataset):
+    is_link = not isinstance(file.get(key, getlink=True), h5py.HardLink)
+    dataset = None if is_link else file[key]
+    if dataset is None or not isinstance(dataset, h5py.Dataset):
         raise FormatError(f"{name}: {key}: is a link or a group, where a plain dataset is needed.")
     if dataset.is_virtual or dataset.external:
         raise FormatError(f"{name}: {key}: keeps its data in external or virtual storage, which is not read.")
@@ -85,4 +96,5 @@ def read_dataset(file: Any, key: str, name: str, limit: int) -> Array:
 
 
 def _checksum(array: Array) -> int:
+    """The CRC-32 of the bytes of an array of any shape."""
     return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

@@ -7,30 +7,65 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli_formats.errors import TooLarge
-from pcli_formats.record import DENSE, LEAF, PRODUCT, SUM, Array, Group, Record, offsets_of
+from pcli_formats.record import (
+    CONSTANT_COLUMN,
+    DENSE,
+    EVERYWHERE,
+    KNOT_COLUMNS,
+    LEAF,
+    LOGARITHM_ROWS,
+    NO_FLOW,
+    PRODUCT,
+    SUM,
+    Array,
+    Group,
+    Interval,
+    Knot,
+    Record,
+    offsets_of,
+)
+from pcli_formats.variables import Variable
 
-Knot = tuple[float, float, float, float]
-MAX_ENTRIES = 200_000_000  # over all categorical leaves; a short line can ask for a long table
+MAX_ENTRIES = 200_000_000  # 1.6 GB of float64 over all leaves, since a short line can ask for a long array
+
+
+class Flow(NamedTuple):
+    """base(g(x))·g′(x), for the spline g through the knots."""
+
+    base: int
+    knots: Sequence[Knot]
+    coefficients: Sequence[float] = ()  # of a polynomial or exponential base
 
 
 class Monomial(NamedTuple):
     """exp(constant)·∏ |flow|^power."""
 
     constant: float
-    powers: dict[int, float]
+    powers: dict[int, float]  # by flow
 
 
-class _Real(NamedTuple):
-    low: float
-    high: float
-    negative: bool
-    rows: Sequence[Monomial]
-    odd: frozenset[int]
+class RealLeaf(NamedTuple):
+    """The first monomial times the logarithms of the others, on an interval."""
+
+    interval: Interval = EVERYWHERE
+    rows: Sequence[Monomial] = (Monomial(0.0, {}),)
+    negative: bool = False
+    odd: frozenset[int] = frozenset()  # the flows whose signs multiply the leaf
+
+    def flows(self) -> list[int]:
+        """Each flow once, in order of appearance."""
+        return list(dict.fromkeys(flow for row in self.rows for flow in row.powers))
+
+
+def log_of(magnitude: float) -> float:
+    return math.log(magnitude) if magnitude else -math.inf
 
 
 class Draft:
+    """A method that adds a variable, a flow or a unit returns its number."""
+
     def __init__(self) -> None:
-        self.variables: list[tuple[str, tuple[str, ...]]] = []
+        self.variables: list[Variable] = []
         self.labels: list[str] = []
         self._kinds: list[int] = []
         self._counts: list[int] = []
@@ -40,21 +75,25 @@ class Draft:
         self._leaf_variables: list[int] = []
         self._log_entries: list[float] = []
         self._negative_entries: list[bool] = []
-        self._reals: list[_Real] = []
-        self._flows: list[tuple[int, Sequence[Knot], Sequence[float]]] = []
+        self._real_leaves: list[RealLeaf] = []
+        self._flows: list[Flow] = []
         self._groups: list[Group] = []
 
-    def variable(self, name: str, states: Sequence[str] = ()) -> int:
-        self.variables.append((name, tuple(states)))
+    def variable(self, variable: Variable) -> int:
+        self.variables.append(variable)
         return len(self.variables) - 1
 
-    def _unit(self, kind: int, count: int = 0) -> int:
+    def flow(self, flow: Flow) -> int:
+        self._flows.append(flow)
+        return len(self._flows) - 1
+
+    def _unit(self, kind: int, edges: int = 0) -> int:
         self._kinds.append(kind)
-        self._counts.append(count)
+        self._counts.append(edges)
         self.labels.append("")
         return len(self._kinds) - 1
 
-    def table(self, variable: int, logs: Sequence[float], negative: Sequence[bool] = ()) -> int:
+    def categorical(self, variable: int, logs: Sequence[float], negative: Sequence[bool] = ()) -> int:
         if len(self._log_entries) + len(logs) > MAX_ENTRIES:
             raise TooLarge(f"the categorical leaves hold more values than the limit of {MAX_ENTRIES:,}")
         self._leaf_variables.append(variable)
@@ -63,68 +102,53 @@ class Draft:
         return self._unit(LEAF)
 
     def indicator(self, variable: int, *states: int) -> int:
-        logs = [-math.inf] * len(self.variables[variable][1])
+        logs = [-math.inf] * len(self.variables[variable].states)
         for state in states:
             logs[state] = 0.0
-        return self.table(variable, logs)
+        return self.categorical(variable, logs)
 
-    def flow(self, base: int, knots: Sequence[Knot], coefficients: Sequence[float] = ()) -> int:
-        self._flows.append((base, knots, coefficients))
-        return len(self._flows) - 1
-
-    def real(
-        self,
-        variable: int,
-        interval: tuple[float, float],
-        rows: Sequence[Monomial] = (Monomial(0.0, {}),),
-        negative: bool = False,
-        odd: frozenset[int] = frozenset(),
-    ) -> int:
-        """The first monomial times the logarithms of the others, on an interval."""
+    def real(self, variable: int, leaf: RealLeaf) -> int:
         self._leaf_variables.append(variable)
-        self._reals.append(_Real(*interval, negative, rows, odd))
+        self._real_leaves.append(leaf)
         return self._unit(LEAF)
 
-    def sum(
-        self, inputs: Sequence[int], logs: Sequence[float] = (), negative: Sequence[bool] = (), kind: int = SUM
-    ) -> int:
+    def sum(self, inputs: Sequence[int], logs: Sequence[float] = (), negative: Sequence[bool] = ()) -> int:
+        """Weights that are not given are 1."""
         self._inputs += inputs
         self._log_weights += logs or [0.0] * len(inputs)
         self._negative_weights += negative or [False] * len(inputs)
-        return self._unit(kind, len(inputs))
+        return self._unit(SUM, len(inputs))
 
     def weighted(self, inputs: Sequence[int], weights: Sequence[float]) -> int:
-        return self.sum(inputs, [math.log(abs(w)) if w else -math.inf for w in weights], [w < 0 for w in weights])
+        """A sum whose weights are plain numbers."""
+        logs = [log_of(abs(weight)) for weight in weights]
+        return self.sum(inputs, logs, [weight < 0 for weight in weights])
 
     def product(self, inputs: Sequence[int]) -> int:
-        return self.sum(inputs, kind=PRODUCT)
+        self._inputs += inputs
+        self._log_weights += [0.0] * len(inputs)
+        self._negative_weights += [False] * len(inputs)
+        return self._unit(PRODUCT, len(inputs))
 
     def block(self, kind: int, inputs: Array, logs: Array | None = None) -> Array:
-        """A sum or a product for each row of a matrix."""
+        """Sums or products (units,), for inputs (units, edges) and as many log weights."""
+        count, edges = inputs.shape
         self._inputs += inputs.ravel().tolist()
         self._log_weights += [0.0] * inputs.size if logs is None else logs.ravel().tolist()
         self._negative_weights += [False] * inputs.size
-        return np.array([self._unit(kind, inputs.shape[1]) for _ in inputs], np.int64)
+        return np.array([self._unit(kind, edges) for _ in range(count)], np.int64)
 
     def dense(self, left: Sequence[int], right: Sequence[int], factors: Sequence[Array]) -> list[int]:
-        self._groups.append(Group(len(self._kinds), np.array(left), np.array(right), tuple(factors)))
-        return [self._unit(DENSE) for _ in range(math.prod(len(factor) for factor in factors))]
+        """A group of dense sums, for factors of the shape (O, I, J) or (O, I)."""
+        group = Group(len(self._kinds), np.array(left), np.array(right), tuple(factors))
+        self._groups.append(group)
+        return [self._unit(DENSE) for _ in range(group.size)]
 
     def record(self, root: int) -> Record:
         if root != len(self._kinds) - 1:
-            self.product([root])
-        reals = self._reals
-        used = [list(dict.fromkeys(flow for row in real.rows for flow in row.powers)) for real in reals]
-        slots, rows = max(map(len, used), default=0), max((len(real.rows) for real in reals), default=1)
-        if len(reals) * rows * (slots + 1) > MAX_ENTRIES:
-            raise TooLarge(f"the real leaves hold more exponents than the limit of {MAX_ENTRIES:,}")
-        factors, odd = np.full((len(reals), slots), -1), np.zeros((len(reals), slots), bool)
-        exponents = np.zeros((len(reals), rows, 1 + slots))
-        exponents[:, 1:, 0] = 1
-        for leaf, (real, flows) in enumerate(zip(reals, used)):
-            factors[leaf, : len(flows)], odd[leaf, : len(flows)] = flows, [flow in real.odd for flow in flows]
-            for r, row in enumerate(real.rows):
-                exponents[leaf, r, : 1 + len(flows)] = [row.constant, *(row.powers.get(flow, 0.0) for flow in flows)]
+            self.product([root])  # the output has to be the last unit
+        factors, odd, exponents = _padded(self._real_leaves)
+        knots = [knot for flow in self._flows for knot in flow.knots]
         return Record(
             variables=self.variables,
             kinds=np.array(self._kinds, np.int8),
@@ -135,16 +159,36 @@ class Draft:
             leaf_variables=np.array(self._leaf_variables, np.int64),
             log_entries=np.array(self._log_entries, float),
             negative_entries=np.array(self._negative_entries, bool),
-            intervals=np.array([(real.low, real.high) for real in reals], float).reshape(-1, 2),
-            negative_leaves=np.array([real.negative for real in reals], bool),
+            intervals=np.array([leaf.interval for leaf in self._real_leaves], float).reshape(-1, 2),
+            negative_leaves=np.array([leaf.negative for leaf in self._real_leaves], bool),
             factors=factors,
             odd=odd,
             exponents=exponents,
-            bases=np.array([base for base, _, _ in self._flows], np.int8),
-            knot_offsets=offsets_of([len(knots) for _, knots, _ in self._flows]),
-            knots=np.array([knot for _, knots, _ in self._flows for knot in knots], float).reshape(-1, 4),
-            term_offsets=offsets_of([len(terms) for _, _, terms in self._flows]),
-            coefficients=np.array([term for _, _, terms in self._flows for term in terms], float),
+            bases=np.array([flow.base for flow in self._flows], np.int8),
+            knot_offsets=offsets_of([len(flow.knots) for flow in self._flows]),
+            knots=np.array(knots, float).reshape(-1, len(KNOT_COLUMNS)),
+            term_offsets=offsets_of([len(flow.coefficients) for flow in self._flows]),
+            coefficients=np.array([term for flow in self._flows for term in flow.coefficients], float),
             groups=self._groups,
             labels=self.labels,
         )
+
+
+def _padded(leaves: Sequence[RealLeaf]) -> tuple[Array, Array, Array]:
+    """A record's `factors` and `odd`, both (leaves, slots), and its `exponents` (leaves, rows, 1 + slots)."""
+    used = [leaf.flows() for leaf in leaves]
+    slots = max(map(len, used), default=0)
+    rows = max((len(leaf.rows) for leaf in leaves), default=1)
+    if len(leaves) * rows * (1 + slots) > MAX_ENTRIES:
+        raise TooLarge(f"the real leaves hold more exponents than the limit of {MAX_ENTRIES:,}")
+    factors = np.full((len(leaves), slots), NO_FLOW)
+    odd = np.zeros((len(leaves), slots), bool)
+    exponents = np.zeros((len(leaves), rows, 1 + slots))
+    exponents[:, LOGARITHM_ROWS, CONSTANT_COLUMN] = 1
+    for at, (leaf, flows) in enumerate(zip(leaves, used)):
+        factors[at, : len(flows)] = flows
+        odd[at, : len(flows)] = [flow in leaf.odd for flow in flows]
+        for row, monomial in enumerate(leaf.rows):
+            powers = [monomial.powers.get(flow, 0.0) for flow in flows]
+            exponents[at, row, : 1 + len(flows)] = [monomial.constant, *powers]
+    return factors, odd, exponents

@@ -1,16 +1,19 @@
 """pcli's HDF5 circuit files. docs/hdf5-format.md is the specification."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from pcli_formats import container
 from pcli_formats.errors import FormatError
-from pcli_formats.record import Array, Group, Record, offsets_of
+from pcli_formats.record import Array, Group, ReadOptions, Record, offsets_of, side_sizes
 from pcli_formats.validation import Invalid, need, validate
+from pcli_formats.variables import Variable
 
-KIND, VERSION = "pcli circuit", 1
+KIND = "pcli circuit"
+VERSION = 1  # of the specification
 # Each dataset's type, and what stands for it when it is left out for being empty.
 DATASETS: dict[str, Array] = {
     "kinds": np.zeros(0, np.int8),
@@ -37,81 +40,133 @@ DENSE_DATASETS: dict[str, Array] = {
     "dense_inputs": np.zeros(0, np.int64),
     "dense_weights": np.zeros(0),
 }
+# A row of `dense_shapes` is (first unit, O, I, J), with J = 0 for a factor of two axes. These are their least values.
+LEAST_DENSE_SHAPE = (0, 1, 1, 0)
 
 
 def write(record: Record) -> bytes:
     header = {
-        "variables": [{"name": name, "states": list(states) or None} for name, states in record.variables],
+        "variables": [_entry(variable) for variable in record.variables],
         "properties": record.properties,
         "provenance": record.provenance,
     }
-    arrays = {key: getattr(record, key) for key in DATASETS} | _flat(record.groups)
+    arrays = {key: getattr(record, key) for key in DATASETS} | _dense_datasets(record.groups)
     empty = DATASETS | DENSE_DATASETS
     stored = {key: _narrow(array) for key, array in arrays.items() if len(array) > len(empty[key])}
     return container.pack(KIND, VERSION, header, stored)
 
 
+def _entry(variable: Variable) -> dict[str, Any]:
+    return {"name": variable.name, "states": None if variable.is_real else list(variable.states)}
+
+
 def _narrow(array: Array) -> Array:
+    """The same values and shape, in the type that they are stored in."""
     if array.dtype == bool:
         return array.astype(np.uint8)
-    return array.astype(np.int32) if array.dtype == np.int64 and array.max(initial=0) < 2**31 else array
+    if array.dtype == np.int64 and array.max(initial=0) <= np.iinfo(np.int32).max:
+        return array.astype(np.int32)
+    return array
 
 
-def _flat(groups: list[Group]) -> dict[str, Array]:
+def _dense_datasets(groups: list[Group]) -> dict[str, Array]:
+    """The groups' shapes (factors, 4), inputs (inputs,) and weights (weights,)."""
     if not groups:
         return {}
+    shapes = []
+    for group in groups:
+        for factor in group.factors:
+            sizes = factor.shape if factor.ndim == 3 else (*factor.shape, 0)
+            shapes.append((group.first, *sizes))
     return {
-        "dense_shapes": np.array([(group.first, *factor.shape, 0)[:4] for group in groups for factor in group.factors]),
+        "dense_shapes": np.array(shapes),
         "dense_inputs": np.concatenate([side for group in groups for side in (group.left, group.right)]),
         "dense_weights": np.concatenate([factor.ravel() for group in groups for factor in group.factors]),
     }
 
 
-def read(data: bytes, name: str, limit: int) -> Record:
-    header, stored = container.unpack(data, name, KIND, VERSION, limit)
+def read(data: bytes, name: str, options: ReadOptions) -> Record:
+    header, stored = container.unpack(data, name, KIND, VERSION, options.limit)
     try:
-        arrays = {}
-        for key, empty in (DATASETS | DENSE_DATASETS).items():
-            array = stored.get(key, empty)
-            need(
-                array.ndim == empty.ndim and (array.dtype.kind != "f" or empty.dtype.kind == "f"),
-                key,
-                "has the wrong type",
-            )
-            arrays[key] = array.astype(empty.dtype, copy=False)
-            need(array.dtype == empty.dtype or (arrays[key] == array).all(), key, "holds a value out of range")
-        groups = _groups(*(arrays.pop(key) for key in DENSE_DATASETS))
-        record = Record(_variables(header), groups=groups, **arrays)  # type: ignore[arg-type]
-        properties, provenance = header.get("properties", {}), header.get("provenance", {})
-        need(isinstance(properties, dict) and isinstance(provenance, dict), "header", "is malformed")
-        # Properties vouch for the arrays as they were written, so they count only beside checksums.
-        record.properties = properties if "checksums" in header else {}
-        record.provenance = {key: str(value) for key, value in provenance.items()}
+        record = _record(header, stored)
         validate(record)
     except Invalid as error:
         raise FormatError(f"{name}: {error}.") from None
     return record
 
 
-def _variables(header: dict[str, Any]) -> list[tuple[str, tuple[str, ...]]]:
+def _record(header: dict[str, Any], stored: dict[str, Array]) -> Record:
+    """The record of a file's datasets, whose shapes are still to be checked."""
+    arrays: dict[str, Any] = {key: _widened(stored, key, empty) for key, empty in DATASETS.items()}
+    dense = [_widened(stored, key, empty) for key, empty in DENSE_DATASETS.items()]
+    groups = _groups(*dense)
+    variables = _variables(header)
+    properties = header.get("properties", {})
+    provenance = header.get("provenance", {})
+    need(isinstance(properties, dict) and isinstance(provenance, dict), "header", "is malformed")
+    return Record(
+        variables=variables,
+        groups=groups,
+        # Properties vouch for the arrays as they were written, so they count only beside checksums.
+        properties=properties if "checksums" in header else {},
+        provenance={key: str(value) for key, value in provenance.items()},
+        **arrays,
+    )
+
+
+def _widened(stored: dict[str, Array], key: str, empty: Array) -> Array:
+    """A dataset in its stored shape, with the type and the number of axes of `empty`."""
+    array = stored.get(key, empty)
+    loses_fractions = array.dtype.kind == "f" and empty.dtype.kind != "f"
+    need(array.ndim == empty.ndim and not loses_fractions, key, "has the wrong type")
+    widened = array.astype(empty.dtype, copy=False)
+    need(array.dtype == empty.dtype or (widened == array).all(), key, "holds a value out of range")
+    return widened
+
+
+def _variables(header: dict[str, Any]) -> list[Variable]:
     try:
-        variables = [(entry["name"], tuple(entry["states"] or ())) for entry in header["variables"]]
+        variables = [_variable(entry) for entry in header["variables"]]
     except (KeyError, TypeError):
         raise Invalid("header: lacks a list of variables, each with a name and states") from None
-    for names in ([name for name, _ in variables], *(states for _, states in variables)):
-        need(all(isinstance(name, str) for name in names), "header", "has a name that is not text")
-        need(len(set(names)) == len(names), "header", "names a variable or a state twice")
+    _check_names([variable.name for variable in variables])
+    for variable in variables:
+        _check_names(variable.states)
     return variables
 
 
+def _variable(entry: dict[str, Any]) -> Variable:
+    """The format has no word for the kind: it gives a real variable null for its states."""
+    if entry["states"]:
+        return Variable.categorical(entry["name"], entry["states"])
+    return Variable.real(entry["name"])
+
+
+def _check_names(names: Sequence[object]) -> None:
+    need(all(isinstance(name, str) for name in names), "header", "has a name that is not text")
+    need(len(set(names)) == len(names), "header", "names a variable or a state twice")
+
+
 def _groups(shapes: Array, inputs: Array, weights: Array) -> list[Group]:
-    need(shapes.shape[1] == 4 and (shapes >= [0, 1, 1, 0]).all(), "dense_shapes", "holds an impossible shape")
-    factors: dict[int, list[Array]] = {}
-    sizes = [math.prod(filter(None, shape[1:])) for shape in shapes.tolist()]
-    need(sum(sizes) == len(weights), "dense_weights", "does not fit dense_shapes")
-    for (first, *shape), start, size in zip(shapes.tolist(), offsets_of(sizes), sizes):
-        factors.setdefault(first, []).append(weights[start : start + size].reshape(*filter(None, shape)))
-    sizes = [math.prod(factor.shape[axis] for factor in group) for group in factors.values() for axis in (1, -1)]
+    """The groups in the datasets of shapes (factors, 4), inputs (inputs,) and weights (weights,)."""
+    factors = _factors(shapes, weights)
+    sizes = [size for group in factors.values() for size in side_sizes(group)]
     need(sum(sizes) == len(inputs), "dense_inputs", "does not fit dense_shapes")
-    sides = iter(np.split(inputs, offsets_of(sizes)[1:]))
-    return [Group(first, next(sides), next(sides), tuple(group)) for first, group in factors.items()]
+    sides = np.split(inputs, offsets_of(sizes)[1:])
+    lefts = sides[0::2]
+    rights = sides[1::2]
+    return [Group(first, left, right, tuple(factors[first])) for first, left, right in zip(factors, lefts, rights)]
+
+
+def _factors(shapes: Array, weights: Array) -> dict[int, list[Array]]:
+    """Each group's factors, (O, I, J) or (O, I), by its first unit."""
+    possible = shapes.shape[1] == len(LEAST_DENSE_SHAPE) and (shapes >= LEAST_DENSE_SHAPE).all()
+    need(possible, "dense_shapes", "holds an impossible shape")
+    firsts = shapes[:, 0].tolist()
+    axes = [[size for size in row if size] for row in shapes[:, 1:].tolist()]
+    sizes = [math.prod(shape) for shape in axes]
+    need(sum(sizes) == len(weights), "dense_weights", "does not fit dense_shapes")
+    factors: dict[int, list[Array]] = {}
+    for first, shape, start, size in zip(firsts, axes, offsets_of(sizes), sizes):
+        factors.setdefault(first, []).append(weights[start : start + size].reshape(shape))
+    return factors

@@ -1,17 +1,35 @@
 """A circuit as plain arrays: what every reader returns and every writer takes. See docs/hdf5-format.md."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from pcli_formats.variables import Variable
+
 Array: TypeAlias = np.ndarray[Any, Any]
+Interval: TypeAlias = tuple[float, float]  # [low, high)
+Knot: TypeAlias = tuple[float, float, float, float]  # a row of `knots`
 
-LEAF, SUM, PRODUCT, DENSE = range(4)
-T3, NORMAL, POLYNOMIAL, EXPONENTIAL = range(4)
+# The kinds of unit and the bases of flows, with the numbers that the HDF5 format gives them.
+UNIT_KINDS = LEAF, SUM, PRODUCT, DENSE = range(4)
 BASES = ("t3", "normal", "polynomial", "exponential")
+T3, NORMAL, POLYNOMIAL, EXPONENTIAL = range(len(BASES))
 
+# The columns of `knots`: a point (x, y) of a spline, its slope there, and the λ of the bin after it.
+KNOT_COLUMNS = KNOT_X, KNOT_Y, KNOT_SLOPE, KNOT_LAMBDA = range(4)
+LAST_LAMBDA = 0.5  # no bin follows a spline's last knot, so any λ between 0 and 1 would do
+
+# A real leaf is ±exp(L₀)·L₁·L₂⋯, and row r of its `exponents` says that Lᵣ = constant + Σₖ powerₖ·log|flowₖ|.
+OUTER_ROW = 0  # L₀
+LOGARITHM_ROWS = slice(1, None)  # L₁, L₂, …; one that is not needed is the constant 1
+CONSTANT_COLUMN = 0  # the first column
+POWER_COLUMNS = slice(1, None)  # one more for each slot of `factors`
+NO_FLOW = -1  # in an unused slot of `factors`
+
+EVERYWHERE: Interval = (-math.inf, math.inf)
 
 # In a provenance: the model has default branches for missing values, which are no part of the circuit.
 TREES = {"model": "decision trees"}
@@ -26,47 +44,72 @@ class ReadOptions(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Dense sums, numbered from `first`. Each factor has the shape (O, I, J) or (O, I)."""
+    """Dense sums, numbered from `first`. Their weights are the Kronecker product of the factors."""
 
     first: int
-    left: Array
-    right: Array
-    factors: tuple[Array, ...]
+    left: Array  # (the product of the factors' I,) units
+    right: Array  # (the product of the factors' last sizes,) units
+    factors: tuple[Array, ...]  # each (O, I, J) or (O, I)
+
+    @property
+    def size(self) -> int:
+        """The number of sums."""
+        return math.prod(len(factor) for factor in self.factors)
 
 
 @dataclass
 class Record:
     """Units stand in an order in which inputs come first, and the last is the output."""
 
-    variables: list[tuple[str, tuple[str, ...]]]
-    kinds: Array
-    offsets: Array
-    inputs: Array
-    log_weights: Array
-    negative_weights: Array
-    leaf_variables: Array
-    log_entries: Array
-    negative_entries: Array
-    intervals: Array
-    negative_leaves: Array
-    factors: Array
-    odd: Array
-    exponents: Array
-    bases: Array
-    knot_offsets: Array
-    knots: Array
-    term_offsets: Array
-    coefficients: Array
+    variables: list[Variable]
+    kinds: Array  # (units,)
+    offsets: Array  # (units + 1,) into the edges
+    inputs: Array  # (edges,)
+    log_weights: Array  # (edges,)
+    negative_weights: Array  # (edges,)
+    leaf_variables: Array  # (leaves,)
+    log_entries: Array  # (entries,) of the categorical leaves, one leaf after another
+    negative_entries: Array  # (entries,)
+    intervals: Array  # (real leaves, 2)
+    negative_leaves: Array  # (real leaves,)
+    factors: Array  # (real leaves, slots) flows
+    odd: Array  # (real leaves, slots) whether the flow's sign multiplies the leaf
+    exponents: Array  # (real leaves, rows, 1 + slots)
+    bases: Array  # (flows,)
+    knot_offsets: Array  # (flows + 1,)
+    knots: Array  # (knots, 4)
+    term_offsets: Array  # (flows + 1,)
+    coefficients: Array  # (terms,)
     groups: list[Group]
     properties: dict[str, bool | None] = field(default_factory=dict)
     provenance: dict[str, str] = field(default_factory=dict)
     labels: list[str] | None = None  # the units' names in the file
+    # For a format that needs one: the children of each inner node. The nodes are numbered after the variables.
+    vtree: Sequence[tuple[int, int]] = ()
+
+    @property
+    def leaf_is_real(self) -> Array:
+        """Whether each leaf is on a real variable, as (leaves,)."""
+        return np.array([variable.is_real for variable in self.variables], bool)[self.leaf_variables]
 
     @property
     def leaf_sizes(self) -> Array:
-        """The states of each leaf's variable; 0 for a real one."""
-        return np.array([len(states) for _, states in self.variables], np.int64)[self.leaf_variables]
+        """How many of `log_entries` each leaf has, as (leaves,)."""
+        return np.array([len(variable.states) for variable in self.variables], np.int64)[self.leaf_variables]
 
 
-def offsets_of(counts: Any) -> Array:
+def affine_knot(origin: float = 0.0, slope: float = 1.0) -> Knot:
+    """The one knot of the map slope·(x − origin)."""
+    return origin, 0.0, slope, LAST_LAMBDA
+
+
+def side_sizes(factors: Sequence[Array]) -> list[int]:
+    """How many left and right inputs a dense group has, for factors of the shape (O, I, J) or (O, I)."""
+    left = math.prod(factor.shape[1] for factor in factors)
+    right = math.prod(factor.shape[-1] for factor in factors)
+    return [left, right]
+
+
+def offsets_of(counts: Sequence[int] | Array) -> Array:
+    """Where each run starts and the last one ends, as (runs + 1,), for counts (runs,)."""
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])

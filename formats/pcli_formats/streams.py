@@ -13,7 +13,9 @@ from xopen import xopen
 from pcli_formats.errors import FormatError, TooLarge
 
 Path: TypeAlias = str | os.PathLike[str]
-CHUNK = 1 << 20
+CHUNK = 1 << 20  # bytes read at a time: few calls, and little memory
+GZIP_LEVEL = 6  # the default of zlib and of the gzip command
+ZIP_MAGIC = b"PK\x03\x04"
 ENCODINGS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "cp1252": "cp1252"}  # the strictest first
 
 
@@ -45,12 +47,20 @@ def chunks(path: Path) -> Iterator[Iterator[bytes]]:
 
 
 def read_all(pieces: Iterator[bytes], name: str, limit: int) -> bytes:
-    kept, size = [], 0
+    kept = []
+    size = 0
     for piece in pieces:
-        if (size := size + len(piece)) > limit:
+        size += len(piece)
+        if size > limit:
             raise TooLarge(f"{name}: its content is over the limit of {limit / 2**20:,.1f} MiB. Raise --max-memory.")
         kept.append(piece)
     return b"".join(kept)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file's whole content, decompressed if need be, unless that is over `limit` bytes."""
+    with chunks(path) as pieces:
+        return read_all(pieces, display_name(path), limit)
 
 
 def encoding_of(sample: bytes, name: str) -> str:
@@ -72,7 +82,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             if os.fspath(path).lower().endswith(".gz"):
                 import gzip
 
-                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as compressed:  # no name or time: the same bytes
+                # Without a name or a time, the same content gives the same bytes.
+                with gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0) as compressed:
                     yield cast(BinaryIO, compressed)
             else:
                 yield stream

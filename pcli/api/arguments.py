@@ -9,8 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from pcli.circuit.circuit import Circuit
-from pcli.io import Path
 from pcli.io.circuits import load
+from pcli.io.streams import Path
 from pcli.io.tables import Data, TableOptions
 from pcli.runtime.errors import BadInput
 

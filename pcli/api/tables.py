@@ -1,6 +1,6 @@
 """Functions that read or return a table."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 import numpy as np
@@ -21,7 +21,7 @@ from pcli.api.arguments import (
 )
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
-from pcli.io.tables import Columns, Data, TableOptions, Unknown, as_columns, read_rows
+from pcli.io.tables import NO_GAPS, Columns, Data, Gaps, TableOptions, Unknown, as_columns, read_rows
 from pcli.leaves.variables import Variables
 from pcli.queries import sampling
 
@@ -100,7 +100,7 @@ def predict(
     """The target given each row's other cells: a column for each state's probability, or "mean" and "std"."""
     p = as_circuit(p, "p")
     target = as_text(target, "target")
-    blocks = _blocks(data, p.variables, table, unknown, unread=[target])
+    blocks = _blocks(data, p.variables, table, unknown, Gaps(unread=[target]))
     names, predicted = filling.predictions(p, blocks, target, as_condition(given))
     return dict(zip(names, _stacked(predicted, len(names)).T))
 
@@ -121,7 +121,7 @@ def expect_rows(
     expectations = rows.RowExpectations(
         as_circuit(p, "p"), as_circuit(f, "f"), as_whole(order, "the order", least=1), as_condition(given)
     )
-    blocks = _blocks(data, expectations.variables, table, unknown, optional=True)
+    blocks = _blocks(data, expectations.variables, table, unknown, Gaps(optional=True))
     return _joined(expectations.at(blocks)).values()
 
 
@@ -130,11 +130,10 @@ def _blocks(
     variables: Variables,
     table: TableOptions | None,
     unknown: Unknown,
-    unread: Collection[str] = (),
-    optional: bool = False,
+    gaps: Gaps = NO_GAPS,
 ) -> Iterator[Array]:
     """Blocks of (rows, variables)."""
-    return read_rows(as_data(data), variables, as_table_options(table), unknown, unread, optional)
+    return read_rows(as_data(data), variables, as_table_options(table), unknown, gaps)
 
 
 def _stacked(blocks: Iterable[Array], columns: int) -> Array:

@@ -24,7 +24,7 @@ from pcli.cli.options import (
     unknown_option,
 )
 from pcli.cli.output import circuit_format, number_lines, write, write_circuit, write_line, write_number
-from pcli.io.tables import Unknown, read_rows
+from pcli.io.tables import Gaps, Unknown, read_rows
 from pcli.logic.expressions import parse
 from pcli.runtime.notes import printable
 
@@ -118,7 +118,7 @@ def expect(
         raise click.UsageError("Give one table, and no --json with it.")
     if rows or data:
         expectations = RowExpectations(p, f, order, given)
-        blocks = expectations.at(read_rows(rows or data, expectations.variables, table, unknown, optional=True))
+        blocks = expectations.at(read_rows(rows or data, expectations.variables, table, unknown, Gaps(optional=True)))
         write((number_lines(values, log=False) for values in blocks), output)
     else:
         write_number(pcli.expect(p, f, order, given), as_json, output, query="expect")

@@ -14,9 +14,9 @@ import numpy as np
 from pcli.arrays.number import Real
 from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
-from pcli.io import replacing
 from pcli.io.circuits import format_of
 from pcli.io.saving import save
+from pcli.io.streams import replacing
 from pcli.queries.estimator import Estimate
 from pcli.runtime.notes import note
 

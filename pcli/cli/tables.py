@@ -22,7 +22,7 @@ from pcli.cli.options import (
     whole,
 )
 from pcli.cli.output import number_lines, write, write_number
-from pcli.io.tables import Unknown, csv_header, csv_rows, read_rows, refilled
+from pcli.io.tables import Gaps, Unknown, csv_header, csv_rows, read_rows, refilled
 from pcli.queries import sampling
 
 approximate_option = click.option(
@@ -144,6 +144,8 @@ def predict(
 
     Example: pcli predict summer.pc days.csv --target sky
     """
-    names, blocks = filling.predictions(p, read_rows(data, p.variables, table, unknown, unread=[target]), target, given)
+    names, blocks = filling.predictions(
+        p, read_rows(data, p.variables, table, unknown, Gaps(unread=[target])), target, given
+    )
     lines = (csv_rows([Variable(name) for name in names], block) for block in blocks)
     write(chain([csv_header(names) + next(lines, b"")], lines), output)

@@ -115,8 +115,6 @@ EXACT_MAP = Requirement(
 )
 TRANSFORM = Requirement("change of variables", (_INTEGRABLE,))
 ONE_VTREE = Requirement("one vtree", ((STRUCTURED,),))
-JPC_FORMAT = Requirement(".jpc format", (_INTEGRABLE,))
-PSDD_FORMAT = Requirement(".psdd format", ((STRUCTURED, DETERMINISTIC),))
 
 
 def is_natural(alpha: float) -> bool:

@@ -1,7 +1,7 @@
 """Circuits to and from files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,19 +14,38 @@ from pcli.circuit.dense import Dense
 from pcli.circuit.graph import Graph
 from pcli.circuit.rewrite import smoothed
 from pcli.inference.properties import CHECKS, verdict
-from pcli.io import Path, translated_errors
+from pcli.io.streams import Path, translated_errors
+from pcli.io.variables import from_stored, to_stored
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.variables import Variable
 from pcli.runtime.notes import note
 from pcli.runtime.resources import max_edges, max_memory
-from pcli_formats import circuits, hdf5, streams
+from pcli_formats import circuits, hdf5, registry, streams
 from pcli_formats.record import Group, ReadOptions, Record
 
 if TYPE_CHECKING:
     from pcli_formats.text.maps import Map
 
-FORMATS = circuits.SUFFIXES
-format_of = circuits.format_of
+FORMATS = tuple(registry.WRITABLE)  # the names of those that can be written
+# Two judgements of what reading costs in memory, which keep it within --max-memory.
+COPIES_OF_A_FILE = 4  # its pieces, its bytes, its text and its lines
+BYTES_PER_COMPILED_EDGE = 400  # a network's edges pass through lists of Python numbers, and then through the builder
+
+
+def format_of(path: Path) -> str | None:
+    """The name of the format that an output's suffix asks for."""
+    format = registry.by_suffix(path)
+    return None if format is None else format.name
+
+
+def read_options(select: int | None = None, vtree: Path | None = None) -> ReadOptions:
+    """What a reader may use under the present limits."""
+    return ReadOptions(
+        limit=max_memory() // COPIES_OF_A_FILE,
+        max_edges=min(max_edges(), max_memory() // BYTES_PER_COMPILED_EDGE),
+        note=note,
+        select=select,
+        vtree=None if vtree is None else os.fspath(vtree),
+    )
 
 
 def load(path: Path, select: int | None = None, vtree: Path | None = None) -> Circuit:
@@ -34,15 +53,8 @@ def load(path: Path, select: int | None = None, vtree: Path | None = None) -> Ci
 
     `select` takes one output of a model with several, and `vtree` is the path of an SDD's vtree.
     """
-    options = ReadOptions(
-        max_memory() // 4,
-        min(max_edges(), max_memory() // 400),
-        note,
-        select,
-        None if vtree is None else os.fspath(vtree),
-    )
     with translated_errors():
-        record = circuits.read(path, options)
+        record = circuits.read(path, read_options(select, vtree))
     return from_record(record, streams.display_name(path))
 
 
@@ -55,6 +67,7 @@ def from_sklearn(model: Any, names: Sequence[str] | None = None, select: int | N
 
 
 def parse_map(text: str) -> "Map":
+    """A change of variables as `pcli transform` takes it."""
     from pcli_formats.text import maps
 
     with translated_errors():
@@ -67,40 +80,50 @@ def to_bytes(circuit: Circuit) -> bytes:
 
 
 def from_record(record: Record, source: str) -> Circuit:
-    variables = tuple(Variable(*variable) for variable in record.variables)
-    dense = {
-        g.first: Dense(g.left[None], g.right[None], tuple(factor[None] for factor in g.factors)) for g in record.groups
-    }
-    weights = Signed(record.log_weights, record.negative_weights)
+    """The circuit in a record, smoothed. Messages call it `source`."""
+    variables = tuple(map(from_stored, record.variables))
     builder = Builder(variables)
-    units = builder.graph(
-        Graph(record.kinds, np.zeros(len(record.kinds)), record.offsets, record.inputs, weights, dense),
-        Leaves.from_arrays(variables, vars(record)),
-    )
+    units = builder.graph(_graph_of(record), Leaves.from_arrays(variables, vars(record)))
     # A stored "no" is found again when it matters, since a refusal needs its witness.
     known = {name: YES for name in CHECKS if record.properties.get(name) is True}
     labels = None if record.labels is None else np.array(record.labels, object)
     circuit = replace(builder.finish(units[-1], known, labels), source=source)
-    return replace(circuit if known.get("smooth") else smoothed(circuit), provenance=record.provenance)
+    if "smooth" not in known:
+        circuit = smoothed(circuit)
+    return replace(circuit, provenance=record.provenance)
+
+
+def _graph_of(record: Record) -> Graph:
+    dense = {group.first: _layer_of(group) for group in record.groups}
+    weights = Signed(record.log_weights, record.negative_weights)
+    depths = np.zeros(len(record.kinds))  # the builder finds them
+    return Graph(record.kinds, depths, record.offsets, record.inputs, weights, dense)
+
+
+def _layer_of(group: Group) -> Dense:
+    """A dense layer that stacks just this group."""
+    return Dense(group.left[None], group.right[None], tuple(factor[None] for factor in group.factors))
 
 
 def to_record(circuit: Circuit) -> Record:
     graph = circuit.graph
     of_leaves: dict[str, Any] = circuit.leaves.compact().to_arrays()
-    groups = [
-        Group(start + g * layer.width, layer.left[g], layer.right[g], tuple(factor[g] for factor in layer.factors))
-        for start, layer in graph.dense.items()
-        for g in range(len(layer))
-    ]
     return Record(
-        variables=list(circuit.variables),
+        variables=to_stored(circuit.variables),
         kinds=graph.kinds,
         offsets=graph.offsets,
         inputs=graph.inputs,
-        log_weights=graph.weights.log + 0.0,
+        log_weights=graph.weights.log + 0.0,  # turns -0.0 into 0.0, so that equal circuits have the same bytes
         negative_weights=graph.weights.negative,
         **of_leaves,
-        groups=groups,
+        groups=list(_groups_of(graph)),
         properties={name: verdict(circuit, name).holds for name in CHECKS},
         provenance=dict(circuit.provenance),
     )
+
+
+def _groups_of(graph: Graph) -> Iterator[Group]:
+    for start, layer in graph.dense.items():
+        for at in range(len(layer)):
+            factors = tuple(factor[at] for factor in layer.factors)
+            yield Group(start + at * layer.width, layer.left[at], layer.right[at], factors)

@@ -9,53 +9,77 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.io import translated_errors
+from pcli.io.streams import translated_errors
+from pcli.io.variables import to_stored
 from pcli.leaves.variables import Variable, Variables
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 from pcli.runtime.resources import max_memory
+from pcli_formats.streams import display_name
 from pcli_formats.tables import arrays, writing
-from pcli_formats.tables.columns import Decoder
-from pcli_formats.tables.columns import Unknown as Unknown
+from pcli_formats.tables.cells import Unknown as Unknown
+from pcli_formats.tables.decoder import NO_GAPS as NO_GAPS
+from pcli_formats.tables.decoder import Decoder
+from pcli_formats.tables.decoder import Gaps as Gaps
 from pcli_formats.tables.opening import open_table
-from pcli_formats.tables.table import Table
+from pcli_formats.tables.table import Block, Cells, Request, Table, gap_words
 from pcli_formats.tables.table import TableOptions as TableOptions
 
 Data: TypeAlias = Any  # a path, "-", an array, a data frame, or a mapping from names to columns
-Columns: TypeAlias = dict[str, Array]
+Columns: TypeAlias = dict[str, Array]  # each (rows,)
+COPIES_OF_A_FILE = 2  # in memory, of a table that is read whole: its bytes and its array
 
 
 def is_path(data: Data) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def is_array(data: Data) -> bool:
+    """Whether the data is neither a path nor named columns."""
+    return not (is_path(data) or isinstance(data, Mapping) or hasattr(data, "columns"))
+
+
 @contextmanager
 def opened(data: Data, options: TableOptions | None = None, expected: Collection[str] = ()) -> Iterator[Table]:
+    """The table in a file or in memory. The `expected` names help to find its header."""
     options = options or TableOptions()
     with translated_errors():
         if is_path(data):
-            with open_table(data, options, expected, max_memory() // 2, note) as table:
-                yield _with_markers(table, options)
-        elif isinstance(data, Mapping) or hasattr(data, "columns"):
-            keys = list(data if isinstance(data, Mapping) else data.columns)
-            names = None if keys == list(range(len(keys))) else [str(key) for key in keys]
-            columns = [data[key] if hasattr(data[key], "dtype") else np.array(data[key], object) for key in keys]
-            for key in (key for key, column in zip(keys, columns) if column.ndim != 1):
-                raise BadInput(f"the table: {key!r} must name one column, a sequence with a cell for each row.")
-            yield _with_markers(arrays.of_columns(names, columns, "the table", note), options)
+            request = Request(display_name(data), options, expected, max_memory() // COPIES_OF_A_FILE, note)
+            with open_table(data, request) as table:
+                yield _with_gap_words(table, options)
+        elif is_array(data):
+            yield _with_gap_words(_of_array(data, expected), options)
         else:
-            if isinstance(data, list | tuple) and len(data) and is_path(data[0]) and os.path.isfile(data[0]):
-                raise BadInput("a list of files is no table. learn takes several as separate arguments.")
-            table = arrays.of_array(data if isinstance(data, np.ndarray) else np.array(data, object), "the array", note)
-            # An array has no names, so its columns are the variables in order, unless those are numbered themselves.
-            if len(expected) == len(table.names) and not table.headed and set(expected) != set(table.names):
-                table.names = list(expected)
-            yield _with_markers(table, options)
+            yield _with_gap_words(_of_named_columns(data), options)
 
 
-def _with_markers(table: Table, options: TableOptions) -> Table:
-    if options.missing is not None:
-        table.missing = frozenset(token.strip().casefold() for token in options.missing)
+def _with_gap_words(table: Table, options: TableOptions) -> Table:
+    table.missing = gap_words(options.missing)
+    return table
+
+
+def _of_named_columns(data: Data) -> Table:
+    keys = list(data if isinstance(data, Mapping) else data.columns)
+    columns = []
+    for key in keys:
+        column = data[key] if hasattr(data[key], "dtype") else np.array(data[key], object)
+        if column.ndim != 1:
+            raise BadInput(f"the table: {key!r} must name one column, a sequence with a cell for each row.")
+        columns.append(column)
+    unnamed = keys == list(range(len(keys)))  # as a data frame made from an array is
+    names = None if unnamed else [str(key) for key in keys]
+    return arrays.of_columns(names, columns, "the table", note)
+
+
+def _of_array(data: Data, expected: Collection[str]) -> Table:
+    if isinstance(data, list | tuple) and len(data) and is_path(data[0]) and os.path.isfile(data[0]):
+        raise BadInput("a list of files is no table. learn takes several as separate arguments.")
+    array = data if isinstance(data, np.ndarray) else np.array(data, object)
+    table = arrays.of_array(array, "the array", note)
+    # An array has no names, so its columns are the variables in order, unless those are numbered themselves.
+    if len(expected) == len(table.names) and not table.headed and set(expected) != set(table.names):
+        table.names = list(expected)
     return table
 
 
@@ -64,20 +88,22 @@ def read_rows(
     variables: Variables,
     options: TableOptions | None = None,
     unknown: Unknown = "error",
-    unread: Collection[str] = (),
-    optional: bool = False,
+    gaps: Gaps = NO_GAPS,
 ) -> Iterator[Array]:
-    """Blocks of (rows, variables). An `unread` variable is all gaps, as is one without a column if they are `optional`."""
+    """Blocks of (rows, variables)."""
     with opened(data, options, [variable.name for variable in variables]) as table:
-        yield from map(Decoder(table, variables, unknown, unread, optional), table.blocks)
+        yield from map(Decoder(table, to_stored(variables), unknown, gaps), table.blocks)
 
 
 def as_columns(variables: Variables, rows: Array) -> Columns:
-    """Rows without gaps as a mapping from names to columns, with labels for states."""
-    return {
-        name: np.array(states, object)[column.astype(np.int64)] if states else column
-        for (name, states), column in zip(variables, rows.T)
-    }
+    """Rows (rows, variables) without gaps as a mapping from names to columns, with labels for states."""
+    columns = {}
+    for variable, column in zip(variables, rows.T):
+        if variable.is_real:
+            columns[variable.name] = column
+        else:
+            columns[variable.name] = np.array(variable.states, object)[column.astype(np.int64)]
+    return columns
 
 
 def csv_header(names: Iterable[str]) -> bytes:
@@ -85,12 +111,16 @@ def csv_header(names: Iterable[str]) -> bytes:
 
 
 def csv_rows(variables: Sequence[Variable], rows: Array) -> bytes:
-    return writing.lines([cells(variable, column) for variable, column in zip(variables, rows.T)]) if len(rows) else b""
+    """The lines of rows (rows, variables) without gaps."""
+    if not len(rows):
+        return b""
+    return writing.lines([_cells(variable, column) for variable, column in zip(variables, rows.T)])
 
 
-def cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterable[str]:
-    if not variable.states:
-        return map(repr, (column + 0.0).tolist())
+def _cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterable[str]:
+    """A variable's values (rows,) as they are written."""
+    if variable.is_real:
+        return map(repr, (column + 0.0).tolist())  # adding zero turns -0.0 into 0.0
     labels = [writing.cell(state, delimiter) for state in variable.states]
     return map(labels.__getitem__, column.astype(np.int64).tolist())
 
@@ -98,27 +128,59 @@ def cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterable[s
 def refilled(
     data: Data, variables: Variables, fill: Callable[[Array], Array], options: TableOptions | None, unknown: Unknown
 ) -> Iterator[bytes]:
-    """The table as it was typed, but for the gaps in the variables' columns, which `fill` gives values."""
+    """The table as it was typed, but for the gaps in the variables' columns.
+
+    `fill` gives them values: it takes and returns (rows, variables).
+    """
     with opened(data, options, [variable.name for variable in variables]) as table:
-        decoder, started, noted = Decoder(table, variables, unknown), False, set[str]()
-        head = table.preamble.encode() if table.preamble or not table.headed else csv_header(table.names)
-        for block in table.blocks:
-            rows, changes = decoder(block), defaultdict[int, dict[int, str]](dict)
-            for variable, column, gaps, values in zip(variables, decoder.columns, np.isnan(rows).T, fill(rows).T):
-                if variable.states and variable.name not in noted:  # there a word such as NA may have been meant
-                    typed = (block.columns[column or 0][row] for row in np.flatnonzero(gaps).tolist())
-                    if word := next((str(cell).strip() for cell in typed if cell == cell and str(cell).strip()), ""):
-                        note(
-                            f"{table.source}: cells of {variable.name} such as {word!r} count as gaps, and are replaced"
-                        )
-                        noted.add(variable.name)
-                for row, text in zip(np.flatnonzero(gaps).tolist(), cells(variable, values[gaps], table.delimiter)):
-                    comma = table.decimal == "," and not variable.states
-                    changes[row][column or 0] = writing.cell(text.replace(".", ","), table.delimiter) if comma else text
-            records = list(block.records or writing.records(block.columns))
-            for row, texts in changes.items():
-                records[row] = writing.spliced(records[row], table.delimiter, texts)
-            yield (b"" if started else head) + "".join(records).encode()
-            started = True
-        if not started:
-            yield head
+        refiller = _Refiller(table, variables, unknown)
+        has_typed_head = table.preamble or not table.headed
+        head = table.preamble.encode() if has_typed_head else csv_header(table.names)
+        # The head waits for the first block, so that a refusal of that leaves no output.
+        pieces = (refiller.refilled(block, fill) for block in table.blocks)
+        yield head + next(pieces, b"")
+        yield from pieces
+
+
+class _Refiller:
+    def __init__(self, table: Table, variables: Variables, unknown: Unknown) -> None:
+        self._table = table
+        self._variables = variables
+        self._decoder = Decoder(table, to_stored(variables), unknown)
+        self._noted: set[str] = set()
+
+    def refilled(self, block: Block, fill: Callable[[Array], Array]) -> bytes:
+        """The block's lines, with the values that `fill` gives for its (rows, variables) in the gaps."""
+        rows = self._decoder(block)
+        gaps = np.isnan(rows)
+        filled = fill(rows)
+        changes: dict[int, dict[int, str]] = defaultdict(dict)  # by row and column
+        for at, (variable, column) in enumerate(zip(self._variables, self._decoder.columns)):
+            assert column is not None  # the decoder has refused a table that lacks one
+            gap_rows = np.flatnonzero(gaps[:, at]).tolist()
+            self._note_replaced_words(variable, block.columns[column], gap_rows)
+            for row, text in zip(gap_rows, self._written(variable, filled[gap_rows, at])):
+                changes[row][column] = text
+        records = list(block.records or writing.records(block.columns))
+        for row, texts in changes.items():
+            records[row] = writing.spliced(records[row], self._table.delimiter, texts)
+        return "".join(records).encode()
+
+    def _written(self, variable: Variable, values: Array) -> Iterable[str]:
+        """Values (cells,) with the table's own decimal mark."""
+        delimiter = self._table.delimiter
+        texts = _cells(variable, values, delimiter)
+        if variable.is_real and self._table.decimal == ",":
+            return [writing.cell(text.replace(".", ","), delimiter) for text in texts]
+        return texts
+
+    def _note_replaced_words(self, variable: Variable, cells: Cells, gap_rows: list[int]) -> None:
+        """Among labels, a word such as NA may have been meant."""
+        if variable.is_real or variable.name in self._noted:
+            return
+        typed = (cells[row] for row in gap_rows)
+        words = (str(cell).strip() for cell in typed if isinstance(cell, str) or not np.isnan(cell))
+        word = next(filter(None, words), None)
+        if word is not None:
+            note(f"{self._table.source}: cells of {variable.name} such as {word!r} count as gaps, and are replaced")
+            self._noted.add(variable.name)

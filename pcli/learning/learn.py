@@ -15,8 +15,8 @@ from pcli.circuit.vtree import Vtree
 from pcli.inference.evaluation import outputs
 from pcli.inference.normal_form import locally_normalized
 from pcli.inference.vtrees import vtree_of
-from pcli.io import Path
 from pcli.io.circuits import to_bytes
+from pcli.io.streams import Path
 from pcli.io.surveying import Surveyor
 from pcli.io.tables import Data, TableOptions
 from pcli.learning import vtrees

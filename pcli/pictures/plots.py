@@ -9,7 +9,7 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit, aligned
-from pcli.io import Path, replacing
+from pcli.io.streams import Path, replacing
 from pcli.io.tables import Data, TableOptions, read_rows
 from pcli.leaves.variables import Variable, find, listing
 from pcli.pictures.marginals import Marginals

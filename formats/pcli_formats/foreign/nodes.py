@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 
 from pcli_formats.draft import Draft
-from pcli_formats.errors import FormatError, TooLarge
+from pcli_formats.errors import TooLarge
 from pcli_formats.record import Record
-from pcli_formats.text.words import Lines, Malformed, number, shown, whole
+from pcli_formats.text.numbers import whole
+from pcli_formats.text.words import Lines, Malformed, shown
+from pcli_formats.variables import Variable
 
-MAX_STATES = 100_000
-
-
-def log_number(word: str) -> float:
-    return number(word, (-math.inf,))
+Handler: TypeAlias = Callable[[list[str]], int]  # from the fields after a node's id and vtree id to its unit
+MAX_STATES = 100_000  # a judgement: more than a vocabulary mostly has, while one number cannot ask for gigabytes
 
 
 def need_fields(words: list[str], count: int) -> None:
@@ -24,17 +24,16 @@ def need_fields(words: list[str], count: int) -> None:
 
 def elements(words: list[str], size: int) -> list[list[str]]:
     """A count, and that many groups of `size` fields."""
-    count = whole(words[0] if words else "", 1)
-    need_fields(words[1:], count * size)
-    return [words[at : at + size] for at in range(1, len(words), size)]
+    count, *fields = words or [""]
+    need_fields(fields, whole(count, 1) * size)
+    return [fields[at : at + size] for at in range(0, len(fields), size)]
 
 
-def selected(select: int | None, outputs: int, name: str) -> int:
-    if (select is None and outputs > 1) or not 0 <= (select or 0) < outputs:
-        raise FormatError(
-            f"{name}: has {outputs} outputs. Choose one with `pcli convert --select K`, for K from 0 to {outputs - 1}."
-        )
-    return select or 0
+def log_complement(log_p: float) -> float:
+    """log(1 − p)."""
+    if log_p > 0:
+        raise Malformed("a log probability cannot be positive")
+    return math.log(-math.expm1(log_p)) if log_p else -math.inf
 
 
 class Nodes:
@@ -43,46 +42,50 @@ class Nodes:
     def __init__(self) -> None:
         self.draft = Draft()
         self.units: dict[str, int] = {}
-        self.states: dict[int, int] = {}  # of the variables that have other than two
-        self.other_lines: dict[str, Callable[[list[str]], None]] = {}
+        self.sizes: dict[int, int] = {}  # how many states a variable has, if not two
+        self.other_lines: dict[str, Callable[[list[str]], None]] = {}  # by tag: those that define no node
         self.vtree_id = ""  # of the line that is being read
         self._variables: dict[int, int] = {}
-        self._literals: dict[tuple[int, int], int] = {}
+        self._indicators: dict[tuple[int, int], int] = {}
         self._products: dict[tuple[int, ...], int] = {}
 
     def read(
         self,
-        text: str,
-        name: str,
-        kind: str,
-        handlers: Mapping[str, Callable[[list[str]], int]],
-        finish: Callable[[int], int] = int,
+        lines: Lines,
+        headers: tuple[str, ...],
+        handlers: Mapping[str, Handler],
+        finish: Callable[[int], int] | None = None,
     ) -> Record:
-        """Each handler gets the fields after a node's id and vtree id. The header's count is often wrong.
+        """Hand each node's line to the handler of its tag. `finish` makes the output from the last node's unit.
 
-        `finish` makes the output from the last node's unit.
+        A line that starts with one of the `headers` is skipped, since its count of nodes is often wrong.
         """
-        lines, root = Lines(text, name), None
+        root = None
         with lines.located():
             for line in lines:
                 tag, *words = line.split()
-                if tag in ("c", *kind.split()):
-                    continue
                 if tag in self.other_lines:
                     self.other_lines[tag](words)
-                    continue
-                if tag not in handlers or not words:
+                elif tag in handlers and words:
+                    root = self._define(words, handlers[tag])
+                elif tag != "c" and tag not in headers:
                     raise Malformed(f"expected a node line, which starts with one of {', '.join(handlers)} and an id")
-                if (node := words[0]) in self.units:
-                    raise Malformed(f"node {shown(node)} is defined twice")
-                self.vtree_id = "".join(words[1:2])
-                root = self.units[node] = handlers[tag](words[2:])
-                self.draft.labels[root] = node
             if root is None:
                 raise Malformed("the file ends before it defines a node")
-            return self.record(finish(root))
+            return self.record(finish(root) if finish else root)
+
+    def _define(self, words: list[str], handler: Handler) -> int:
+        node = words[0]
+        if node in self.units:
+            raise Malformed(f"node {shown(node)} is defined twice")
+        self.vtree_id = words[1] if len(words) > 1 else ""
+        unit = handler(words[2:])
+        self.units[node] = unit
+        self.draft.labels[unit] = node
+        return unit
 
     def record(self, root: int) -> Record:
+        """The record, with its variables in the order of their numbers."""
         record = self.draft.record(root)
         order = [self._variables[number] for number in sorted(self._variables)]
         record.variables = [record.variables[variable] for variable in order]
@@ -96,21 +99,24 @@ class Nodes:
 
     def variable(self, number: int) -> int:
         if number not in self._variables:
-            if (states := self.states.get(number, 2)) > MAX_STATES:
+            size = self.sizes.get(number, 2)
+            if size > MAX_STATES:
                 raise TooLarge(f"variable {number} has more states than the limit of {MAX_STATES:,}")
-            self._variables[number] = self.draft.variable(f"x{number}", [str(state) for state in range(states)])
+            self._variables[number] = self.draft.variable(Variable.categorical(f"x{number}", map(str, range(size))))
         return self._variables[number]
 
     def indicator(self, number: int, state: int) -> int:
-        if (number, state) not in self._literals:
-            self._literals[number, state] = self.draft.indicator(self.variable(number), state)
-        return self._literals[number, state]
+        if (number, state) not in self._indicators:
+            self._indicators[number, state] = self.draft.indicator(self.variable(number), state)
+        return self._indicators[number, state]
 
     def literal(self, words: list[str]) -> int:
+        """The handler of a line with a variable's number, which is negated for its state 0."""
         need_fields(words, 1)
-        if not (literal := whole(words[0], -math.inf)):
+        literal = whole(words[0], -math.inf)
+        if not literal:
             raise Malformed("variables count from 1, so there is no literal 0")
-        return self.indicator(abs(literal), literal > 0)
+        return self.indicator(abs(literal), int(literal > 0))
 
     def product(self, *units: int) -> int:
         """Elements with the same prime and sub share one unit."""

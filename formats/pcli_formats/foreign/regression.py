@@ -5,47 +5,71 @@ This is the atlas's Algorithm 5, by the definition that follows it. A classifier
 
 import math
 import re
+from functools import partial
 
 from pcli_formats.errors import FormatError
-from pcli_formats.foreign.nodes import Nodes, elements, need_fields, selected
+from pcli_formats.foreign.nodes import Handler, Nodes, elements, need_fields
+from pcli_formats.foreign.outputs import selected
 from pcli_formats.record import ReadOptions, Record
-from pcli_formats.text.words import Malformed, number, whole
+from pcli_formats.text.numbers import number, whole
+from pcli_formats.text.words import Lines, Malformed
+
+HEADERS = ("Logistic", "Logisitic", "Regression")
+_BIAS_LINE = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*B[ \t]+(?P<biases>\S[^\r\n]*)")
 
 
 def read(text: str, name: str, options: ReadOptions) -> Record:
-    if not (biases := re.search(r"(?:^|(?<=[\r\n]))[ \t]*B[ \t]+(\S[^\r\n]*)", text)):
+    bias_line = _BIAS_LINE.search(text)
+    if not bias_line:
         raise FormatError(f"{name}:{len(text.splitlines())}: the file ends before its line of biases, 'B …'.")
-    outputs = len(biases[1].split())
-    k, nodes = selected(options.select, outputs, name), Nodes()
-    draft, values = nodes.draft, dict[int, int]()  # each gate's support, with the unit of its value there
-    bias: list[float] = []
+    outputs = len(bias_line["biases"].split())
+    reader = _Reader(outputs, selected(options.select, outputs, name))
+    handlers: dict[str, Handler] = {"T": partial(reader.literal, 1), "F": partial(reader.literal, 0), "D": reader.gate}
+    return reader.nodes.read(Lines(text, name), HEADERS, handlers, reader.output)
 
-    def literal(state: int, words: list[str]) -> int:
-        need_fields(words, 1 + outputs)
-        support = draft.indicator(nodes.variable(whole(words[0], 1)), state)
-        values[support] = draft.weighted([support], [number(words[1 + k])])
+
+class _Reader:
+    """A node becomes two units: its support, which stands for the node, and its value on that support."""
+
+    def __init__(self, outputs: int, chosen: int) -> None:
+        self.nodes = Nodes()
+        self.nodes.other_lines["B"] = self.biases
+        self._draft = self.nodes.draft
+        self._outputs = outputs
+        self._chosen = chosen
+        self._values: dict[int, int] = {}  # by support
+        self._biases: list[float] = []  # at most one
+
+    def literal(self, state: int, words: list[str]) -> int:
+        need_fields(words, 1 + self._outputs)
+        variable, *weights = words
+        support = self._draft.indicator(self.nodes.variable(whole(variable, 1)), state)
+        self._values[support] = self._draft.weighted([support], [number(weights[self._chosen])])
         return support
 
-    def gate(words: list[str]) -> int:
-        supports, terms, weights = [], [], []
-        for prime, sub, *thetas in elements(" ".join(words).replace("(", " ").replace(")", " ").split(), 2 + outputs):
-            a, b = nodes.unit(prime), nodes.unit(sub)
-            supports.append(nodes.product(a, b))
-            terms += [supports[-1], nodes.product(values[a], b), nodes.product(a, values[b])]
-            weights += [number(thetas[k]), 1.0, 1.0]
-        support = draft.sum(supports)
-        values[support] = draft.weighted(terms, weights)
+    def gate(self, words: list[str]) -> int:
+        """On an element's support, the value is its weight plus its prime's value plus its sub's."""
+        fields = " ".join(words).replace("(", " ").replace(")", " ").split()
+        supports = []
+        terms = []
+        weights = []
+        for prime_node, sub_node, *thetas in elements(fields, 2 + self._outputs):
+            prime = self.nodes.unit(prime_node)
+            sub = self.nodes.unit(sub_node)
+            both = self.nodes.product(prime, sub)
+            supports.append(both)
+            terms += [both, self.nodes.product(self._values[prime], sub), self.nodes.product(prime, self._values[sub])]
+            weights += [number(thetas[self._chosen]), 1.0, 1.0]
+        support = self._draft.sum(supports)
+        self._values[support] = self._draft.weighted(terms, weights)
         return support
 
-    def keep_bias(words: list[str]) -> None:
-        need_fields(words, outputs)
-        if bias:
+    def biases(self, words: list[str]) -> None:
+        need_fields(words, self._outputs)
+        if self._biases:
             raise Malformed("the biases are given twice")
-        bias.append(number(words[k]))
+        self._biases.append(number(words[self._chosen]))
 
-    def root(support: int) -> int:
-        return draft.weighted([values[support], nodes.product()], [1.0, math.fsum(bias)])
-
-    nodes.other_lines["B"] = keep_bias
-    handlers = {"T": lambda words: literal(1, words), "F": lambda words: literal(0, words), "D": gate}
-    return nodes.read(text, name, "Logistic Logisitic Regression", handlers, root)
+    def output(self, support: int) -> int:
+        one = self.nodes.product()
+        return self._draft.weighted([self._values[support], one], [1.0, math.fsum(self._biases)])

@@ -1,20 +1,21 @@
 """Decision trees as a sum of boxes, one for each tree leaf. Such a circuit is compatible with every vtree."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pcli_formats.draft import Draft
-from pcli_formats.record import TREES, Record
-from pcli_formats.text.leaves import EVERYWHERE
+from pcli_formats.draft import Draft, RealLeaf
+from pcli_formats.record import EVERYWHERE, TREES, Interval, Record
+from pcli_formats.variables import Variable
 
-Side = tuple[float, float] | frozenset[int]  # an interval, or some states
+Side: TypeAlias = Interval | frozenset[int]  # an interval, or some states
+Box: TypeAlias = dict[int, Side]  # by feature; a feature that is left out may have any value
 
 
 class Tree(NamedTuple):
-    """Node 0 is the root, and a leaf has no left child."""
+    """Each sequence has an item for every node. Node 0 is the root, and a leaf has a negative left child."""
 
     left: Sequence[int]
     right: Sequence[int]
@@ -24,59 +25,81 @@ class Tree(NamedTuple):
     to_the_right: Mapping[int, frozenset[int]] = {}  # the states that go right, at the nodes that split by state
 
 
+def ensemble(variables: Sequence[Variable], trees: Sequence[Tree], bias: float) -> Record:
+    """The bias plus the trees. Raises ValueError or IndexError if the trees' arrays do not fit together."""
+    if len({variable.name for variable in variables}) < len(variables):
+        raise ValueError("two features have one name")
+    draft = Draft()
+    for variable in variables:
+        draft.variable(variable)
+    indicators: dict[tuple[int, Side], int] = {}
+
+    def indicator(feature: int, side: Side) -> int:
+        if (feature, side) not in indicators:
+            if isinstance(side, frozenset):
+                indicators[feature, side] = draft.indicator(feature, *side)
+            else:
+                indicators[feature, side] = draft.real(feature, RealLeaf(side))
+        return indicators[feature, side]
+
+    boxes = [draft.product([])]
+    values = [bias]
+    for tree in trees:
+        for node, box in _boxes(tree, variables):
+            boxes.append(draft.product([indicator(feature, side) for feature, side in sorted(box.items())]))
+            values.append(tree.value[node])
+    if not all(map(math.isfinite, values)) or any(map(_has_nan_threshold, trees)):
+        raise ValueError("a value or a threshold is not a number")
+    record = draft.record(draft.weighted(boxes, values))
+    record.provenance = dict(TREES)
+    record.labels = None
+    return record
+
+
+def _boxes(tree: Tree, variables: Sequence[Variable]) -> Iterator[tuple[int, Box]]:
+    """Each of the tree's leaves, with the rows that reach it."""
+    stack: list[tuple[int, Box]] = [(0, {})]
+    seen: set[int] = set()
+    while stack:
+        node, box = stack.pop()
+        if node in seen or node < 0:
+            raise ValueError("a node has two parents")
+        seen.add(node)
+        if tree.left[node] < 0:
+            yield node, box
+            continue
+        feature = tree.feature[node]
+        splits_by_state = node in tree.to_the_right
+        if feature < 0 or variables[feature].is_real == splits_by_state:
+            raise ValueError("a split does not fit its feature")
+        side = box[feature] if feature in box else _all_values(variables[feature])
+        left, right = _split(tree, node, side)
+        stack.append((tree.left[node], box | {feature: left}))
+        stack.append((tree.right[node], box | {feature: right}))
+
+
+def _all_values(variable: Variable) -> Side:
+    return EVERYWHERE if variable.is_real else frozenset(range(len(variable.states)))
+
+
+def _split(tree: Tree, node: int, side: Side) -> tuple[Side, Side]:
+    """The parts of a side that go left and right at a node."""
+    if isinstance(side, frozenset):
+        return side - tree.to_the_right[node], side & tree.to_the_right[node]
+    low, high = side
+    cut = _cut(tree.below[node])
+    return (low, min(high, cut)), (max(low, cut), high)
+
+
 def _cut(below: float) -> float:
     """The first float64 that does not round to a float32 below `below`."""
     with np.errstate(over="ignore"):
         threshold = np.float32(below)
-        middle = (float(threshold) + float(np.nextafter(threshold, np.float32(-np.inf)))) / 2
+        previous = np.nextafter(threshold, np.float32(-np.inf))
+        middle = (float(threshold) + float(previous)) / 2
         return math.nextafter(middle, math.inf) if np.float32(middle) < threshold else middle
 
 
-def ensemble(variables: Sequence[tuple[str, Sequence[str]]], trees: Sequence[Tree], bias: float) -> Record:
-    """Raises ValueError or IndexError if the trees' arrays do not fit together."""
-    if len({name for name, _ in variables}) < len(variables):
-        raise ValueError("two features have one name")
-    draft, leaves = Draft(), dict[tuple[int, Side], int]()
-    for variable in variables:
-        draft.variable(*variable)
-
-    def leaf(feature: int, side: Side) -> int:
-        if (feature, side) not in leaves:
-            leaves[feature, side] = (
-                draft.indicator(feature, *side) if isinstance(side, frozenset) else draft.real(feature, side)
-            )
-        return leaves[feature, side]
-
-    boxes, values = [draft.product([])], [bias]
-    for tree in trees:
-        stack, seen = [(0, dict[int, Side]())], set[int]()
-        while stack:
-            node, box = stack.pop()
-            if node in seen or node < 0:
-                raise ValueError("a node has two parents")
-            seen.add(node)
-            if tree.left[node] < 0:
-                boxes.append(draft.product([leaf(*item) for item in sorted(box.items())]))
-                values.append(tree.value[node])
-                continue
-            if (feature := tree.feature[node]) < 0 or bool(states := variables[feature][1]) != (
-                node in tree.to_the_right
-            ):
-                raise ValueError("a split does not fit its feature")
-            side = box.get(feature, frozenset(range(len(states))) if states else EVERYWHERE)
-            if isinstance(side, frozenset):
-                parts: list[Side] = [side - tree.to_the_right[node], side & tree.to_the_right[node]]
-            else:
-                cut = _cut(tree.below[node])
-                parts = [(side[0], min(side[1], cut)), (max(side[0], cut), side[1])]
-            stack += [(child, box | {feature: part}) for child, part in zip((tree.left[node], tree.right[node]), parts)]
-    if not all(map(math.isfinite, values)) or any(
-        math.isnan(tree.below[n])
-        for tree in trees
-        for n, child in enumerate(tree.left)
-        if child >= 0 and n not in tree.to_the_right
-    ):
-        raise ValueError("a value or a threshold is not a number")
-    record = draft.record(draft.weighted(boxes, values))
-    record.provenance, record.labels = dict(TREES), None
-    return record
+def _has_nan_threshold(tree: Tree) -> bool:
+    splits = (node for node, child in enumerate(tree.left) if child >= 0)
+    return any(math.isnan(tree.below[node]) for node in splits if node not in tree.to_the_right)

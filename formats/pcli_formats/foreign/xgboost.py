@@ -3,19 +3,23 @@
 import json
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from pcli_formats.errors import FormatError
-from pcli_formats.foreign.nodes import selected
+from pcli_formats.foreign.outputs import selected
 from pcli_formats.foreign.trees import Tree, ensemble
 from pcli_formats.record import ReadOptions, Record
+from pcli_formats.variables import Variable
+
+Json: TypeAlias = dict[str, Any]
 
 # How each objective's base score becomes a margin. For all others it is one already.
 LOGIT = ("reg:logistic", "binary:logistic")
 LOG = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
-UNNAMED_STATES = 256  # a model without the categories' names does not say how many there are
+UNNAMED_STATES = 256  # a guess, since a model without the categories' names does not say how many there are
+MAX_NAMES = 1 << 20  # of features or states that are made up from a count, so that one number cannot fill the memory
 
 
 def read(text: str, name: str, options: ReadOptions) -> Record:
@@ -32,69 +36,98 @@ def read(text: str, name: str, options: ReadOptions) -> Record:
         raise FormatError(f"{name}: is JSON, but not a whole XGBoost model of trees: {fault}.") from None
 
 
-def _convert(learner: dict[str, Any], name: str, options: ReadOptions) -> Record:
-    booster, parameters, objective = (
-        learner["gradient_booster"],
-        learner["learner_model_param"],
-        learner["objective"]["name"],
-    )
+def _convert(learner: Json, name: str, options: ReadOptions) -> Record:
+    booster = learner["gradient_booster"]
+    parameters = learner["learner_model_param"]
+    objective = learner["objective"]["name"]
     if booster["name"] == "gblinear":
         raise ValueError("it is linear")
-    model = booster.get("gbtree", booster)["model"]
-    output = selected(options.select, max(1, int(parameters["num_class"]), int(parameters.get("num_target", 1))), name)
-    scores = [float(np.float32(score)) for score in parameters["base_score"].strip("[]").split(",")]
-    bias = scores[output if len(scores) > 1 else 0]
-    bias = math.log(bias / (1 - bias)) if objective in LOGIT else math.log(bias) if objective in LOG else bias
+    model = booster.get("gbtree", booster)["model"]  # a DART booster wraps a plain one
+    outputs = max(1, int(parameters["num_class"]), int(parameters.get("num_target", 1)))
+    output = selected(options.select, outputs, name)
+    bias = _bias(parameters["base_score"], objective, output)
     if objective in LOGIT + LOG or objective.startswith(("multi:", "binary:hinge")):
         options.note(f"{name}: the circuit is the margin of {objective}, before its link function")
     if "best_iteration" in learner.get("attributes", {}):
         options.note(f"{name}: the circuit has all the trees, also those after its best iteration")
+    trees = _trees(booster, model, output)
+    return ensemble(_variables(learner, model, _state_counts(trees)), trees, bias)
+
+
+def _bias(base_score: str, objective: str, output: int) -> float:
+    """The base score, of all outputs or of each, as a margin."""
+    scores = [float(np.float32(score)) for score in base_score.strip("[]").split(",")]
+    score = scores[output if len(scores) > 1 else 0]
+    if objective in LOGIT:
+        return math.log(score / (1 - score))
+    if objective in LOG:
+        return math.log(score)
+    return score
+
+
+def _trees(booster: Json, model: Json, output: int) -> list[Tree]:
     weights = booster.get("weight_drop") or model.get("weight_drop") or [1.0] * len(model["trees"])
     if any(int(tree["tree_param"].get("size_leaf_vector", 1)) > 1 for tree in model["trees"]):
         raise ValueError("its leaves are vectors; train it with multi_strategy='one_output_per_tree'")
-    trees = [
-        _tree(tree, weight)
-        for tree, weight, group in zip(model["trees"], weights, model["tree_info"], strict=True)
-        if group == output
-    ]
-    by_state: dict[int, int] = {}
-    for tree in trees:
-        for node, right in tree.to_the_right.items():
-            by_state[tree.feature[node]] = max(
-                [by_state.get(tree.feature[node], UNNAMED_STATES), *(s + 1 for s in right)]
-            )
-    if max(by_state.values(), default=0) > 1 << 20:
-        raise ValueError("a category's number is too large")
-    names = learner.get("feature_names") or [f"x{at + 1}" for at in range(min(int(parameters["num_feature"]), 1 << 20))]
-    encodings = model.get("cats", {}).get("enc") or [{}] * len(names)
-    states = [
-        _labels(encodings[at]) or list(map(str, range(by_state[at]))) if at in by_state else []
-        for at in range(len(names))
-    ]
-    return ensemble(list(zip(map(str, names), states)), trees, bias)
+    listed = zip(model["trees"], weights, model["tree_info"], strict=True)
+    return [_tree(tree, weight) for tree, weight, its_output in listed if its_output == output]
 
 
-def _tree(tree: dict[str, Any], weight: float) -> Tree:
-    spans = zip(*(tree.get(f"categories_{key}", []) for key in ("nodes", "segments", "sizes")))
-    to_the_right = {node: frozenset(tree["categories"][start : start + size]) for node, start, size in spans}
+def _tree(tree: Json, weight: float) -> Tree:
+    nodes = tree.get("categories_nodes", [])
+    starts = tree.get("categories_segments", [])
+    sizes = tree.get("categories_sizes", [])
+    to_the_right = {}
+    for node, start, size in zip(nodes, starts, sizes):
+        to_the_right[node] = frozenset(tree["categories"][start : start + size])
     # At a leaf, the place of the threshold holds the value.
     numbers = np.array(tree["split_conditions"], np.float32).astype(float)
     return Tree(
-        tree["left_children"],
-        tree["right_children"],
-        tree["split_indices"],
-        numbers.tolist(),
-        (weight * numbers).tolist(),
-        to_the_right,
+        left=tree["left_children"],
+        right=tree["right_children"],
+        feature=tree["split_indices"],
+        below=numbers.tolist(),
+        value=(weight * numbers).tolist(),
+        to_the_right=to_the_right,
     )
 
 
-def _labels(encoding: dict[str, Any]) -> list[str]:
+def _state_counts(trees: list[Tree]) -> dict[int, int]:
+    """For each feature that is split by state, a number of states that holds all those that the splits name."""
+    counts: dict[int, int] = {}
+    for tree in trees:
+        for node, states in tree.to_the_right.items():
+            feature = tree.feature[node]
+            needed = max((state + 1 for state in states), default=0)
+            counts[feature] = max(counts.get(feature, UNNAMED_STATES), needed)
+    if max(counts.values(), default=0) > MAX_NAMES:
+        raise ValueError("a category's number is too large")
+    return counts
+
+
+def _variables(learner: Json, model: Json, state_counts: dict[int, int]) -> list[Variable]:
+    names = learner.get("feature_names")
+    if not names:
+        count = min(int(learner["learner_model_param"]["num_feature"]), MAX_NAMES)
+        names = [f"x{feature + 1}" for feature in range(count)]
+    encodings = model.get("cats", {}).get("enc") or [{}] * len(names)
+    variables = []
+    for feature, name in enumerate(map(str, names)):
+        if feature in state_counts:
+            states = _labels(encodings[feature]) or map(str, range(state_counts[feature]))
+            variables.append(Variable.categorical(name, states))
+        else:
+            variables.append(Variable.real(name))
+    return variables
+
+
+def _labels(encoding: Json) -> list[str]:
     """A data frame's categories: numbers, or the bytes of all names with their offsets."""
     values = encoding.get("values", [])
     if "offsets" not in encoding:
         return [str(value) for value in values]
-    if not all(0 <= byte < 128 for byte in values):
+    ascii_codes = range(128)
+    if not all(byte in ascii_codes for byte in values):
         raise ValueError(
             "XGBoost cuts categories' names short unless they are ASCII. Rename them, or train on their codes"
         )

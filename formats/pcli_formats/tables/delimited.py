@@ -1,145 +1,168 @@
 """Reads CSV and its relatives in blocks, in constant memory."""
 
-import codecs
 import csv
-import io
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 
-from pcli_formats.errors import FormatError, TooLarge
-from pcli_formats.streams import encoding_of
-from pcli_formats.tables import layout, numbers
-from pcli_formats.tables.table import MAX_COLUMNS, MAX_LINE, MISSING, Block, Table, TableOptions
+from pcli_formats.errors import FormatError
+from pcli_formats.tables import decoding, layout, numbers, separators
+from pcli_formats.tables.table import Block, Request, Table, check_width, gap_words
 
-SAMPLE_LINES, SAMPLE_CELLS, BLOCK_CHARACTERS = 200, 20_000, 1 << 20
+# Each of these is a judgement: more is surer or quicker on long tables, and less makes the first row come sooner.
+SAMPLE_LINES = 200  # that settle the layout
+SAMPLE_CHARACTERS = 400_000  # of those lines, in a wide table
+SAMPLE_CELLS = 20_000  # that settle the decimal mark
+BLOCK_CHARACTERS = 1 << 20  # in a block
 
 
-def read(
-    first: bytes,
-    rest: Iterator[bytes],
-    source: str,
-    options: TableOptions,
-    expected: Collection[str],
-    note: Callable[[str], None],
-) -> Table:
-    csv.field_size_limit(MAX_LINE)
-    second = next(rest, b"")
-    encoding = options.encoding or encoding_of(_whole_characters(first) if second else first, source)
-    lines = chain.from_iterable(_lines(chain([first, second], rest), source, encoding))
+def read(pieces: Iterator[bytes], request: Request) -> Table:
+    csv.field_size_limit(decoding.MAX_LINE)
+    lines = decoding.lines_of(pieces, request.source, request.options.encoding)
     sample = list(islice(lines, SAMPLE_LINES))
-    missing = frozenset(token.strip().casefold() for token in (MISSING if options.missing is None else options.missing))
-    table = Table(source, [], iter(()), note, missing=missing)
-    shortened = sample[: max(layout.MAX_TITLES, 20 * SAMPLE_CELLS * len(sample) // (1 + sum(map(len, sample))))]
-    table.delimiter, table.names, table.headed, skip = layout.settle(
-        shortened, source, options, expected, table.is_missing
-    )
-    if len(table.names) > MAX_COLUMNS:
-        raise TooLarge(f"{source}: has more columns than the limit of {MAX_COLUMNS:,}.")
-    if table.delimiter == " " and table.headed and not options.delimiter:
-        note(f"{source}: taking spaces to separate its {len(table.names)} columns; --delimiter overrules that")
-    table.preamble = "".join(sample[:skip])
-    if len(layout.reader(sample[:skip], table.delimiter)) > table.headed:
-        note(f"{source}: the table starts at line {skip + (not table.headed)}; the lines above are taken as titles")
-    blocks = _blocks(
-        table, chain(sample[skip:], lines), skip + 1, max(1, BLOCK_CHARACTERS // max(2, *map(len, sample)))
-    )
+    table = Table(request.source, [], iter(()), request.note, missing=gap_words(request.options.missing))
+    skip = _settle_layout(table, sample, request)
+
+    longest_line = max(2, *map(len, sample))
+    body = _Body(table, chain(sample[skip:], lines), skip + 1)
+    blocks = body.blocks(max(1, BLOCK_CHARACTERS // longest_line))
     head = list(islice(blocks, 1))
-    cells = (
-        cell for block in head for column in block.columns for cell in column[: 1 + SAMPLE_CELLS // len(table.names)]
-    )
-    table.decimal, table.blocks = options.decimal or numbers.decimal_mark(cells, table.delimiter), chain(head, blocks)
+    table.decimal = request.options.decimal or numbers.decimal_mark(_first_cells(head), table.delimiter)
+    table.blocks = chain(head, blocks)
     return table
 
 
-def _whole_characters(sample: bytes) -> bytes:
-    """A sample that ends in the middle of a character would rule its own encoding out."""
-    return sample if b"\0" in sample else sample.rstrip(bytes(range(128, 256)))
+def _settle_layout(table: Table, sample: list[str], request: Request) -> int:
+    """Give the table its separator, names and preamble. Returns the number of lines before the data."""
+    affordable_lines = SAMPLE_CHARACTERS * len(sample) // (1 + sum(map(len, sample)))
+    found = layout.settle(sample[: max(separators.MAX_TITLES, affordable_lines)], request, table.is_missing)
+    check_width(len(found.names), table.source)
+    preamble = sample[: found.skip]
+    table.delimiter = found.delimiter
+    table.names = found.names
+    table.headed = found.headed
+    table.preamble = "".join(preamble)
+
+    if found.delimiter == " " and found.headed and not request.options.delimiter:
+        table.note(
+            f"{table.source}: taking spaces to separate its {len(found.names)} columns; --delimiter overrules that"
+        )
+    header_rows = 1 if found.headed else 0
+    if len(separators.split(preamble, found.delimiter)) > header_rows:
+        start = found.skip + 1 - header_rows
+        table.note(f"{table.source}: the table starts at line {start}; the lines above are taken as titles")
+    return found.skip
 
 
-def _lines(pieces: Iterator[bytes], source: str, encoding: str) -> Iterator[list[str]]:
-    try:
-        "".encode(encoding)  # refuses a codec that is not for text
-        decoder = codecs.getincrementaldecoder("utf_8_sig" if encoding == "ascii" else encoding)()
-    except LookupError:
-        raise FormatError(f"there is no encoding called {encoding!r}.") from None
-    rest, count = "", 0
-    for piece in chain(filter(None, pieces), [b""]):
-        try:
-            text = rest + decoder.decode(piece, not piece)
-        except UnicodeError as error:
-            line = count + piece.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise FormatError(
-                f"{source}:{line}: is not in the encoding of the lines before. Name it with --encoding."
-            ) from None
-        if "\0" in text:
-            raise FormatError(f"{source}: holds NUL bytes, so it is no text table. If it is one, name its --encoding.")
-        lines = io.StringIO(text.removeprefix("\ufeff") if not count else text, newline="").readlines()
-        rest = lines.pop() if piece and lines and not lines[-1].endswith("\n") else ""
-        count += len(lines)
-        if len(rest) > MAX_LINE:
-            raise TooLarge(f"{source}:{count + 1}: the line is longer than the limit of {MAX_LINE:,} characters.")
-        yield lines
+def _first_cells(blocks: list[Block]) -> Iterator[str]:
+    for block in blocks:
+        rows = 1 + SAMPLE_CELLS // len(block.columns)
+        for column in block.columns:
+            yield from column[:rows]
 
 
-def _blocks(table: Table, lines: Iterator[str], number: int, size: int) -> Iterator[Block]:
-    width, delimiter, blanks, noted = len(table.names), table.delimiter, list[int](), False
-    while batch := list(islice(lines, size)):
+class _Body:
+    """The lines below a table's header."""
+
+    def __init__(self, table: Table, lines: Iterator[str], first_line: int) -> None:
+        self._table = table
+        self._width = len(table.names)
+        self._lines = lines
+        self._next_line = first_line
+        self._blank_lines: list[int] = []  # in a single column they are gaps, unless the file ends with them
+
+    def blocks(self, lines_per_block: int) -> Iterator[Block]:
+        noted = False
+        while batch := list(islice(self._lines, lines_per_block)):
+            block = self._split_plainly(batch) or self._parse(batch)
+            empty = None if noted else _first_empty_row(block)
+            if empty is not None:
+                self._table.note(f"{self._table.source}:{empty}: a row without any value counts as a row of gaps")
+                noted = True
+            if block.lines:
+                yield block
+
+    def _split_plainly(self, batch: list[str]) -> Block | None:
+        """The quick way, if no line has a quote and each has the right number of separators."""
+        delimiter = self._table.delimiter
         text = "".join(batch)
-        if (
-            width > 1
-            and delimiter != " "
-            and '"' not in text
-            and {line.count(delimiter) for line in batch} == {width - 1}
-        ):
-            text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-            cells = text.removesuffix("\n").replace("\n", delimiter).split(delimiter)
-            block = Block([cells[column::width] for column in range(width)], range(number, number + len(batch)), batch)
-            number += len(batch)
-        else:
-            block, number = _carefully(table, batch, lines, number, blanks)
-        if not noted and not all(block.columns[0]):
-            for row in (row for row, cell in enumerate(block.columns[0]) if not cell):
-                if noted := not any(column[row] for column in block.columns):
-                    table.note(f"{table.source}:{block.lines[row]}: a row without any value counts as a row of gaps")
-                    break
-        if block.lines:
-            yield block
+        if self._width == 1 or delimiter == " " or '"' in text or not self._are_whole_rows(batch):
+            return None
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        cells = text.removesuffix("\n").replace("\n", delimiter).split(delimiter)
+        columns = [cells[column :: self._width] for column in range(self._width)]
+        lines = range(self._next_line, self._next_line + len(batch))
+        self._next_line = lines.stop
+        return Block(columns, lines, batch)
 
+    def _are_whole_rows(self, lines: list[str]) -> bool:
+        delimiter = self._table.delimiter
+        return {line.count(delimiter) for line in lines} == {self._width - 1}
 
-def _carefully(table: Table, batch: list[str], more: Iterator[str], first: int, blanks: list[int]) -> tuple[Block, int]:
-    """Quotes, blank lines and ragged rows. A quoted cell may run on into the lines after the batch."""
-    width, typed = len(table.names), list[str]()
+    def _parse(self, batch: list[str]) -> Block:
+        """The careful way, for quotes, blank lines and ragged rows."""
+        rows: list[list[str]] = []
+        lines: list[int] = []
+        records: list[str] = []
+        for line, row, record in self._rows(batch):
+            if len(row) < 2 and not record.strip():
+                if self._width == 1:
+                    self._blank_lines.append(line)
+                continue
+            if len(row) != self._width:
+                row = self._trimmed(row, line)
+            if self._blank_lines:
+                rows += [[""]] * len(self._blank_lines)
+                records += ["\n"] * len(self._blank_lines)
+                lines += self._blank_lines
+                self._blank_lines.clear()
+            rows.append(row)
+            records.append(record)
+            lines.append(line)
+        columns = list(zip(*rows)) if rows else [()] * self._width
+        return Block(columns, lines, records)
 
-    def feed() -> Iterator[str]:
-        for line in chain(batch, more):
-            typed.append(line)
-            yield line.strip(" \r\n") if table.delimiter == " " else line
+    def _rows(self, batch: list[str]) -> Iterator[tuple[int, list[str], str]]:
+        """Each row's first line, cells and text. A quoted cell may run on into the lines after the batch."""
+        source = self._table.source
+        typed: list[str] = []  # the lines of the current row
 
-    parser = csv.reader(feed(), **layout.dialect(table.delimiter))
-    rows, numbers, records = list[list[str]](), list[int](), list[str]()
-    while parser.line_num < len(batch):
-        number = first + parser.line_num
-        try:
-            row = next(parser)
-        except csv.Error as error:
+        def feed() -> Iterator[str]:
+            for line in chain(batch, self._lines):
+                typed.append(line)
+                yield line
+
+        parser = separators.parser(feed(), self._table.delimiter)
+        while parser.line_num < len(batch):
+            line = self._next_line + parser.line_num
+            try:
+                row = next(parser)
+            except csv.Error as error:
+                raise FormatError(f"{source}:{line}: a quote is not closed, or a cell is too long ({error}).") from None
+            record = "".join(typed)
+            # Two stray quotes would swallow the rows between them.
+            if len(typed) > 1 and (record.count('"') % 2 or self._are_whole_rows(typed)):
+                raise FormatError(f"{source}:{line}: a quote is not closed.")
+            typed.clear()
+            yield line, row, record
+        self._next_line += parser.line_num
+
+    def _trimmed(self, row: list[str], line: int) -> list[str]:
+        """A row of another width, without its empty cells after the last column."""
+        if len(row) < self._width or "".join(row[self._width :]).strip():
             raise FormatError(
-                f"{table.source}:{number}: a quote is not closed, or a cell is too long ({error})."
-            ) from None
-        record = "".join(typed)
-        # Two stray quotes would swallow the rows between them.
-        if len(typed) > 1 and (record.count('"') % 2 or {line.count(table.delimiter) for line in typed} == {width - 1}):
-            raise FormatError(f"{table.source}:{number}: a quote is not closed.")
-        typed.clear()
-        if len(row) < 2 and not record.strip():
-            blanks += [number] if width == 1 else []  # in a single column it is a gap, unless the file ends here
-            continue
-        if len(row) < width or "".join(row[width:]).strip():
-            raise FormatError(
-                f"{table.source}:{number}: the row has {len(row)} cells where the table has {width} columns, "
-                f"separated by {table.delimiter!r}. Mend the row, or name the separator with --delimiter."
+                f"{self._table.source}:{line}: the row has {len(row)} cells where the table has {self._width} columns, "
+                f"separated by {self._table.delimiter!r}. Mend the row, or name the separator with --delimiter."
             )
-        rows += [[""]] * len(blanks) + [row[:width]]
-        records += ["\n"] * len(blanks) + [record]
-        numbers += [*blanks, number]
-        blanks.clear()
-    return Block(list(zip(*rows)) or [()] * width, numbers, records), first + parser.line_num
+        return row[: self._width]
+
+
+def _first_empty_row(block: Block) -> int | None:
+    """The line of the first row without any value."""
+    first_column = block.columns[0]
+    if all(first_column):
+        return None
+    for row, cell in enumerate(first_column):
+        if not cell and not any(column[row] for column in block.columns):
+            return block.lines[row]
+    return None

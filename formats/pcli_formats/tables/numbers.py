@@ -5,14 +5,18 @@ import re
 from collections.abc import Iterable
 
 _TIDY = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
-_SHAPES = {
-    decimal: re.compile(
-        rf"[-+]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?P<mark>[{other} '])[0-9]{{3}}(?:(?P=mark)[0-9]{{3}})*)"
-        rf"(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-    )
-    for decimal, other in (".,", ",.")
-}
 _UNITS = re.compile(r"[%$€£¥]")
+
+
+def _shape(decimal: str, thousands: str) -> re.Pattern[str]:
+    """A number with this decimal mark. Its thousands may be set off by the other mark, spaces or apostrophes."""
+    grouped = rf"[1-9][0-9]{{0,2}}(?P<mark>[{thousands} '])[0-9]{{3}}(?:(?P=mark)[0-9]{{3}})*"
+    with_whole_part = rf"(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?"
+    only_fraction = rf"[{decimal}][0-9]+"
+    return re.compile(rf"[-+]?(?:{with_whole_part}|{only_fraction})(?:[eE][-+]?[0-9]+)?")
+
+
+_SHAPES = {".": _shape(".", ","), ",": _shape(",", ".")}  # by decimal mark
 
 
 def parse(cell: str, decimal: str | None) -> float | None:
@@ -20,10 +24,17 @@ def parse(cell: str, decimal: str | None) -> float | None:
     if decimal is None:
         values = {parse(cell, mark) for mark in _SHAPES} - {None}
         return values.pop() if len(values) == 1 else None
-    if not (match := _SHAPES[decimal].fullmatch(cell.translate(_TIDY).strip())):
+    match = _SHAPES[decimal].fullmatch(cell.translate(_TIDY).strip())
+    if not match:
         return None
-    value = float(match[0].replace(match["mark"] or " ", "").replace(",", "."))
+    digits = match[0].replace(match["mark"], "") if match["mark"] else match[0]
+    value = float(digits.replace(",", "."))
     return value if math.isfinite(value) else None
+
+
+def label_of(value: float) -> str:
+    """The state that a number stands for. Adding zero turns -0.0 into 0.0."""
+    return repr(float(value) + 0.0).removesuffix(".0")
 
 
 def is_number(cell: str) -> bool:
@@ -40,15 +51,23 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     marked = {cell for cell in cells if "," in cell or "." in cell}
     if delimiter != ";" and not any("," in cell for cell in marked):
         return "."
-    readings = [(parse(cell, ".") is not None, parse(cell, ",") is not None) for cell in marked]
-    points, commas = readings.count((True, False)), readings.count((False, True))
-    # Outside a file with semicolons, a cell like 1,2 in one column is too little to make 21.125 in another thousands.
-    doubted = delimiter != ";" and any("." in cell and parse(cell, None) is None and is_number(cell) for cell in marked)
-    if commas > points and doubted and not any("." in cell and "," in cell and is_number(cell) for cell in marked):
-        return None
-    if points or commas:
-        return "." if points >= commas else ","
-    return None if delimiter == ";" or any("," in cell and is_number(cell) for cell in marked) else "."
+    with_point = {cell for cell in marked if parse(cell, ".") is not None}
+    with_comma = {cell for cell in marked if parse(cell, ",") is not None}
+    numbers = with_point | with_comma
+    only_point = len(with_point - with_comma)
+    only_comma = len(with_comma - with_point)
+    if only_comma > only_point:
+        return "," if delimiter == ";" or not _doubts_comma(numbers) else None
+    if only_point:
+        return "."
+    return None if delimiter == ";" or any("," in cell for cell in numbers) else "."
+
+
+def _doubts_comma(numbers: set[str]) -> bool:
+    """A cell like 1,2 in one column is too little to make 21.125 in another thousands. One like 1.200,5 is enough."""
+    has_ambiguous_point = any("." in cell and parse(cell, None) is None for cell in numbers)
+    has_both_marks = any("." in cell and "," in cell for cell in numbers)
+    return has_ambiguous_point and not has_both_marks
 
 
 def complaint(cell: str, decimal: str | None) -> str:

@@ -1,34 +1,41 @@
-"""Tells a table file's kind from its content."""
+"""Every format of table files, as data. A new format is one reader and one entry in `FORMATS`."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from typing import NamedTuple
 
 from pcli_formats import container, streams
 from pcli_formats.errors import FormatError
 from pcli_formats.streams import Path
-from pcli_formats.tables import arrays, delimited
-from pcli_formats.tables.table import Table, TableOptions
+from pcli_formats.tables import binary, delimited
+from pcli_formats.tables.table import Request, Table
+
+
+class TableFormat(NamedTuple):
+    description: str
+    start: bytes  # a regular expression for a file's first bytes
+    read: Callable[[Iterator[bytes], Request], Table] | None  # None for a format that is only told and refused
+
+
+# The first that matches is taken.
+FORMATS = (
+    TableFormat("a .npy file", rb"\x93NUMPY", binary.read_npy),
+    TableFormat("a Parquet file", rb"PAR1\x15", binary.read_parquet),  # a header line can start with PAR1 too
+    TableFormat("an HDF5 file", re.escape(container.MAGIC), binary.read_hdf5),
+    TableFormat("a workbook or a zip archive", streams.ZIP_MAGIC + rb"|\xd0\xcf\x11\xe0", None),
+    TableFormat("JSON", rb'\s*(\[\s*)?\{\s*"', None),
+    TableFormat("delimited text", rb"", delimited.read),
+)
 
 
 @contextmanager
-def open_table(
-    path: Path, options: TableOptions, expected: Collection[str], limit: int, note: Callable[[str], None]
-) -> Iterator[Table]:
-    """Names in `expected` help to find the header. Text is streamed; other files are read whole, up to `limit` bytes."""
-    source = streams.display_name(path)
+def open_table(path: Path, request: Request) -> Iterator[Table]:
+    """The table in a file, in whichever format its content shows. Text is streamed; other files are read whole."""
     with streams.chunks(path) as pieces:
         first = next(pieces, b"")
-        if first.startswith((arrays.NPY, arrays.PARQUET + b"\x15", container.MAGIC)):
-            data = streams.read_all(chain([first], pieces), source, limit)
-            if first.startswith(container.MAGIC):
-                yield arrays.read_hdf5(data, source, options.dataset, limit, note)
-            else:
-                yield (arrays.read_npy if first.startswith(arrays.NPY) else arrays.read_parquet)(data, source, note)
-        elif first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise FormatError(f"{source}: is a workbook or a zip archive. Save the table as CSV.")
-        elif re.match(rb'\s*(\[\s*)?\{\s*"', first):
-            raise FormatError(f"{source}: is JSON. Save the table as CSV.")
-        else:
-            yield delimited.read(first, pieces, source, options, expected, note)
+        format = next(format for format in FORMATS if re.match(format.start, first))
+        if format.read is None:
+            raise FormatError(f"{request.source}: is {format.description}. Save the table as CSV.")
+        yield format.read(chain([first], pieces), request)

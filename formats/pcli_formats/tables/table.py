@@ -1,14 +1,15 @@
 """What every kind of table file offers: column names, and blocks of cells."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
+from pcli_formats.errors import TooLarge
 from pcli_formats.record import Array
 
-Cells: TypeAlias = Sequence[str] | Array  # as typed, or as numbers with nan for a gap
+Cells: TypeAlias = Sequence[str] | Array  # (rows,): as typed, or as numbers with nan for a gap
 MISSING = ("na", "n/a", "nan", "null", "?")
-MAX_LINE, MAX_COLUMNS, MAX_STATES = 1 << 24, 100_000, 10_000
+MAX_COLUMNS = 100_000  # a judgement: a wider table is more likely one with the wrong separator or line ends
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,16 @@ class TableOptions:
     header: bool | None = None
     missing: Sequence[str] | None = None
     dataset: str | None = None  # which array of an HDF5 file
+
+
+class Request(NamedTuple):
+    """What the reader of a table file is told."""
+
+    source: str  # what messages call the file
+    options: TableOptions
+    expected: Collection[str]  # names that help to find the header
+    limit: int  # in bytes, on a file that is read whole
+    note: Callable[[str], None]
 
 
 @dataclass
@@ -40,10 +51,21 @@ class Table:
     preamble: str = ""  # the titles and the header as typed
     delimiter: str = ","
     decimal: str | None = "."  # None while the cells leave it open
-    missing: frozenset[str] = field(default=frozenset(MISSING))
+    missing: frozenset[str] = frozenset(MISSING)  # the words for a gap
 
     def is_missing(self, cell: str) -> bool:
-        return not (text := cell.strip().casefold()) or text in self.missing
+        text = cell.strip().casefold()
+        return not text or text in self.missing
+
+
+def gap_words(words: Iterable[str] | None) -> frozenset[str]:
+    """A table's `missing`, from the words of a user if there are any."""
+    return frozenset(word.strip().casefold() for word in (MISSING if words is None else words))
+
+
+def check_width(columns: int, source: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise TooLarge(f"{source}: has more columns than the limit of {MAX_COLUMNS:,}.")
 
 
 def numbered(count: int) -> list[str]:

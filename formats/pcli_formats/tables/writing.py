@@ -1,5 +1,6 @@
 """Writes CSV in which users' text stays text."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -10,8 +11,13 @@ from pcli_formats.tables.table import Cells
 
 
 def guarded(text: str) -> str:
-    """A spreadsheet would run a cell like =A1 as a formula; after an apostrophe it shows it. Reading undoes this."""
-    return "'" + text if len(text) > 1 and text[0] in "=+-@\t\r" and not is_number(text) else text
+    """A spreadsheet would run a cell like =A1 as a formula; after an apostrophe it shows it."""
+    looks_like_formula = len(text) > 1 and text[0] in "=+-@\t\r" and not is_number(text)
+    return "'" + text if looks_like_formula else text
+
+
+def unguarded(text: str) -> str:
+    return re.sub(r"^'(?=[-=+@].)", "", text)
 
 
 def cell(text: str, delimiter: str = ",") -> str:
@@ -22,26 +28,27 @@ def cell(text: str, delimiter: str = ",") -> str:
 
 def lines(columns: Sequence[Iterable[str]]) -> bytes:
     """Rows from columns of cells that are ready to be written."""
-    return ("\n".join(map(",".join, zip(*columns))) + "\n").encode()
+    rows = map(",".join, zip(*columns))
+    return ("\n".join(rows) + "\n").encode()
 
 
 def spliced(record: str, delimiter: str, cells: Mapping[int, str]) -> str:
-    """A row as it was typed, with some cells replaced."""
+    """A row as it was typed, with the cells of some columns replaced."""
     body = record.rstrip("\r\n")
-    ending, separator = record[len(body) :] or "\n", " +" if delimiter == " " else re.escape(delimiter)
-    field = re.compile(rf'( *(?:"(?:[^"]|"")*")?[^{re.escape(delimiter)}]*)({separator}|$)')
-    parts = [list(match.groups()) for match in field.finditer(body)]
-    for column, text in cells.items():
-        parts[column][0] = text
-    return "".join(map("".join, parts)) + ending
+    ending = record[len(body) :] or "\n"
+    separator = " +" if delimiter == " " else re.escape(delimiter)
+    typed_cell = rf' *(?:"(?:[^"]|"")*")?[^{re.escape(delimiter)}]*'
+    fields = re.findall(f"({typed_cell})({separator}|$)", body)
+    parts = [cells.get(column, typed) + after for column, (typed, after) in enumerate(fields)]
+    return "".join(parts) + ending
 
 
 def records(columns: Sequence[Cells]) -> list[str]:
     """CSV rows for a block that was not read from text."""
-    texts = (
-        ["" if value != value else repr(value).removesuffix(".0") for value in column.tolist()]
-        if isinstance(column, np.ndarray)
-        else map(cell, column)
-        for column in columns
-    )
-    return [",".join(row) + "\n" for row in zip(*texts)]
+    return [",".join(row) + "\n" for row in zip(*map(_written, columns))]
+
+
+def _written(column: Cells) -> Iterable[str]:
+    if isinstance(column, np.ndarray):
+        return ["" if math.isnan(value) else repr(value).removesuffix(".0") for value in column.tolist()]
+    return map(cell, column)

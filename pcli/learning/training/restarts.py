@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from pcli.circuit.circuit import Circuit
-from pcli.io import Path, checkpoints
+from pcli.io import checkpoints
+from pcli.io.streams import Path
 from pcli.learning.training.trainer import Progress, Trainer
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note

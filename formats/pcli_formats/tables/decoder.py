@@ -1,0 +1,78 @@
+"""Reads the columns of known variables from a table."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from pcli_formats.errors import FormatError
+from pcli_formats.record import Array
+from pcli_formats.tables import cells, names
+from pcli_formats.tables.cells import Unknown
+from pcli_formats.tables.table import Block, Table
+from pcli_formats.variables import Variable
+
+
+class Gaps(NamedTuple):
+    """Which variables are all gaps."""
+
+    unread: Collection[str] = ()  # these, whatever their columns hold
+    optional: bool = False  # whether those without a column are too, in place of an error
+
+
+NO_GAPS = Gaps()
+
+
+class Decoder:
+    """Turns blocks into rows of numbers."""
+
+    def __init__(
+        self,
+        table: Table,
+        variables: Sequence[Variable],
+        unknown: Unknown = "error",
+        gaps: Gaps = NO_GAPS,
+    ) -> None:
+        if unknown not in get_args(Unknown):
+            raise FormatError(f"unknown is one of {', '.join(get_args(Unknown))}, not {unknown!r}.")
+        self._table = table
+        self.columns = _columns(table, [variable.name for variable in variables], gaps)
+        self._readers = [
+            partial(cells.reals, table) if variable.is_real else cells.States(table, variable, unknown).positions
+            for variable in variables
+        ]
+
+    def __call__(self, block: Block) -> Array:
+        """The block as (rows, variables)."""
+        values = np.full((len(self.columns), len(block.lines)), np.nan)
+        for at, (column, read) in enumerate(zip(self.columns, self._readers)):
+            if column is not None:
+                with cells.naming_cells(self._table, block, column):
+                    values[at] = read(block.columns[column])
+        return values.T
+
+
+def _columns(table: Table, wanted: Sequence[str], gaps: Gaps) -> list[int | None]:
+    """The column of each wanted name, or None where it is all gaps."""
+    unique = names.unique_columns(table)
+
+    def find(name: str) -> int | None:
+        if name in gaps.unread:
+            return None
+        return unique[name] if name in unique else names.find_column(table, name)
+
+    columns = [find(name) for name in wanted]
+    taken = [column for column in columns if column is not None]
+    absent = [name for name, column in zip(wanted, columns) if column is None]
+    may_lack = gaps.unread
+    if gaps.optional and absent and taken:
+        table.note(f"{table.source}: has no column for {names.listed(absent)}; taken as gaps")
+        may_lack = absent
+    # If two names have found one column, a likeness is not enough.
+    need_exact = len(set(taken)) < len(taken)
+    for name, column in zip(wanted, columns):
+        lacks = column is None or (need_exact and table.names[column] != name)
+        if lacks and name not in may_lack:
+            raise names.no_column(table, name)
+    return columns
