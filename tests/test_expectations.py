@@ -120,6 +120,11 @@ def test_explain_works_backwards_through_table_1(sample):
     assert "deterministic (no: inputs settled" in pcli.explain("integral(p * log(p))", p=sample("mixture"))
 
 
+def test_explain_shows_names_as_they_are():
+    assert "#2 = -(#1) " in pcli.explain("-log(negative_part)")
+    assert "#1 = log(negative_part) " in pcli.explain("-log(negative_part)")
+
+
 def test_the_exponential_is_one_on_a_state_that_a_circuit_lacks(parse):
     p, q = (
         parse(f"circuit 1\nvar a categorical {text}")

@@ -18,119 +18,178 @@ from pcli.leaves.variables import Variables
 from pcli.logic.formulas import Among, Below, Compound, Formula
 from pcli.runtime.errors import OverLimit
 
-MAX_BOXES, MAX_STEPS = 10_000, 2_000_000
+MAX_BOXES = 10_000  # a query costs O(|p|) for each, so beyond this an SDD serves better
+MAX_STEPS = 2_000_000  # of simplifying, which bounds the time even for a formula that has few boxes
+
+# A variable's cells are its states, or the intervals between the formula's bounds on it.
+Box: TypeAlias = dict[int, int]  # for some variables, a set of their cells as the bits of a number
+Cuts: TypeAlias = dict[int, list[float]]  # for each variable in the formula, its bounds from −∞ to ∞
 
 
 class _Cells(NamedTuple):
-    """A variable lies in one of some cells: states, or the intervals between the formula's bounds."""
+    """A variable lies in one of some cells."""
 
     variable: int
     mask: int
 
 
 class _Joined(NamedTuple):
-    absorbing: bool  # True for "or", False for "and"
-    parts: "tuple[_Plain, ...]"
+    """Two or more parts, none of which is True or False."""
+
+    absorbing: bool  # the value of a part that settles the whole: True for "or", False for "and"
+    parts: "tuple[_Cells | _Joined, ...]"
 
 
-_Plain: TypeAlias = bool | _Cells | _Joined
+_NormalForm: TypeAlias = bool | _Cells | _Joined  # a formula whose negations have been pushed into the cells
 
 
 def indicator(
     formula: Formula, variables: Variables, observed: Mapping[int, float], to_the_float: bool = False
 ) -> Circuit:
     """1 where the formula holds. `<` and `<=` differ by no mass, so they are told apart only `to_the_float`."""
-    return _Compiler(variables, observed, to_the_float).circuit(formula)
+    grid = _Grid(formula, variables, observed, to_the_float)
+    boxes = list(_Splitter(grid).boxes(grid.normal_form(formula)))
+    return _sum_of_boxes(grid, boxes)
 
 
-class _Compiler:
-    def __init__(self, variables: Variables, observed: Mapping[int, float], to_the_float: bool) -> None:
-        self.variables, self.observed, self.to_the_float, self.steps = variables, observed, to_the_float, 0
-        self.cuts: dict[int, list[float]] = {}  # for every variable in the formula
+class _Grid:
+    """The cells of the variables that a formula mentions, apart from the observed ones."""
 
-    def bound(self, below: Below) -> float:
-        return math.nextafter(below.bound, math.inf) if below.inclusive and self.to_the_float else below.bound
+    def __init__(
+        self, formula: Formula, variables: Variables, observed: Mapping[int, float], to_the_float: bool
+    ) -> None:
+        self.variables = variables
+        self.observed = observed
+        self.to_the_float = to_the_float
+        self.cuts = self._cuts(formula)
 
-    def cells(self, variable: int) -> int:
-        return len(self.variables[variable].states) or len(self.cuts[variable]) - 1
-
-    def circuit(self, formula: Formula) -> Circuit:
+    def _cuts(self, formula: Formula) -> Cuts:
+        bounds: dict[int, set[float]] = {}
         stack = [formula]
         while stack:
-            if isinstance(part := stack.pop(), Compound):
+            part = stack.pop()
+            if isinstance(part, Compound):
                 stack += part.parts
             elif part.variable not in self.observed:
-                self.cuts.setdefault(part.variable, [-math.inf, math.inf]).extend(
-                    [self.bound(part)] if isinstance(part, Below) else []
-                )
-        self.cuts = {variable: sorted(set(cuts)) for variable, cuts in sorted(self.cuts.items())}
-        everything = {variable: (1 << self.cells(variable)) - 1 for variable in self.cuts}
-        boxes = [everything | box for box in self.boxes(self.plain(formula, True))]
+                bounds.setdefault(part.variable, {-math.inf, math.inf})
+                if isinstance(part, Below):
+                    bounds[part.variable].add(self._exclusive_bound(part))
+        return {variable: sorted(bounds[variable]) for variable in sorted(bounds)}
 
-        builder = Builder(self.variables)
-        keys = dict.fromkeys(item for box in boxes or [everything] for item in box.items())
-        units = {key: int(builder.leaves(self.leaf(*key))[0]) for key in keys}
-        inputs = np.array([units[item] for box in boxes or [everything] for item in box.items()], np.int64)
-        products = builder.units(PRODUCT, np.full(len(boxes) or 1, len(everything)), inputs)
-        known = dict.fromkeys(("decomposable", "omni_compatible", "deterministic", "non_negative"), YES)
-        return builder.finish(builder.sums(products[None], Signed.of(bool(boxes)))[0], known)
+    def _exclusive_bound(self, below: Below) -> float:
+        if below.inclusive and self.to_the_float:
+            return math.nextafter(below.bound, math.inf)
+        return below.bound
+
+    def count_cells(self, variable: int) -> int:
+        if self.variables[variable].is_real:
+            return len(self.cuts[variable]) - 1
+        return len(self.variables[variable].states)
+
+    def whole(self) -> Box:
+        """The box of every cell."""
+        return {variable: (1 << self.count_cells(variable)) - 1 for variable in self.cuts}
 
     def leaf(self, variable: int, mask: int) -> Leaves:
-        if states := len(self.variables[variable].states):
-            values = Signed.of([[mask >> state & 1 for state in range(states)]])
-            return Leaves.of(CategoricalLeaves.of(variable, values))
-        low, high = self.cuts[variable][(mask & -mask).bit_length() - 1], self.cuts[variable][mask.bit_length()]
+        """The indicator of some cells. Those of a real variable must adjoin."""
+        if not self.variables[variable].is_real:
+            bits = [(mask >> state) & 1 for state in range(self.count_cells(variable))]
+            return Leaves.of(CategoricalLeaves.of(variable, Signed.of([bits])))
+        lowest_bit = mask & -mask
+        low = self.cuts[variable][lowest_bit.bit_length() - 1]
+        high = self.cuts[variable][mask.bit_length()]
         return Leaves.of(RealLeaves.intervals(variable, np.array([low]), np.array([high])))
 
-    def plain(self, formula: Formula, wanted: bool) -> _Plain:
-        """With the negations pushed into the cells."""
+    def normal_form(self, formula: Formula, negated: bool = False) -> _NormalForm:
+        """The formula or its negation, in terms of cells and with the observed values put in."""
         if isinstance(formula, Compound):
-            parts = [self.plain(part, wanted != (formula.operator == "not")) for part in formula.parts]
-            return _joined((formula.operator == "or") == wanted, parts)
+            if formula.operator == "not":
+                return self.normal_form(formula.parts[0], not negated)
+            is_or = (formula.operator == "or") != negated  # De Morgan's laws
+            return _joined(is_or, [self.normal_form(part, negated) for part in formula.parts])
         if isinstance(formula, Among):
             mask = sum(1 << state for state in formula.states)
         else:
             assert isinstance(formula, Below)
-            if (value := self.observed.get(formula.variable)) is not None:
-                return (value < formula.bound or (formula.inclusive and value == formula.bound)) == wanted
-            mask = (1 << self.cuts[formula.variable].index(self.bound(formula))) - 1
-        return _Cells(formula.variable, mask if wanted else ~mask)
+            if formula.variable in self.observed:
+                value = self.observed[formula.variable]
+                holds = value <= formula.bound if formula.inclusive else value < formula.bound
+                return holds != negated
+            cells_below = self.cuts[formula.variable].index(self._exclusive_bound(formula))
+            mask = (1 << cells_below) - 1
+        return _Cells(formula.variable, ~mask if negated else mask)
 
-    def boxes(self, formula: _Plain) -> Iterator[dict[int, int]]:
-        """Split on one variable after another, keeping together the cells that leave the same formula."""
-        stack, count = [(formula, dict[int, int]())], 0
+
+class _Splitter:
+    """Splits a formula on one variable after another, within the limits."""
+
+    def __init__(self, grid: _Grid) -> None:
+        self.grid = grid
+        self.steps = 0
+
+    def boxes(self, formula: _NormalForm) -> Iterator[Box]:
+        """Disjoint boxes that cover where the formula holds. A variable that a box leaves out is free in it."""
+        stack: list[tuple[_NormalForm, Box]] = [(formula, {})]
+        count = 0
         while stack:
-            formula, box = stack.pop()
-            if formula is True:
+            rest, box = stack.pop()
+            if rest is True:
                 count += 1
                 yield box
             if count > MAX_BOXES or self.steps > MAX_STEPS:
                 raise OverLimit(
                     f"the formula's circuit is over the limit of {MAX_BOXES:,} boxes. Give it as an SDD file instead."
                 )
-            if isinstance(formula, bool):
-                continue
-            first = formula
-            while isinstance(first, _Joined):
-                first = first.parts[0]  # type: ignore[assignment]
-            variable, masks = first.variable, dict[tuple[_Plain, int], int]()
-            rests = groupby(range(self.cells(variable)), lambda cell: self.given(formula, variable, cell))  # noqa: B023
-            for run, (rest, cells) in enumerate(rests):
-                key = rest, 0 if self.variables[variable].states else run  # an interval has no gaps
-                masks[key] = masks.get(key, 0) | sum(1 << cell for cell in cells)
-            stack += [(rest, box | {variable: mask}) for (rest, _), mask in masks.items() if rest is not False]
+            if not isinstance(rest, bool):
+                variable = _first_variable(rest)
+                stack += [(branch, box | {variable: mask}) for branch, mask in self._branches(rest, variable)]
 
-    def given(self, formula: _Plain, variable: int, cell: int) -> _Plain:
+    def _branches(self, formula: _NormalForm, variable: int) -> list[tuple[_NormalForm, int]]:
+        """What is left of the formula once the variable is known, each with the cells that leave it."""
+        is_real = self.grid.variables[variable].is_real
+        runs = groupby(range(self.grid.count_cells(variable)), lambda cell: self._given(formula, variable, cell))
+        masks: dict[tuple[_NormalForm, int], int] = {}
+        for run, (rest, cells) in enumerate(runs):
+            key = (rest, run if is_real else 0)  # an interval has no gaps, so only states merge across runs
+            masks[key] = masks.get(key, 0) | sum(1 << cell for cell in cells)
+        return [(rest, mask) for (rest, _), mask in masks.items() if rest is not False]
+
+    def _given(self, formula: _NormalForm, variable: int, cell: int) -> _NormalForm:
+        """The formula where the variable lies in the cell. Past the limit it gives up, and `boxes` then refuses."""
         self.steps += 1
         if isinstance(formula, _Joined) and self.steps <= MAX_STEPS:
-            return _joined(formula.absorbing, [self.given(part, variable, cell) for part in formula.parts])
-        return (
-            bool(formula.mask >> cell & 1) if isinstance(formula, _Cells) and formula.variable == variable else formula
-        )
+            return _joined(formula.absorbing, [self._given(part, variable, cell) for part in formula.parts])
+        if isinstance(formula, _Cells) and formula.variable == variable:
+            return bool((formula.mask >> cell) & 1)
+        return formula
 
 
-def _joined(absorbing: bool, parts: list[_Plain]) -> _Plain:
+def _first_variable(formula: _Cells | _Joined) -> int:
+    while isinstance(formula, _Joined):
+        formula = formula.parts[0]
+    return formula.variable
+
+
+def _joined(absorbing: bool, parts: list[_NormalForm]) -> _NormalForm:
+    """The "or" or the "and" of some parts, without the constants among them."""
     if any(part is absorbing for part in parts):
         return absorbing
     rest = tuple(part for part in parts if not isinstance(part, bool))
-    return _Joined(absorbing, rest) if len(rest) > 1 else rest[0] if rest else not absorbing
+    if not rest:
+        return not absorbing
+    return rest[0] if len(rest) == 1 else _Joined(absorbing, rest)
+
+
+def _sum_of_boxes(grid: _Grid, boxes: list[Box]) -> Circuit:
+    """A product of indicators for each box. Without boxes, the whole grid stands in with the weight 0."""
+    weight = 1.0 if boxes else 0.0
+    whole = grid.whole()
+    boxes = [whole | box for box in boxes] or [whole]
+    builder = Builder(grid.variables)
+    sides = [side for box in boxes for side in box.items()]
+    leaves = {side: int(builder.leaves(grid.leaf(*side))[0]) for side in dict.fromkeys(sides)}
+    inputs = np.array([leaves[side] for side in sides], np.int64)
+    products = builder.units(PRODUCT, np.full(len(boxes), len(whole)), inputs)
+    (root,) = builder.sums(products[None], Signed.of(weight))
+    known = dict.fromkeys(("decomposable", "omni_compatible", "deterministic", "non_negative"), YES)
+    return builder.finish(root, known)

@@ -7,7 +7,12 @@ from typing import NamedTuple
 
 from pcli.runtime.errors import BadInput, OverLimit
 
-MAX_LENGTH, MAX_NESTING = 100_000, 50
+MAX_LENGTH = 100_000  # characters: far more than anyone types, and few enough to parse at once
+MAX_NESTING = 50  # each level takes a few of Python's 1,000 stack frames
+# The characters of a text that an error shows, so that they fit a terminal's line or two.
+SHOWN_BEFORE = 40  # before the marked part
+MAX_MARKED = 80  # of the part itself
+SHOWN_AFTER = 20  # after it
 
 
 class Token(NamedTuple):
@@ -19,16 +24,22 @@ class Token(NamedTuple):
 
 def pointing(text: str, start: int, stop: int) -> str:
     """Two lines that show a part of the text."""
-    first, last = max(0, start - 40), min(max(stop, start + 1), start + 80)
-    shown = re.sub(r"\s", " ", text[first : last + 20])
-    return f"\n  {shown}\n  {' ' * (start - first)}{'^' * (last - start)}"
+    marked = min(max(stop - start, 1), MAX_MARKED)
+    before = min(start, SHOWN_BEFORE)
+    excerpt = text[start - before : start + marked + SHOWN_AFTER]
+    on_one_line = re.sub(r"\s", " ", excerpt)
+    return f"\n  {on_one_line}\n  {' ' * before}{'^' * marked}"
 
 
 class Tokens:
+    """A cursor over the tokens of a text. The last token is an empty one of the kind "end"."""
+
     def __init__(self, text: str, pattern: re.Pattern[str]) -> None:
         if len(text) > MAX_LENGTH:
             raise OverLimit(f"the text is longer than the limit of {MAX_LENGTH:,} characters.")
-        self.text, self._at, self._depth = text, 0, 0
+        self.text = text
+        self._at = 0
+        self._depth = 0
         self._tokens = [Token(match.lastgroup or "", match[0], *match.span()) for match in pattern.finditer(text)]
         self._tokens.append(Token("end", "", len(text), len(text)))
 
@@ -41,13 +52,20 @@ class Tokens:
         return self._tokens[self._at - 1]
 
     def take(self) -> Token:
-        self._at += self.next.kind != "end"
+        if self.next.kind != "end":
+            self._at += 1
         return self.last
 
     def accept(self, *texts: str) -> str | None:
-        return self.take().text.lower() if self.next.text.lower() in texts else None
+        """Take the next token if in lower case it is one of these, and return it so."""
+        text = self.next.text.lower()
+        if text not in texts:
+            return None
+        self.take()
+        return text
 
     def expect(self, text: str, what: str) -> None:
+        """Take the token `text`, or complain that `what` was expected. The empty text is the end."""
         if self.next.text != text:
             raise self.error(f"expected {what}", self.next)
         self.take()
@@ -57,6 +75,7 @@ class Tokens:
 
     @contextmanager
     def nested(self) -> Iterator[None]:
+        """Count one level of a parser's recursion."""
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise OverLimit(f"position {self.next.start + 1}: the nesting is deeper than the limit of {MAX_NESTING}.")

@@ -16,6 +16,7 @@ from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variables
 from pcli.runtime.errors import BadInput
 
+# The properties that depend only on scopes, and so survive any change of the weights.
 STRUCTURAL = ("decomposable", "structured_decomposable", "omni_compatible")
 
 
@@ -33,16 +34,21 @@ def add(*circuits: Circuit, weights: Sequence[float] | None = None) -> Circuit:
     roots = [builder.graph(part.graph, part.leaves)[-1] for part in parts]
     kept = ("decomposable",) if factors.negative.any() else ("decomposable", "non_negative")
     known = {name: YES for name in kept if all(verdict(circuit, name) for circuit in circuits)}
-    total = builder.finish(builder.sums(np.array([roots]), factors)[0], known)
+    (root,) = builder.sums(np.array([roots]), factors)
+    total = builder.finish(root, known)
     return smoothed(replace(total, source="the sum"))
 
 
 def scale(circuit: Circuit, factor: float) -> Circuit:
     """c·p, which keeps every property but, for a negative c, the sign."""
-    weight, builder = finite(factor, "a factor"), Builder(circuit.variables)
-    root = builder.graph(circuit.graph, circuit.leaves)[-1]
-    known = circuit.inherited(*STRUCTURAL, "deterministic", *(() if weight.negative else ("non_negative",)))
-    scaled = builder.finish(builder.sums(np.array([[root]]), weight.signed)[0], known, circuit.labels)
+    weight = finite(factor, "a factor")
+    builder = Builder(circuit.variables)
+    unscaled = builder.graph(circuit.graph, circuit.leaves)[-1]
+    (root,) = builder.sums(np.array([[unscaled]]), weight.signed)
+    known = circuit.inherited(*STRUCTURAL, "deterministic")
+    if not weight.negative:
+        known |= circuit.inherited("non_negative")
+    scaled = builder.finish(root, known, circuit.labels)
     return replace(scaled, source=circuit.source)
 
 
@@ -53,12 +59,14 @@ def uniform(circuit: Circuit, value: float = 1.0) -> Circuit:
 
 def constant(variables: Variables, value: float) -> Circuit:
     builder = Builder(variables)
-    one = builder.products(builder.leaves(Leaves.ones(variables))[None])
-    root = builder.sums(one[None], finite(value, "the value").signed)[0]
+    ones = builder.leaves(Leaves.ones(variables))
+    (one,) = builder.products(ones[None])
+    (root,) = builder.sums(np.array([[one]]), finite(value, "the value").signed)
     return builder.finish(root, dict.fromkeys((*STRUCTURAL, "deterministic"), YES))
 
 
 def finite(number: float, what: str) -> Real:
+    """The number, which may lie beyond float64's range. An infinite or undefined one is refused as `what`."""
     real = Real.of(number)
     if not real.log < math.inf:
         raise BadInput(f"{what} must be a finite number, not {number}.")

@@ -21,22 +21,30 @@ from pcli.operations.products import product, restricted_power
 from pcli.runtime.errors import NotTractable
 
 MAX_TERMS = 256  # beyond this, multiplying circuits is cheaper than distributing them
-ONE = Real.of(1.0)
+MAX_DISTRIBUTED_POWER = 8  # (a + b)^8 has 2^8 = MAX_TERMS terms before they merge
+MAX_FACTOR_LOG = 300  # the product of two such factors is well within float64, whose logarithms end at ±708
+ONE = Real.of(1.0)  # the coefficient of a term that has none
 
 
 @dataclass(frozen=True)
 class Term:
+    """coefficient · ∏ circuit^power · ∏ log(term)."""
+
     coefficient: Real = ONE
     powers: Mapping[Circuit, float] = field(default_factory=dict)  # a power 0 is the support
     logs: tuple[Term, ...] = ()  # each without logarithms of its own
 
     def __mul__(self, other: Term) -> Term:
-        powers = {c: self.powers.get(c, 0) + other.powers.get(c, 0) for c in [*self.powers, *other.powers]}
+        powers = dict(self.powers)
+        for circuit, power in other.powers.items():
+            powers[circuit] = powers.get(circuit, 0) + power
         return Term(times(self.coefficient, other.coefficient), powers, self.logs + other.logs)
 
     @property
     def circuits(self) -> list[Circuit]:
-        return list(dict.fromkeys([*self.powers, *(circuit for log in self.logs for circuit in log.powers)]))
+        """Each circuit once, with those inside the logarithms last."""
+        inside = [circuit for log in self.logs for circuit in log.powers]
+        return list(dict.fromkeys([*self.powers, *inside]))
 
     @property
     def positive(self) -> bool:
@@ -46,33 +54,49 @@ class Term:
 
 
 def times(a: Real, b: Real) -> Real:
+    """a·b, with 0·∞ = 0. It is worked out in plain floats where they fit, since that loses no digits."""
     if min(a.log, b.log) == -math.inf:
         return Real.of(0.0)
-    return Real.of(a * b) if max(abs(a.log), abs(b.log)) < 300 else Real(a.log + b.log, a.negative != b.negative)
+    if max(abs(a.log), abs(b.log)) < MAX_FACTOR_LOG:
+        return Real.of(a * b)
+    return Real(a.log + b.log, a.negative != b.negative)
+
+
+def negated(number: Real) -> Real:
+    return times(Real.of(-1.0), number)
 
 
 @dataclass(frozen=True)
 class Expression:
+    """A sum of terms, no two of which differ only in their coefficients."""
+
     terms: tuple[Term, ...]
 
     @staticmethod
     def of(value: Expression | Circuit | float) -> Expression:
         if isinstance(value, Expression):
             return value
-        return Expression((Term(powers={value: 1.0}) if isinstance(value, Circuit) else Term(Real.of(value)),))
+        term = Term(powers={value: 1.0}) if isinstance(value, Circuit) else Term(Real.of(value))
+        return Expression((term,))
 
     @property
     def variables(self) -> Variables:
         return union(*(circuit.variables for term in self.terms for circuit in term.circuits))
 
+    @property
+    def is_monomial(self) -> bool:
+        """Whether it is just a number times powers of circuits."""
+        return len(self.terms) == 1 and not self.terms[0].logs
+
     def __add__(self, other: Expression | float) -> Expression:
         terms = list(self.terms)
         for term in Expression.of(other).terms:
-            like = next((i for i, t in enumerate(terms) if (t.powers, t.logs) == (term.powers, term.logs)), None)
-            if like is None:
-                terms.append(term)
+            for at, known in enumerate(terms):
+                if known.powers == term.powers and known.logs == term.logs:
+                    terms[at] = replace(term, coefficient=total([known.coefficient, term.coefficient]))
+                    break
             else:
-                terms[like] = replace(term, coefficient=total([terms[like].coefficient, term.coefficient]))
+                terms.append(term)
         return Expression(tuple(terms))
 
     def __neg__(self) -> Expression:
@@ -82,23 +106,29 @@ class Expression:
         return self + -Expression.of(other)
 
     def __mul__(self, other: Expression | float) -> Expression:
-        left, right = self, Expression.of(other)
+        left = self
+        right = Expression.of(other)
         if len(left.terms) * len(right.terms) > MAX_TERMS:
-            left, right = left.collapsed("a product"), right.collapsed("a product")
-        return reduce(Expression.__add__, (Expression((a * b,)) for a in left.terms for b in right.terms))
+            left = left.collapsed("a product")
+            right = right.collapsed("a product")
+        products = (Expression((a * b,)) for a in left.terms for b in right.terms)
+        return reduce(Expression.__add__, products)
 
     def __truediv__(self, other: Expression) -> Expression:
         return self * other**-1
 
     def __pow__(self, alpha: float) -> Expression:
         """The power on the support."""
-        (term, *others), purpose = self.terms, f"the power {alpha:g}"
-        if is_natural(alpha) and alpha <= 8 and (others or term.logs):
+        if not self.is_monomial and is_natural(alpha) and alpha <= MAX_DISTRIBUTED_POWER:
             return reduce(Expression.__mul__, [self] * int(alpha))
-        if others or term.logs or (alpha % 1 and not term.positive):
+        term = self.terms[0]
+        distributes = self.is_monomial and (alpha % 1 == 0 or term.positive)
+        if not distributes:
+            purpose = f"the power {alpha:g}"
             return Expression.of(restricted_power(self.circuit(purpose), alpha, purpose))
         powers = {circuit: exponent * alpha for circuit, exponent in term.powers.items()}
-        return Expression((Term(Real.of(term.coefficient.signed**alpha), powers),))
+        coefficient = Real.of(term.coefficient.signed**alpha)
+        return Expression((Term(coefficient, powers),))
 
     def log(self) -> Expression:
         """The logarithm on the support."""
@@ -107,6 +137,7 @@ class Expression:
         return Expression.of(logarithms.log(self.circuit("log")))
 
     def collapsed(self, purpose: str) -> Expression:
+        """The same function as one term."""
         return self if len(self.terms) == 1 else Expression.of(self.circuit(purpose))
 
     def circuit(self, purpose: str) -> Circuit:
@@ -118,6 +149,7 @@ class Expression:
 
 
 def built(term: Term, purpose: str) -> Circuit:
+    """A term as one circuit. `purpose` is for the refusals."""
     factors = [restricted_power(circuit, alpha, purpose) for circuit, alpha in term.powers.items()]
     factors += [logarithms.log(built(log, purpose)) for log in term.logs]
     result = reduce(lambda p, q: product(p, q, purpose), factors) if factors else sums.constant((), 1.0)

@@ -1,10 +1,12 @@
 """Any query composed of Table 1's operations and integrals, through the same algebra as the named queries."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import TypeAlias
 
-from pcli.arrays.number import Real, total
+from pcli.arrays.number import Real
 from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import SUPPORT, is_natural, require
@@ -14,13 +16,12 @@ from pcli.logic.expressions import Node, parse
 from pcli.logic.tokens import pointing
 from pcli.operations import logarithms
 from pcli.operations.products import same_function
-from pcli.queries.algebra import Expression, ln, times
+from pcli.queries.algebra import ONE, Expression
+from pcli.queries.arithmetic import calculate
 from pcli.queries.integrator import Integrator
 from pcli.runtime.errors import BadInput, NotTractable
 
-
-class _Pointed(NotTractable):
-    """A refusal that already shows its part of the expression."""
+Value: TypeAlias = Real | Expression
 
 
 def query(
@@ -30,128 +31,125 @@ def query(
 
     Quotients, powers and logarithms are 0 outside the support. `given` puts each circuit's conditional in its place.
     """
-    root, inputs = parse(expression), {**(circuits or {}), **named}
+    root = parse(expression)
+    inputs = {**(circuits or {}), **named}
     require_names(expression, root, inputs)
-    distinct: dict[str, Circuit] = {}
-    # A state that a circuit lacks is 0 there, and so 1 in its exponential. That needs the state to be listed.
-    widest = {variable.name: variable for variable in union(*(circuit.variables for circuit in inputs.values()))}
-    inputs = {name: circuit.over(tuple(widest[own] for own in circuit.names)) for name, circuit in inputs.items()}
-    for name in dict.fromkeys(node.text for node in root.walk() if node.operator == "name"):
+    inputs = _with_all_states(inputs)
+    used: dict[str, Circuit] = {}
+    for name in root.names:
         circuit = inputs[name] if given is None else conditional(inputs[name], given)
-        distinct[name] = next((other for other in distinct.values() if same_function(other, circuit)), circuit)
-    evaluator = _Evaluator(expression, distinct)
-    value = evaluator.value(root)
-    try:
-        result = value if isinstance(value, Real) else value.circuit("the query")
-    except NotTractable as refusal:
-        raise evaluator.pointed(refusal, root) from None
-    exponent = evaluator.value(root.parts[1]) if root.operator == "**" else None
-    square = exponent % 2 == 0 if isinstance(exponent, Real) else root.operator == "*" and len(set(root.parts)) == 1
-    return (
-        replace(result, known=result.known | {"non_negative": YES})
-        if square and isinstance(result, Circuit)
-        else result
-    )
+        # Equal circuits become one object, so that their powers merge.
+        equal = (other for other in used.values() if same_function(other, circuit))
+        used[name] = next(equal, circuit)
+    return _Evaluator(expression, used).result(root)
 
 
 def require_names(text: str, root: Node, circuits: Mapping[str, Circuit]) -> None:
-    for node in (node for node in root.walk() if node.operator == "name" and node.text not in circuits):
-        advice = nearest(node.text, list(circuits)) if circuits else f"Add {node.text}=FILE."
-        raise BadInput(
-            f"position {node.span[0] + 1}: no circuit is called {node.text!r}. {advice}{pointing(text, *node.span)}"
-        )
+    """Refuse an expression that names a circuit which was not given."""
+    for node in root.walk():
+        if node.operator == "name" and node.text not in circuits:
+            advice = nearest(node.text, list(circuits)) if circuits else f"Add {node.text}=FILE."
+            start, stop = node.span
+            raise BadInput(
+                f"position {start + 1}: no circuit is called {node.text!r}. {advice}{pointing(text, start, stop)}"
+            )
+
+
+def _with_all_states(circuits: Mapping[str, Circuit]) -> dict[str, Circuit]:
+    """A state that a circuit lacks is 0 there, and so 1 in its exponential. That needs the state to be listed."""
+    everything = union(*(circuit.variables for circuit in circuits.values()))
+    widest = {variable.name: variable for variable in everything}
+    return {name: circuit.over(tuple(widest[own] for own in circuit.names)) for name, circuit in circuits.items()}
 
 
 class _Evaluator:
+    """Works each distinct part of an expression out once."""
+
     def __init__(self, text: str, circuits: Mapping[str, Circuit]) -> None:
-        self.text, self.circuits, self.integral = text, circuits, Integrator("the query")
-        self.values: dict[Node, Real | Expression] = {}
+        self.text = text
+        self.circuits = circuits
+        self.integral = Integrator("the query")
+        self.values: dict[Node, Value] = {}
 
-    def pointed(self, refusal: NotTractable, node: Node) -> NotTractable:
-        return refusal if isinstance(refusal, _Pointed) else _Pointed(f"{refusal}{pointing(self.text, *node.span)}")
+    def result(self, root: Node) -> Real | Circuit:
+        value = self._value(root)
+        if isinstance(value, Real):
+            return value
+        with self._pointing_at(root):
+            circuit = value.circuit("the query")
+        if self._is_square(root):
+            return replace(circuit, known=circuit.known | {"non_negative": YES})
+        return circuit
 
-    def value(self, node: Node) -> Real | Expression:
-        if node.operator in ("name", "number"):
-            return Expression.of(self.circuits[node.text]) if node.operator == "name" else Real.of(float(node.text))
+    def _is_square(self, node: Node) -> bool:
+        if node.operator == "**":
+            exponent = self._value(node.parts[1])
+            return isinstance(exponent, Real) and exponent % 2 == 0
+        return node.operator == "*" and node.parts[0] == node.parts[1]
+
+    @contextmanager
+    def _pointing_at(self, node: Node) -> Iterator[None]:
+        """A refusal inside the block shows this part of the expression."""
+        try:
+            yield
+        except NotTractable as refusal:
+            raise NotTractable(f"{refusal}{pointing(self.text, *node.span)}") from None
+
+    def _value(self, node: Node) -> Value:
+        if node.operator == "name":
+            return Expression.of(self.circuits[node.text])
+        if node.operator == "number":
+            return Real.of(float(node.text))
         if node not in self.values:
-            parts = [self.value(part) for part in node.parts]
-            numbers = [part for part in parts if isinstance(part, Real)]
-            try:
-                self.values[node] = (
-                    _of_numbers(node.operator, *numbers)
-                    if numbers == parts
-                    else self._of_circuits(node.operator, *parts)
-                )
-            except NotTractable as refusal:
-                raise self.pointed(refusal, node) from None
+            parts = [self._value(part) for part in node.parts]
+            with self._pointing_at(node):
+                self.values[node] = self._applied(node.operator, parts)
         return self.values[node]
 
-    def _of_circuits(
-        self, operator: str, first: Real | Expression, second: Real | Expression | None = None
-    ) -> Real | Expression:
-        if any(isinstance(part, Real) and part.log == math.inf for part in (first, second)):
+    def _applied(self, operator: str, parts: list[Value]) -> Value:
+        numbers = [part for part in parts if isinstance(part, Real)]
+        if len(numbers) == len(parts):
+            return calculate(operator, *numbers)
+        if any(number.log == math.inf for number in numbers):
             raise NotTractable("an infinite number cannot be part of a circuit.")
-        a = Expression.of(first)
-        if second is None:
-            if operator == "exp":
-                return Expression.of(logarithms.exp(a.circuit("exp")))
-            if operator in ("log", "support"):
-                return _decided(a, "log").log() if operator == "log" else _decided(a, "support") ** 0
-            return self.integral(a) if operator == "integral" else -a
-        if isinstance(second, Real) and operator in ("**", "/"):
-            if operator == "/":
-                return a * _of_numbers("/", Real.of(1.0), second)
-            return (a if is_natural(second) else _decided(a, f"the power {second:g}")) ** float(second)
-        b = Expression.of(second)
-        return (
-            a / _decided(b, "dividing")
-            if operator == "/"
-            else a * b
-            if operator == "*"
-            else a + b
-            if operator == "+"
-            else a - b
-        )
+        first = Expression.of(parts[0])
+        if operator == "integral":
+            return self.integral(first)
+        if len(parts) == 1:
+            return _unary(operator, first)
+        return _binary(operator, first, parts[1])
 
 
-def _decided(expression: Expression, purpose: str) -> Expression:
-    """Settle here that an argument is deterministic, so that a refusal points here and not at the final integral."""
-    (term, *others) = expression.terms
-    if not others and not term.logs and all(verdict(circuit, "deterministic") for circuit in term.powers):
-        return expression
-    require(circuit := expression.circuit(purpose), SUPPORT, purpose)
-    return Expression.of(circuit)
+def _unary(operator: str, argument: Expression) -> Expression:
+    if operator == "exp":
+        return Expression.of(logarithms.exp(argument.circuit("exp")))
+    if operator == "log":
+        return _deterministic(argument, "log").log()
+    if operator == "support":
+        return _deterministic(argument, "support") ** 0
+    return -argument
 
 
-def _of_numbers(operator: str, a: Real, b: Real | None = None) -> Real:
-    result = _arithmetic(operator, a, Real.of(0.0) if b is None else b)
-    if math.isnan(result.log):
-        raise NotTractable(f"this is undefined for {a}" + ("." if b is None else f" and {b}."))
-    return result
-
-
-def _arithmetic(operator: str, a: Real, b: Real) -> Real:
-    undefined, minus = Real(math.nan), Real.of(-1.0)
-    if operator in ("+", "-"):
-        return total([a, b if operator == "+" else times(minus, b)])
+def _binary(operator: str, left: Expression, right: Value) -> Expression:
+    if operator == "+":
+        return left + right
+    if operator == "-":
+        return left - right
     if operator == "*":
-        return undefined if math.isnan(a.log + b.log) else times(a, b)
+        return left * right
     if operator == "/":
-        plain = max(abs(a.log), abs(b.log)) < 300
-        return (
-            undefined
-            if b.log == -math.inf
-            else Real.of(a / b)
-            if plain
-            else Real(a.log - b.log, a.negative != b.negative)
-        )
-    if operator == "**":
-        if (a.negative and b % 1) or (a.log == -math.inf and b < 0) or math.isinf(b):
-            return undefined
-        log = a.log * b if b else 0.0
-        return Real.of(math.pow(a, b)) if max(abs(log), abs(a.log)) < 700 else Real(log, a.negative and b % 2 == 1)
-    if operator in ("log", "exp"):
-        return Real.of(ln(a, "the argument")) if operator == "log" else Real(float(a))
-    return (
-        times(minus, a) if operator == "negative" else Real.of(float(a.log > -math.inf)) if operator == "support" else a
-    )
+        if isinstance(right, Real):
+            return left * calculate("/", ONE, right)
+        return left / _deterministic(right, "dividing")
+    assert isinstance(right, Real)  # the parser takes no other exponent
+    base = left if is_natural(right) else _deterministic(left, f"the power {right:g}")
+    return base ** float(right)
+
+
+def _deterministic(expression: Expression, purpose: str) -> Expression:
+    """Settle here that an argument is deterministic, so that a refusal points here and not at the final integral."""
+    if expression.is_monomial and all(verdict(circuit, "deterministic") for circuit in expression.terms[0].powers):
+        return expression
+    circuit = expression.circuit(purpose)
+    require(circuit, SUPPORT, purpose)
+    return Expression.of(circuit)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,16 +13,25 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
 from pcli.inference.evaluation import Evaluator
-from pcli.leaves.variables import find
+from pcli.leaves.variables import Variable, find
 from pcli.operations.marginals import normalizer
-from pcli.queries.algebra import Expression, Term, times
+from pcli.queries.algebra import Expression, Term, negated, times
 from pcli.queries.sampling import draws
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 from pcli.runtime.parallel import in_order
 from pcli.runtime.resources import require_memory
 
+Formula: TypeAlias = Callable[[Callable[[Expression], Real]], Real]  # a value, from a way to integrate
+
 STEP = 1e-6  # for the formula's derivatives, relative to an integral's own size
+BYTES_PER_SAMPLE = 100  # about a dozen float64 arrays over the samples are alive at once
+SEED_STRIDE = 1 << 64  # between the seeds of two sampled circuits, so that another run's seed does not repeat one
+LOWEST_LOG = -1e300  # in place of −∞ where logarithms are subtracted
+# When the standard error is called unreliable. The three trade false alarms against missed heavy tails.
+DOMINANT_PART = 0.2  # of the variance, from one sample
+MIN_JUDGED_SAMPLES = 100  # among fewer, one often has that part by chance
+NEGLIGIBLE_VARIANCE = 1e-20  # of a sample, where the spread is only rounding
 
 
 class Estimate(Real):
@@ -42,10 +51,11 @@ class _Sampled(NamedTuple):
     """An integral is exp(`shift`) times the sum, over the circuits that were sampled, of the mean of their `terms`."""
 
     shift: float
-    terms: dict[Circuit, Array]
+    terms: dict[Circuit, Array]  # each (samples,)
 
     def value(self, nudge: float = 0.0) -> Real:
-        return times(Real(self.shift), Real.of(math.fsum(part.mean() for part in self.terms.values()) + nudge))
+        mean = math.fsum(part.mean() for part in self.terms.values())
+        return times(Real(self.shift), Real.of(mean + nudge))
 
 
 class Estimator:
@@ -54,90 +64,113 @@ class Estimator:
     def __init__(self, purpose: str, count: int, seed: int) -> None:
         if count < 2:
             raise BadInput("an estimate needs at least 2 samples.")
-        require_memory(100 * count, "the estimate")
-        self.purpose, self.count, self.seed = purpose, count, seed
+        require_memory(BYTES_PER_SAMPLE * count, "the estimate")
+        self.purpose = purpose
+        self.count = count
+        self.seed = seed
         self._seeds: dict[Circuit, int] = {}
-        self._logs: dict[tuple[Circuit, Circuit], Array] = {}
+        self._logs: dict[tuple[Circuit, Circuit], Array] = {}  # (samples,), by the sampled and the evaluated circuit
         self._integrals: list[_Sampled] = []
 
-    def _log_values(self, sampled: Circuit, circuits: list[Circuit]) -> list[Array]:
-        """Samples are drawn again from their seed when they are needed again, so only numbers are kept."""
-        if new := [circuit for circuit in dict.fromkeys([sampled, *circuits]) if (sampled, circuit) not in self._logs]:
-            seed = self._seeds.setdefault(sampled, self.seed + (len(self._seeds) << 64))
-            blocks = in_order(_logs_at, (sampled, list(map(Evaluator, new))), draws(sampled, self.count, seed))
-            self._logs |= {(sampled, circuit): logs for circuit, logs in zip(new, np.concatenate(list(blocks), axis=1))}
-        return [self._logs[sampled, circuit] for circuit in circuits]
+    def __call__(self, expression: Expression) -> Real:
+        """The estimate of an integral. Its samples' terms are kept for the standard error."""
+        terms = [self._term(term) for term in expression.terms]
+        log_sizes = [float(Signed.exp(values.log).sum().log) for _, values in terms]
+        shift = max(log_sizes) - math.log(self.count)
+        integral = _Sampled(shift if shift > -math.inf else 0.0, {})
+        for circuit, values in terms:
+            shifted = Signed(values.log - integral.shift, values.negative).values()
+            integral.terms[circuit] = integral.terms.get(circuit, 0) + shifted
+        self._integrals.append(integral)
+        return integral.value()
 
     def escapes(self, p: Circuit, q: Circuit) -> bool:
         """One sample outside q's support proves that p has mass there."""
-        return bool((self._log_values(p, [q])[0] == -np.inf).any())
+        return bool((self._log_values(p, [q])[q] == -np.inf).any())
 
-    @quiet
-    def _term(self, term: Term) -> tuple[Circuit, Signed]:
-        circuits = term.circuits
-        sampled = max(circuits, key=lambda circuit: term.powers.get(circuit, 0))
-        logs = dict(zip(circuits, self._log_values(sampled, circuits)))
-
-        def log_of(monomial: Term) -> Array:
-            return sum(
-                (power * logs[c] for c, power in monomial.powers.items()), np.full(self.count, monomial.coefficient.log)
-            )
-
-        values = Signed(
-            log_of(term) - logs[sampled] - normalizer(sampled).log, np.full(self.count, term.coefficient.negative)
-        )
-        for inner in term.logs:
-            values = values * Signed.of(log_of(inner))
-        return sampled, Signed(
-            np.where(np.min(list(logs.values()), axis=0) > -np.inf, values.log, -np.inf), values.negative
-        )
-
-    def __call__(self, expression: Expression) -> Real:
-        terms = [self._term(term) for term in expression.terms]
-        shift = max(float(Signed.exp(values.log).sum().log) for _, values in terms) - math.log(self.count)
-        sampled = _Sampled(shift if shift > -math.inf else 0.0, {})
-        for circuit, values in terms:
-            sampled.terms[circuit] = (
-                sampled.terms.get(circuit, 0) + Signed(values.log - sampled.shift, values.negative).values()
-            )
-        self._integrals.append(sampled)
-        return sampled.value()
-
-    def estimate(self, formula: Callable[[Callable[[Expression], Real]], Real]) -> Estimate:
+    def estimate(self, formula: Formula) -> Estimate:
         """The formula's value, with its standard error by the delta method."""
         value = formula(self)
         if not value.log < math.inf:
             return Estimate.of_parts(value, Real.of(math.inf))
+        changes = [total([self._nudged(formula, integral), negated(value)]) for integral in self._integrals]
+        return Estimate.of_parts(value, self._standard_error(changes))
 
-        def nudged(which: int, nudge: float) -> Real:
-            results = iter([part.value(nudge * (at == which)) for at, part in enumerate(self._integrals)])
-            return formula(lambda _: next(results))
+    def _nudged(self, formula: Formula, nudged: _Sampled) -> Real:
+        """The formula's value if one of its integrals were larger by a STEP."""
+        results = (integral.value(STEP if integral is nudged else 0.0) for integral in self._integrals)
+        return formula(lambda _: next(results))
 
-        slopes = [total([nudged(at, STEP), times(Real.of(-1.0), value)]) for at in range(len(self._integrals))]
-        shift, influence = max(-1e300, *(slope.log for slope in slopes)), dict[Circuit, Array]()
-        for slope, part in zip(slopes, self._integrals):
-            for circuit, terms in part.terms.items():
-                influence[circuit] = influence.get(circuit, 0) + Real(slope.log - shift, slope.negative) / STEP * terms
-        squares = np.concatenate([(terms - terms.mean()) ** 2 for terms in influence.values()])
-        if self.count >= 100 and squares.max() > 0.2 * squares.sum() > 1e-20 * self.count:
+    def _standard_error(self, changes: list[Real]) -> Real:
+        """From how much a STEP in each integral changes the formula's value."""
+        shift = max(LOWEST_LOG, *(change.log for change in changes))
+        influences: dict[Circuit, Array] = {}  # each sample's effect on the value, over exp(shift)
+        for change, integral in zip(changes, self._integrals):
+            slope = Real(change.log - shift, change.negative) / STEP
+            for circuit, terms in integral.terms.items():
+                influences[circuit] = influences.get(circuit, 0) + slope * terms
+        squares = np.concatenate([(influence - influence.mean()) ** 2 for influence in influences.values()])
+        dominant = DOMINANT_PART * squares.sum()
+        if self.count >= MIN_JUDGED_SAMPLES and squares.max() > dominant > NEGLIGIBLE_VARIANCE * self.count:
             note(
-                "a few samples dominate this estimate, so its standard error is unreliable and the true value may be infinite"
+                "a few samples dominate this estimate, so its standard error is unreliable "
+                "and the true value may be infinite"
             )
-        error = times(Real(shift), Real.of(math.sqrt(squares.sum() / (self.count - 1) / self.count)))
-        return Estimate.of_parts(value, error)
+        variance_of_mean = squares.sum() / (self.count - 1) / self.count
+        return times(Real(shift), Real.of(math.sqrt(variance_of_mean)))
+
+    @quiet
+    def _term(self, term: Term) -> tuple[Circuit, Signed]:
+        """The circuit that is sampled for a term, and the term over that circuit's density, (samples,)."""
+        sampled = max(term.circuits, key=lambda circuit: term.powers.get(circuit, 0))
+        logs = self._log_values(sampled, term.circuits)
+        log_ratios = self._log_of_powers(term, logs) - logs[sampled] - normalizer(sampled).log
+        values = Signed(log_ratios, np.full(self.count, term.coefficient.negative))
+        for inner in term.logs:
+            values = values * Signed.of(self._log_of_powers(inner, logs))
+        on_every_support = np.min(list(logs.values()), axis=0) > -np.inf
+        return sampled, Signed(np.where(on_every_support, values.log, -np.inf), values.negative)
+
+    def _log_of_powers(self, term: Term, logs: dict[Circuit, Array]) -> Array:
+        """log |coefficient · ∏ circuit^power| from each circuit's logarithms, all (samples,)."""
+        result = np.full(self.count, term.coefficient.log)
+        for circuit, power in term.powers.items():
+            result += power * logs[circuit]
+        return result
+
+    def _log_values(self, sampled: Circuit, circuits: list[Circuit]) -> dict[Circuit, Array]:
+        """Each circuit's logarithms (samples,) at the samples of one.
+
+        Samples are drawn again from their seed when they are needed again, so only numbers are kept.
+        """
+        new = [circuit for circuit in dict.fromkeys([sampled, *circuits]) if (sampled, circuit) not in self._logs]
+        if new:
+            seed = self._seeds.setdefault(sampled, self.seed + len(self._seeds) * SEED_STRIDE)
+            evaluators = [Evaluator(circuit) for circuit in new]
+            blocks = in_order(_logs_at, (sampled, evaluators), draws(sampled, self.count, seed))
+            for circuit, logs in zip(new, np.concatenate(list(blocks), axis=1)):
+                self._logs[sampled, circuit] = logs
+        return {circuit: self._logs[sampled, circuit] for circuit in circuits}
 
 
 def _logs_at(shared: tuple[Circuit, list[Evaluator]], rows: Array) -> Array:
+    """The logarithms (evaluators, rows) at some rows (rows, variables) of the sampled circuit."""
     sampled, evaluators = shared
-    logs = []
-    for evaluator in evaluators:
-        circuit = evaluator.circuit
-        own = rows[:, find(sampled.variables, circuit.names)]
-        for column, variable, at in zip(own.T, circuit.variables, find(sampled.variables, circuit.names)):
-            if variable.states != sampled.variables[at].states:
-                places = {state: place for place, state in enumerate(variable.states)}
-                column[:] = np.array([places.get(state, -1) for state in sampled.variables[at].states])[
-                    column.astype(np.int64)
-                ]
-        logs.append(evaluator(own).log)
-    return np.array(logs)
+    return np.array([evaluator(_translated(rows, sampled, evaluator.circuit)).log for evaluator in evaluators])
+
+
+def _translated(rows: Array, source: Circuit, target: Circuit) -> Array:
+    """Rows (rows, variables) of one circuit, with another's columns and its numbers for the states."""
+    positions = find(source.variables, target.names)
+    translated = rows[:, positions]
+    for column, variable, position in zip(translated.T, target.variables, positions):
+        original = source.variables[position]
+        if variable.states != original.states:
+            column[:] = _renumbering(original, variable)[column.astype(np.int64)]
+    return translated
+
+
+def _renumbering(source: Variable, target: Variable) -> Array:
+    """The place of each of the source's states among the target's, or −1, as (states,)."""
+    places = {state: place for place, state in enumerate(target.states)}
+    return np.array([places.get(state, -1) for state in source.states])
