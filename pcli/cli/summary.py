@@ -1,6 +1,7 @@
 """`pcli info` for a person. Names go in as `Text`, so brackets in them are never taken for markup."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from rich.console import Console
@@ -10,43 +11,38 @@ from rich.text import Text
 import pcli
 from pcli.inference.properties import CHECKS
 from pcli.inference.requirements import DISTRIBUTION
-from pcli.leaves.variables import listing
-from pcli.pictures.marginals import Marginals
+from pcli.leaves.variables import Variable, listing
+from pcli.pictures.marginals import TINY, Marginals
 from pcli.queries.inspection import allows
 from pcli.runtime.notes import printable
 
-MAX_VARIABLES, MAX_EDGES, BARS = 16, 2_000_000, " ▁▂▃▄▅▆▇█"
+Row: TypeAlias = Iterable[str | Text]
+
+MAX_VARIABLES = 16  # listed, so that the summary stays about a screen long
+MAX_STATES = 6  # listed for a variable, so that they fit its line
+MAX_EDGES = 2_000_000  # a marginal costs a few passes over the circuit, so a larger one goes without sketches
+BARS = " ▁▂▃▄▅▆▇█"
+SKETCH_WIDTH = 24  # bars, which leaves room for the name and the range in 80 columns
+POINTS_PER_BAR = 4  # averaged, so that a narrow peak is less easily missed
+BLANK_BELOW = 0.2  # of one step of BARS, so that a thin tail stays blank
+MAX_FLOAT_LOG = 700  # a little below log(largest float64) = 709.8
 ANSWERS = {True: Text("yes", "green"), False: Text("no", "red"), None: Text("unknown", "yellow")}
 
 
 def summary(circuit: pcli.Circuit) -> str:
-    facts, console = pcli.info(circuit), Console(highlight=False)
-    dense = f" ({facts['dense_layers']:,} dense)" if facts["dense_layers"] else ""
-    size = [
-        ("size", f"{facts['units']:,} units and {facts['edges']:,} edges in {facts['layers']:,} layers{dense}"),
-        ("leaves", ", ".join(f"{count:,} {kind}" for kind, count in facts["leaves"].items()) or "none"),
-        ("mass", "not defined" if facts["mass"] is None else _short(facts["mass"])),
-    ]
-    # A marginal costs a few passes over the circuit, so a large one goes without.
-    drawn = facts["edges"] <= MAX_EDGES and allows(circuit, facts["mass"], DISTRIBUTION)
-    sketches = _sketches(circuit) if drawn else {}
-    variables: list[tuple[str, str, str]] = [
-        (v.name, v.kind, sketches.get(v.name) or (listing(v.states, 6) if v.states else ""))
-        for v in circuit.variables[:MAX_VARIABLES]
-    ]
-    if more := len(circuit.variables) - len(variables):
-        variables.append((f"and {more:,} more", "", ""))
-    sections: dict[str, Sequence[Iterable[str | Text]]] = {
-        circuit.source: size,
-        f"Variables ({len(circuit.variables):,})": variables,
+    facts = pcli.info(circuit)
+    sections: dict[str, Sequence[Row]] = {
+        circuit.source: _size(facts),
+        f"Variables ({len(circuit.variables):,})": _variables(circuit, facts),
         "Properties": [
             (name.replace("_", "-"), ANSWERS[facts[name]], facts["witnesses"].get(name, "")) for name in CHECKS
         ],
         "Exact queries (with a second circuit, a compatible one)": [
-            (ANSWERS[ok], names) for names, ok in facts["allows"].items()
+            (ANSWERS[allowed], commands) for commands, allowed in facts["allows"].items()
         ],
         "Made by": [(key, value) for key, value in facts["provenance"].items() if key != "curve"],
     }
+    console = Console(highlight=False)
     with console.capture() as captured:
         for title, rows in sections.items():
             if rows:
@@ -54,35 +50,70 @@ def summary(circuit: pcli.Circuit) -> str:
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
-def _sketches(circuit: pcli.Circuit) -> dict[str, str]:
-    """Each variable's marginal in a line. There are none if the circuit cannot be sampled, which is how the ranges are found."""
+def _size(facts: dict[str, Any]) -> list[Row]:
+    size = f"{facts['units']:,} units and {facts['edges']:,} edges in {facts['layers']:,} layers"
+    if facts["dense_layers"]:
+        size += f" ({facts['dense_layers']:,} dense)"
+    leaves = ", ".join(f"{count:,} {kind}" for kind, count in facts["leaves"].items())
+    return [("size", size), ("leaves", leaves or "none"), ("mass", _mass(facts["mass"]))]
+
+
+def _mass(mass: pcli.Real | None) -> str:
+    if mass is None:
+        return "not defined"
+    return f"{mass:.10g}" if abs(mass.log) < MAX_FLOAT_LOG else repr(mass)
+
+
+def _variables(circuit: pcli.Circuit, facts: dict[str, Any]) -> list[Row]:
+    marginals = _marginals(circuit, facts)
+    rows: list[Row] = [(v.name, v.kind, _sketch(v, marginals)) for v in circuit.variables[:MAX_VARIABLES]]
+    hidden = len(circuit.variables) - len(rows)
+    if hidden:
+        rows.append((f"and {hidden:,} more", "", ""))
+    return rows
+
+
+def _marginals(circuit: pcli.Circuit, facts: dict[str, Any]) -> Marginals | None:
+    """There are none for a large circuit, or for one that cannot be sampled, which is how the ranges are found."""
+    if facts["edges"] > MAX_EDGES or not allows(circuit, facts["mass"], DISTRIBUTION):
+        return None
     try:
-        marginals = Marginals(circuit)
+        return Marginals(circuit)
     except pcli.PcliError:
-        return {}
-    sketches = {}
-    for name, states in circuit.variables[:MAX_VARIABLES]:
-        if states:
-            shares = marginals.density({name: np.arange(min(len(states), 6))})
-            more = f" and {len(states) - 6:,} more" * (len(states) > 6)
-            sketches[name] = ", ".join(f"{state} {share:.0%}" for state, share in zip(states, shares)) + more
-        else:
-            low, high = marginals.span(name)
-            heights = marginals.density({name: np.linspace(low, high, 96)}).reshape(24, 4).mean(axis=1)
-            levels = np.ceil(8 * heights / max(heights.max(), 1e-300) - 0.2).astype(int)
-            sketches[name] = f"{low:.4g} {''.join(BARS[level] for level in levels)} {high:.4g}"
-    return sketches
+        return None
 
 
-def _short(value: pcli.Real) -> str:
-    return f"{value:.10g}" if abs(value.log) < 700 else repr(value)
+def _sketch(variable: Variable, marginals: Marginals | None) -> str:
+    """A variable's marginal in a line, or else its states."""
+    if marginals is None:
+        return "" if variable.is_real else listing(variable.states, MAX_STATES)
+    return _bars(variable, marginals) if variable.is_real else _percentages(variable, marginals)
+
+
+def _percentages(variable: Variable, marginals: Marginals) -> str:
+    states = variable.states[:MAX_STATES]
+    probabilities = marginals.density({variable.name: np.arange(len(states))})
+    text = ", ".join(f"{state} {probability:.0%}" for state, probability in zip(states, probabilities))
+    hidden = len(variable.states) - len(states)
+    return f"{text} and {hidden:,} more" if hidden else text
+
+
+def _bars(variable: Variable, marginals: Marginals) -> str:
+    low, high = marginals.span(variable.name)
+    density = marginals.density({variable.name: np.linspace(low, high, SKETCH_WIDTH * POINTS_PER_BAR)})
+    heights = density.reshape(SKETCH_WIDTH, POINTS_PER_BAR).mean(axis=1)
+    tallest = len(BARS) - 1
+    levels = np.ceil(tallest * heights / max(heights.max(), TINY) - BLANK_BELOW).astype(int)
+    return f"{low:.4g} {''.join(BARS[level] for level in levels)} {high:.4g}"
 
 
 def _text(text: str | Text, style: str = "") -> Text:
-    return text if isinstance(text, Text) else Text(printable(text).replace("\n", "\\n"), style)
+    if isinstance(text, Text):
+        return text
+    return Text(printable(text).replace("\n", "\\n"), style)
 
 
-def _grid(rows: Iterable[Iterable[str | Text]]) -> Table:
+def _grid(rows: Iterable[Row]) -> Table:
     table = Table(show_header=False, box=None, padding=(0, 0, 0, 2))
     for row in rows:
         table.add_row(*map(_text, row))

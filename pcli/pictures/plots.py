@@ -1,23 +1,39 @@
 """Plots of marginals, learning curves and samples as images, with matplotlib."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.circuit.circuit import Circuit, aligned
+from pcli.circuit.circuit import Circuit
 from pcli.io.streams import Path, replacing
 from pcli.io.tables import Data, TableOptions, read_rows
-from pcli.leaves.variables import Variable, find, listing
+from pcli.leaves.variables import Variables, find, listing, union
 from pcli.pictures.marginals import Marginals
+from pcli.pictures.panels import draw_panels
 from pcli.queries.sampling import draws
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note, printable
 
-SHOWN, MAX_SHOWN, MAX_STATES, MAX_POINTS = 5, 12, 20, 5000
+# The panels grow with the square of the number of variables.
+SHOWN = 5  # unless others are asked for
+MAX_SHOWN = 12  # 78 panels
+# A histogram gains little from more of a table, and reading it all would take long.
+MAX_BLOCKS = 20  # read from the table's start
+MAX_ROWS = 100_000  # chosen from those blocks
+
+SHEET = (4, 8)  # images down and across
+SHEET_INCHES = (8, 4.2)  # width and height, by eye, with the title
+SHEET_MARGIN_INCHES = 0.3  # by eye
+CLIPPED = (
+    0.02  # the share of the pixels that is drawn fully white, and fully black, so that outliers do not grey the rest
+)
+DOTS_PER_INCH = 110  # sharp enough on a screen, in a small file
+
 # Names are never read as formulas, and neither the time nor random ids end up in the file.
 STYLE: Any = {
     "text.parse_math": False,
@@ -44,37 +60,50 @@ def plot(
 
     `curve` draws their learning curves instead, and `shape` their samples as images of that height and width.
     """
-    try:
-        import matplotlib
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise BadInput("plot needs matplotlib, which is not installed: pip install matplotlib") from None
-    models, suffix = [models] if isinstance(models, Circuit) else models, os.path.splitext(output)[1][1:].lower()
-    if suffix not in UNDATED:
-        raise BadInput(f"{output}: a plot is written as .png, .svg or .pdf.")
-    if sum([curve, shape is not None, data is not None or variables is not None]) > 1:
-        raise BadInput(
-            "a plot shows the marginals, the learning curve or images, and the options ask for more than one."
-        )
-    with matplotlib.rc_context(STYLE):
-        figure = Figure(layout="constrained")
+    if isinstance(models, Circuit):
+        models = [models]
+    with _figure(output) as figure:
+        asks_for_marginals = data is not None or variables is not None
+        if sum([curve, shape is not None, asks_for_marginals]) > 1:
+            raise BadInput(
+                "a plot shows the marginals, the learning curve or images, and the options ask for more than one."
+            )
         if curve:
             _curves(figure, models)
         elif shape:
             _images(figure, models, shape, seed)
         else:
-            _marginals(figure, models, variables, data, table)
+            shown = _shown_variables(models, variables)
+            marginals = [Marginals(model) for model in models]
+            draw_panels(figure, marginals, shown, _some_rows(data, shown, table))
+            _legend(figure, models)
+
+
+@contextmanager
+def _figure(output: Path) -> Iterator[Any]:
+    """An empty figure, which is written to the file when the block ends well."""
+    try:
+        import matplotlib
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise BadInput("plot needs matplotlib, which is not installed: pip install matplotlib") from None
+    _, suffix = os.path.splitext(output)
+    format = suffix.removeprefix(".").lower()
+    if format not in UNDATED:
+        raise BadInput(f"{output}: a plot is written as .png, .svg or .pdf.")
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(layout="constrained")
+        yield figure
         with replacing(output) as stream:
-            figure.savefig(stream, format=suffix, dpi=110, metadata=UNDATED[suffix])
+            figure.savefig(stream, format=format, dpi=DOTS_PER_INCH, metadata=UNDATED[format])
 
 
 def _legend(figure: Any, models: Sequence[Circuit]) -> None:
     from matplotlib.lines import Line2D
 
     lines = [Line2D([], [], color=f"C{at}") for at in range(len(models))]
-    figure.legend(
-        lines, [printable(model.source) for model in models], loc="outside upper center", ncols=4, frameon=False
-    )
+    names = [printable(model.source) for model in models]
+    figure.legend(lines, names, loc="outside upper center", ncols=4, frameon=False)
 
 
 def _curves(figure: Any, models: Sequence[Circuit]) -> None:
@@ -93,131 +122,55 @@ def _curves(figure: Any, models: Sequence[Circuit]) -> None:
 
 
 def _images(figure: Any, models: Sequence[Circuit], shape: tuple[int, int], seed: int) -> None:
-    figure.set_size_inches(8, 0.3 + 4.2 * len(models))
+    width, height = SHEET_INCHES
+    figure.set_size_inches(width, SHEET_MARGIN_INCHES + height * len(models))
     for axes, model in zip(figure.subplots(len(models), squeeze=False)[:, 0], models):
-        if min(shape) < 1 or not 0 <= len(model.variables) - shape[0] * shape[1] <= 1:  # one more may be a label
-            raise BadInput(
-                f"{model.source} has {len(model.variables)} variables, which are no image of {shape[0]}x{shape[1]}."
-            )
-        pixels = np.concatenate(list(draws(model, 32, seed)))[:, : shape[0] * shape[1]]
-        for column, variable in zip(pixels.T, model.variables):
-            column[:] = np.array(variable.values)[column.astype(np.int64)] if variable.values else column
-        sheet = pixels.reshape(4, 8, *shape).swapaxes(1, 2).reshape(4 * shape[0], -1)
-        axes.imshow(
-            sheet, cmap="gray_r", vmin=np.quantile(sheet, 0.02), vmax=np.quantile(sheet, 0.98), interpolation="nearest"
-        )
+        sheet = _sheet(model, shape, seed)
+        white, black = np.quantile(sheet, [CLIPPED, 1 - CLIPPED])
+        axes.imshow(sheet, cmap="gray_r", vmin=white, vmax=black, interpolation="nearest")
         axes.set_title(printable(model.source))
         axes.axis("off")
 
 
-def _marginals(
-    figure: Any, models: Sequence[Circuit], names: Sequence[str] | None, data: Data, table: TableOptions | None
-) -> None:
+def _sheet(model: Circuit, shape: tuple[int, int], seed: int) -> Array:
+    """Samples side by side in one image, (images down * height, images across * width)."""
+    height, width = shape
+    others = len(model.variables) - height * width
+    if min(shape) < 1 or others not in (0, 1):  # one more may be a label
+        raise BadInput(f"{model.source} has {len(model.variables)} variables, which are no image of {height}x{width}.")
+    down, across = SHEET
+    samples = np.concatenate(list(draws(model, down * across, seed)))
+    pixels = samples[:, : height * width]
+    for column, variable in zip(pixels.T, model.variables):
+        if variable.values:  # states that are numbers are drawn as those
+            column[:] = np.array(variable.values)[column.astype(np.int64)]
+    images = pixels.reshape(down, across, height, width)
+    return images.swapaxes(1, 2).reshape(down * height, across * width)
+
+
+def _shown_variables(models: Sequence[Circuit], names: Sequence[str] | None) -> Variables:
+    """The named variables, with the states of all the models."""
     if names is None:
-        shared = [name for name in models[0].names if all(name in model.names for model in models)]
-        constant = {name for name, states in models[0].variables if len(states) == 1}
-        names = sorted(shared, key=constant.__contains__)[:SHOWN]
-        if shared[SHOWN:]:
-            note(f"showing {listing(names)}; --variables chooses others")
-    if not 0 < len(set(names)) == len(names) <= MAX_SHOWN:
+        names = _default_names(models)
+    if not 0 < len(names) <= MAX_SHOWN or len(set(names)) < len(names):
         raise BadInput(f"a plot shows from 1 to {MAX_SHOWN} different variables that all its models have.")
-    everything = aligned(*models)[0].variables
-    shown, marginals = tuple(everything[at] for at in find(everything, names)), [Marginals(model) for model in models]
-    rows = (
-        np.zeros((0, len(shown)))
-        if data is None
-        else np.concatenate([np.zeros((0, len(shown))), *islice(read_rows(data, shown, table), 20)])
-    )
-    rows = np.random.default_rng(0).permutation(rows)[: 20 * MAX_POINTS]
-    limits = [_limits(variable, marginals) for variable in shown]
-    figure.set_size_inches(*[max(4.5, 2.1 * len(shown))] * 2)
-    panels = figure.subplots(len(shown), len(shown), squeeze=False)
-    for (i, j), axes in np.ndenumerate(panels):
-        if j > i:
-            axes.remove()
-            continue
-        if i == j:
-            _single(axes, shown[i], limits[i], marginals, rows[:, i])
-        else:
-            _joint(axes, (shown[j], shown[i]), (limits[j], limits[i]), marginals, rows[:MAX_POINTS, [j, i]])
-            _label(axes.yaxis, shown[i], j == 0)
-        axes.set_xlim(limits[j])
-        _label(axes.xaxis, shown[j], i == len(shown) - 1)
-    _legend(figure, models)
+    everything = union(*(model.variables for model in models))
+    return tuple(everything[at] for at in find(everything, names))
 
 
-def _limits(variable: Variable, marginals: Sequence[Marginals]) -> tuple[float, float]:
-    if variable.states:
-        return -0.5, min(len(variable.states), MAX_STATES) - 0.5
-    spans = np.array([marginal.span(variable.name) for marginal in marginals])
-    return spans[:, 0].min(), spans[:, 1].max()
+def _default_names(models: Sequence[Circuit]) -> list[str]:
+    """The first few variables that all the models have, with constants last."""
+    shared = [name for name in models[0].names if all(name in model.names for model in models)]
+    constants = {variable.name for variable in models[0].variables if len(variable.states) == 1}
+    names = sorted(shared, key=lambda name: name in constants)[:SHOWN]
+    if len(shared) > SHOWN:
+        note(f"showing {listing(names)}; --variables chooses others")
+    return names
 
 
-def _label(axis: Any, variable: Variable, outer: bool) -> None:
-    if states := variable.states[:MAX_STATES]:
-        labels = [label if len(label) <= 16 else label[:15] + "…" for label in map(printable, states)]
-        slanted = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 16
-        axis.set_ticks(range(len(states)), labels, **({"rotation": 45, "ha": "right"} if slanted else {}))
-    axis.set_tick_params(label1On=outer)
-    axis.set_label_text(printable(variable.name) * outer)
-
-
-def _grid(variable: Variable, limits: tuple[float, float], marginal: Marginals, steps: int) -> tuple[Array, Array]:
-    """Where a variable is drawn, and its values there as this model numbers them."""
-    if not variable.states:
-        return (np.linspace(*limits, steps),) * 2
-    own = dict(marginal.circuit.variables)[variable.name]
-    positions = np.array([own.index(state) if state in own else -1 for state in variable.states[:MAX_STATES]])
-    return np.arange(len(positions)), positions
-
-
-def _single(
-    axes: Any, variable: Variable, limits: tuple[float, float], marginals: Sequence[Marginals], column: Array
-) -> None:
-    if len(column := column[~np.isnan(column)]):
-        edges = np.arange(limits[0], limits[1] + 1) if variable.states else np.linspace(*limits, 31)
-        axes.stairs(np.histogram(column, edges)[0] / len(column) / np.diff(edges), edges, fill=True, color="0.85")
-    for at, marginal in enumerate(marginals):
-        x, values = _grid(variable, limits, marginal, 400)
-        density, width = marginal.density({variable.name: values}), 0.6 / len(marginals)
-        if variable.states:
-            axes.bar(x - 0.3 + (at + 0.5) * width, density, width, color=f"C{at}")
-        else:
-            axes.plot(x, density, color=f"C{at}")
-    axes.set(yticks=[], ylim=(0, None))
-    axes.spines.left.set_visible(False)
-
-
-def _joint(
-    axes: Any,
-    pair: Sequence[Variable],
-    limits: Sequence[tuple[float, float]],
-    marginals: Sequence[Marginals],
-    points: Array,
-) -> None:
-    """Contours for two real variables, a violin for each state beside a real one, and rings for two categorical ones."""
-    spread = np.random.default_rng(0).uniform(-0.15, 0.15, points.shape) * np.array([bool(v.states) for v in pair])
-    axes.scatter(*(points + spread).T, s=3, color="0.6", linewidths=0, rasterized=True)
-    for at, marginal in enumerate(marginals):
-        (x, xs), (y, ys) = (_grid(variable, limit, marginal, 90) for variable, limit in zip(pair, limits))
-        density, color = marginal.density({pair[0].name: xs, pair[1].name: ys}), f"C{at}"
-        density /= max(density.max(), 1e-300)
-        if pair[0].states and pair[1].states:
-            axes.scatter(
-                *np.meshgrid(x, y, indexing="ij"),
-                s=2500 / max(len(x), len(y)) ** 2 * density,
-                facecolors="none",
-                edgecolors=color,
-            )
-        elif pair[0].states or pair[1].states:
-            for state, widths in enumerate(density if pair[0].states else density.T):
-                outline = np.r_[state - 0.45 * widths, (state + 0.45 * widths)[::-1]]
-                along = np.r_[y, y[::-1]] if pair[0].states else np.r_[x, x[::-1]]
-                axes.plot(*((outline, along) if pair[0].states else (along, outline)), color=color, linewidth=1)
-        else:
-            ordered = np.sort(density.ravel())
-            levels = np.unique(ordered[ordered.cumsum().searchsorted(np.array([0.05, 0.3, 0.7]) * ordered.sum())])
-            axes.contour(
-                x, y, density.T, levels=levels, colors=color, linewidths=1
-            )  # around 95, 70 and 30% of the mass
-    axes.set_ylim(limits[1])
+def _some_rows(data: Data, variables: Variables, table: TableOptions | None) -> Array:
+    """Rows from a table's start in random order, (rows, variables). Without a table there are none."""
+    blocks = [np.zeros((0, len(variables)))]
+    if data is not None:
+        blocks += islice(read_rows(data, variables, table), MAX_BLOCKS)
+    return np.random.default_rng(0).permutation(np.concatenate(blocks))[:MAX_ROWS]

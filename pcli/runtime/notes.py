@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+UNPRINTABLE = "[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]"  # control characters but the newline, and lone surrogates
+
 _logger = logging.getLogger("pcli")
 note = _logger.info
 
@@ -15,9 +17,11 @@ def once_each() -> Iterator[None]:
     seen: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        before = len(seen)
-        seen.add(record.getMessage())
-        return len(seen) > before
+        message = record.getMessage()
+        if message in seen:
+            return False
+        seen.add(message)
+        return True
 
     _logger.addFilter(is_new)
     try:
@@ -28,4 +32,4 @@ def once_each() -> Iterator[None]:
 
 def printable(text: str) -> str:
     """Control characters in a user's names must not steer the terminal."""
-    return re.sub("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
+    return re.sub(UNPRINTABLE, lambda match: ascii(match[0]).strip("'"), text)

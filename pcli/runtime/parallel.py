@@ -47,17 +47,18 @@ def in_order(
     work: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], threaded: bool = True
 ) -> Iterator[Result]:
     """`work(shared, item)` for each item, reading only a few items ahead."""
-    items, count = iter(items), threads() if threaded else 1
-    head = list(islice(items, 2))
+    count = threads() if threaded else 1
+    rest = iter(items)
+    head = list(islice(rest, 2))  # a lone item is not worth a thread
     with single_threaded_blas():
         if count == 1 or len(head) < 2:
-            yield from (work(shared, item) for item in chain(head, items))
+            yield from (work(shared, item) for item in chain(head, rest))
             return
         running: deque[Any] = deque()
         try:
-            for item in chain(head, items):
+            for item in chain(head, rest):
                 running.append(_pool(count, os.getpid()).submit(work, shared, item))
-                if len(running) > count + 1:
+                if len(running) > count + 1:  # enough to keep every thread busy while the oldest is awaited
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()

@@ -11,23 +11,31 @@ from pcli.runtime.errors import OverLimit
 
 # The peak cost of an edge while a circuit is built: its pair, its weights and their sorted copies.
 BYTES_PER_EDGE = 160
+DEFAULT_MAX_EDGES = 50_000_000  # 8 GB at BYTES_PER_EDGE, which a workstation has
+USABLE_MEMORY = 0.75  # of what is granted; the rest is for the interpreter and for what is already loaded
+MIB = 2**20  # bytes
+CGROUP_LIMIT_FILES = {
+    "memory": "memory.limit_in_bytes",
+    "": "memory.max",
+}  # by controller, of which version 2 names none
 
 
 @dataclass(frozen=True)
 class Limits:
-    max_edges: int = 50_000_000
-    max_memory: int | None = None
+    max_edges: int = DEFAULT_MAX_EDGES
+    max_memory: int | None = None  # in bytes; None stands for what the process is granted, here and below
     threads: int | None = None
 
 
-_active = [Limits()]
+_active = [Limits()]  # one for each open `limits` block, with the innermost last
 
 
 @contextmanager
 def limits(max_edges: int | None = None, max_memory: int | None = None, threads: int | None = None) -> Iterator[None]:
     """Set the process's limits inside a `with` block. Memory is in bytes."""
     given = {"max_edges": max_edges, "max_memory": max_memory, "threads": threads}
-    _active.append(replace(_active[-1], **{name: value for name, value in given.items() if value is not None}))
+    changed = {name: value for name, value in given.items() if value is not None}
+    _active.append(replace(_active[-1], **changed))
     try:
         yield
     finally:
@@ -39,15 +47,22 @@ def max_edges() -> int:
 
 
 def max_memory() -> int:
-    """The limit in bytes. The default leaves room for the interpreter and for what is already loaded."""
-    return _active[-1].max_memory or _granted_memory() * 3 // 4
+    """The limit in bytes."""
+    return _active[-1].max_memory or int(_granted_memory() * USABLE_MEMORY)
 
 
 def threads() -> int:
     """The threads to use: as asked, or as many as the affinity mask and the batch system grant."""
+    return _active[-1].threads or _granted_cores()
+
+
+def _granted_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    grants = (os.environ.get(name, "").split(",")[0] for name in ("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS"))
-    return _active[-1].threads or min([cores, *(int(grant) for grant in grants if grant.isdigit() and int(grant))])
+    for name in ("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS"):
+        grant, _, _ = os.environ.get(name, "").partition(",")  # OpenMP lists a number for each level of nesting
+        if grant.isdigit() and int(grant) > 0:
+            cores = min(cores, int(grant))
+    return cores
 
 
 def require_edges(count: float, what: str) -> None:
@@ -61,7 +76,7 @@ def require_edges(count: float, what: str) -> None:
 def require_memory(size: float, what: str) -> None:
     if size > max_memory():
         raise OverLimit(
-            f"{what} needs about {size / 2**20:,.0f} MiB, over the limit of {max_memory() / 2**20:,.1f} MiB. "
+            f"{what} needs about {size / MIB:,.0f} MiB, over the limit of {max_memory() / MIB:,.1f} MiB. "
             "Raise it with --max-memory."
         )
 
@@ -70,9 +85,10 @@ def require_memory(size: float, what: str) -> None:
 def _granted_memory() -> int:
     import resource
 
-    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), address_space, *cgroup_limits(Path("/"))]
-    return min(size for size in sizes if size > 0)
+    address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    sizes = [physical, address_space, *cgroup_limits(Path("/"))]
+    return min(size for size in sizes if size > 0)  # −1 is no limit
 
 
 def cgroup_limits(root: Path) -> Iterator[int]:
@@ -80,8 +96,10 @@ def cgroup_limits(root: Path) -> Iterator[int]:
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)
-            if controllers in ("", "memory"):
-                name = "memory.limit_in_bytes" if controllers else "memory.max"
-                for folder in (Path(group.lstrip("/")), *Path(group.lstrip("/")).parents):
-                    with suppress(OSError, ValueError):  # no such file, or "max"
-                        yield int((root / "sys/fs/cgroup" / controllers / folder / name).read_text())
+            if controllers not in CGROUP_LIMIT_FILES:
+                continue
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                file = root / "sys/fs/cgroup" / controllers / folder / CGROUP_LIMIT_FILES[controllers]
+                with suppress(OSError, ValueError):  # no such file, or "max"
+                    yield int(file.read_text())
