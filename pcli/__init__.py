@@ -8,10 +8,12 @@ from pcli.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pcli.analysis.compare import compare as compare
+    from pcli.api.divergences import *  # noqa: F403
+    from pcli.api.entropies import *  # noqa: F403
     from pcli.api.expectations import *  # noqa: F403
     from pcli.api.files import *  # noqa: F403
-    from pcli.api.information import *  # noqa: F403
     from pcli.api.inspection import *  # noqa: F403
+    from pcli.api.leaves import *  # noqa: F403
     from pcli.api.operations import *  # noqa: F403
     from pcli.api.pictures import *  # noqa: F403
     from pcli.api.running import *  # noqa: F403

@@ -71,7 +71,7 @@ def test_mutual_information(distributions, seed):
     P, _, p, _ = distributions(seed, {"deterministic": seed % 2, "holes": True})
     joint = p.sum(axes("de")).reshape(6, 2)
     expected = rel_entr(joint, np.outer(joint.sum(1), joint.sum(0))).sum()
-    assert pcli.mutual_information(P, "ab", "c") == approx(expected, abs=1e-12)
+    assert pcli.mutual_information(P, ["a", "b"], "c") == approx(expected, abs=1e-12)
 
 
 def test_mutual_information_with_a_real_variable(parse, sample):

@@ -3,12 +3,14 @@
 # Each public name, under the module that is imported when it is first used.
 TOPICS = {
     "pcli.api.types": "Circuit Variable Verdict Real Estimate TableOptions PcliError BadInput NotTractable OverLimit",
-    "pcli.api.files": "load save convert from_sklearn examples",
+    "pcli.api.leaves": "categorical indicator gaussian uniform_density polynomial flow",
+    "pcli.api.files": "load save loads dumps convert from_sklearn examples",
     "pcli.api.inspection": "info check",
     "pcli.api.operations": "sum multiply power divide log exp support uniform normalize marginalize condition "
     "transform rename",
-    "pcli.api.information": "entropy cross_entropy kld renyi_entropy renyi_divergence squared_hellinger chi_squared "
-    "itakura_saito cauchy_schwarz squared_loss mutual_information matrix",
+    "pcli.api.entropies": "entropy cross_entropy renyi_entropy mutual_information",
+    "pcli.api.divergences": "kld renyi_divergence squared_hellinger chi_squared itakura_saito cauchy_schwarz "
+    "squared_loss matrix",
     "pcli.api.expectations": "integrate moment prob expect query explain",
     "pcli.api.tables": "eval sample map impute predict expect_rows",
     "pcli.learning.learn": "learn",

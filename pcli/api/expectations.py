@@ -1,7 +1,82 @@
-"""Integrals and expectations."""
+"""Integrals, expectations and composed queries."""
 
-from pcli.queries.composed import query
-from pcli.queries.expectations import expect, integrate, moment, prob
-from pcli.queries.explain import explain
+from collections.abc import Mapping
+
+from pcli.api.arguments import (
+    CircuitLike,
+    Condition,
+    Names,
+    as_circuit,
+    as_condition,
+    as_flag,
+    as_mapping,
+    as_names,
+    as_text,
+    as_whole,
+)
+from pcli.arrays.number import Real
+from pcli.circuit.circuit import Circuit
+from pcli.queries import composed, expectations
+from pcli.queries import explain as explaining
 
 __all__ = ["expect", "explain", "integrate", "moment", "prob", "query"]
+
+
+def integrate(circuit: CircuitLike, log: bool = False, given: Condition | None = None) -> Real:
+    """The integral of a decomposable circuit as it is, or its logarithm (Proposition 2.1).
+
+    `given` restricts it to where the condition holds, and fixes the real variables that it observes.
+    """
+    return expectations.integrate(as_circuit(circuit, "circuit"), as_flag(log, "log"), as_condition(given))
+
+
+def moment(p: CircuitLike, *variables: Names, order: int = 1, given: Condition | None = None) -> Real:
+    """E[(∏ V)^order], for any decomposable p. A categorical variable counts if its states are numbers."""
+    names = [name for group in variables for name in as_names(group, "variables")]
+    return expectations.moment(as_circuit(p, "p"), names, as_whole(order, "the order"), as_condition(given))
+
+
+def prob(p: CircuitLike, formula: CircuitLike, log: bool = False, given: Condition | None = None) -> Real:
+    """The probability of a formula, or of the support of a deterministic circuit such as an SDD.
+
+    A string is a formula, and a `pathlib.Path` stands for a circuit. With `log` this is minus the semantic loss.
+    """
+    if not isinstance(formula, str):
+        formula = as_circuit(formula, "formula, unless it is a string,")
+    return expectations.prob(as_circuit(p, "p"), formula, as_flag(log, "log"), as_condition(given))
+
+
+def expect(p: CircuitLike, f: CircuitLike, order: int = 1, given: Condition | None = None) -> Real:
+    """E[f^order] under p. f may be signed and is not normalised; it must be compatible with p.
+
+    A tree ensemble is compatible with every circuit, and costs O(|p|) for each tree leaf.
+    """
+    order = as_whole(order, "the order", least=1)
+    return expectations.expect(as_circuit(p, "p"), as_circuit(f, "f"), order, as_condition(given))
+
+
+def query(
+    expression: str,
+    circuits: Mapping[str, CircuitLike] | None = None,
+    given: Condition | None = None,
+    **named: CircuitLike,
+) -> Real | Circuit:
+    """The value of an expression in `+ - * / **`, `log`, `exp`, `support` and `integral`, on the circuits as they are.
+
+    The circuits are named by keywords or in `circuits`. Quotients, powers and logarithms are 0 outside the support.
+    `given` puts each circuit's conditional in its place. Unlike the operators, this builds no circuit that it can avoid.
+    """
+    return composed.query(as_text(expression, "expression"), _by_name(circuits, named), as_condition(given))
+
+
+def explain(expression: str, circuits: Mapping[str, CircuitLike] | None = None, **named: CircuitLike) -> str:
+    """The pipeline of an expression, the theorem behind each step, what each input needs, and the cost.
+
+    With circuits, it also says which of those needs they meet. Nothing of the query itself is computed.
+    """
+    return explaining.explain(as_text(expression, "expression"), _by_name(circuits, named))
+
+
+def _by_name(circuits: Mapping[str, CircuitLike] | None, named: Mapping[str, CircuitLike]) -> dict[str, Circuit]:
+    listed = {} if circuits is None else as_mapping(circuits, "circuits")
+    return {name: as_circuit(value, name) for name, value in {**listed, **named}.items()}

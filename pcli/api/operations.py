@@ -93,7 +93,7 @@ def support(circuit: CircuitLike) -> Circuit:
 def uniform(circuit: CircuitLike, value: float = 1.0) -> Circuit:
     """The constant `value` over a circuit's variables: deterministic, and compatible with everything.
 
-    The uniform density of one real variable is `interval`.
+    The uniform density of one real variable is `uniform_density`.
     """
     return sums.uniform(as_circuit(circuit, "circuit"), as_number(value, "value"))
 

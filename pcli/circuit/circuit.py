@@ -29,7 +29,10 @@ YES = Verdict(True)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Circuit:
-    """A real function of its variables. It is smooth, and its last unit is the output."""
+    """A real function of its variables. It is smooth, and its last unit is the output.
+
+    `variables` and `names` list its scope. `+ - * / **` join it with other circuits and with numbers.
+    """
 
     variables: Variables
     leaves: Leaves
@@ -43,6 +46,38 @@ class Circuit:
     def __repr__(self) -> str:
         units, edges = self.graph.size
         return f"<Circuit over {listing(self.names)}: {units:,} units, {edges:,} edges>"
+
+    def __add__(self, other: Circuit | float) -> Circuit:
+        return _operate("+", self, other)
+
+    def __radd__(self, other: float) -> Circuit:
+        return _operate("+", other, self)
+
+    def __sub__(self, other: Circuit | float) -> Circuit:
+        return _operate("-", self, other)
+
+    def __rsub__(self, other: float) -> Circuit:
+        return _operate("-", other, self)
+
+    def __mul__(self, other: Circuit | float) -> Circuit:
+        return _operate("*", self, other)
+
+    def __rmul__(self, other: float) -> Circuit:
+        return _operate("*", other, self)
+
+    def __truediv__(self, other: Circuit | float) -> Circuit:
+        return _operate("/", self, other)
+
+    def __rtruediv__(self, other: float) -> Circuit:
+        return _operate("/", other, self)
+
+    def __pow__(self, exponent: float) -> Circuit:
+        return _operate("**", self, exponent)
+
+    def __neg__(self) -> Circuit:
+        return _operate("*", -1.0, self)
+
+    __array_ufunc__ = None  # so that a numpy scalar on the left leaves the operator to the circuit
 
     @property
     def names(self) -> list[str]:
@@ -76,6 +111,14 @@ class Circuit:
         if variables == self.variables:
             return self
         return replace(self, variables=variables, leaves=self.leaves.moved(self.variables, variables))
+
+
+def _operate(symbol: str, left: Circuit | float, right: Circuit | float) -> Circuit:
+    from pcli.api import operators  # the one import that points up the layers: operators must be methods
+
+    if not (operators.is_operand(left) and operators.is_operand(right)):
+        return NotImplemented
+    return operators.apply(symbol, left, right)
 
 
 def aligned(*circuits: Circuit) -> list[Circuit]:

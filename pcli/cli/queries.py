@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import pcli
 from pcli.arrays.number import Real
 from pcli.cli.options import (
     TABLE,
@@ -24,9 +25,7 @@ from pcli.cli.options import (
 )
 from pcli.cli.output import write, write_number
 from pcli.io.tables import csv_header
-from pcli.queries import information, mutual
 from pcli.queries.matrix import QUERIES
-from pcli.queries.matrix import matrix as fill_matrix
 from pcli.runtime.errors import PcliError
 from pcli.runtime.notes import note, once_each
 
@@ -59,18 +58,18 @@ def measure(function: Callable[..., Real], summary: str, example: str, *paramete
 
 
 ONE, TWO, PAIR = circuits("p"), circuits("p", "q"), "summer.pc winter.pc"
-entropy = measure(information.entropy, "Shannon entropy.", "summer.pc --bits", ONE)
-cross_entropy = measure(information.cross_entropy, "Cross entropy.", PAIR, TWO)
-kld = measure(information.kld, "Kullback-Leibler divergence.", PAIR, TWO)
-renyi_entropy = measure(information.renyi_entropy, "Rényi entropy.", "mixture.pc --alpha 2", ONE, alpha_option)
-renyi_divergence = measure(information.renyi_divergence, "Rényi divergence.", f"{PAIR} --alpha 0.5", TWO, alpha_option)
-squared_hellinger = measure(information.squared_hellinger, "Squared Hellinger distance.", PAIR, TWO)
-chi_squared = measure(information.chi_squared, "Chi-squared divergence.", PAIR, TWO)
-itakura_saito = measure(information.itakura_saito, "Itakura-Saito divergence.", "dice.pc <(pcli uniform dice.pc)", TWO)
-cauchy_schwarz = measure(information.cauchy_schwarz, "Cauchy-Schwarz divergence.", "mixture.pc summer.pc", TWO)
-squared_loss = measure(information.squared_loss, "Squared difference of two densities.", "mixture.pc summer.pc", TWO)
+entropy = measure(pcli.entropy, "Shannon entropy.", "summer.pc --bits", ONE)
+cross_entropy = measure(pcli.cross_entropy, "Cross entropy.", PAIR, TWO)
+kld = measure(pcli.kld, "Kullback-Leibler divergence.", PAIR, TWO)
+renyi_entropy = measure(pcli.renyi_entropy, "Rényi entropy.", "mixture.pc --alpha 2", ONE, alpha_option)
+renyi_divergence = measure(pcli.renyi_divergence, "Rényi divergence.", f"{PAIR} --alpha 0.5", TWO, alpha_option)
+squared_hellinger = measure(pcli.squared_hellinger, "Squared Hellinger distance.", PAIR, TWO)
+chi_squared = measure(pcli.chi_squared, "Chi-squared divergence.", PAIR, TWO)
+itakura_saito = measure(pcli.itakura_saito, "Itakura-Saito divergence.", "dice.pc <(pcli uniform dice.pc)", TWO)
+cauchy_schwarz = measure(pcli.cauchy_schwarz, "Cauchy-Schwarz divergence.", "mixture.pc summer.pc", TWO)
+squared_loss = measure(pcli.squared_loss, "Squared difference of two densities.", "mixture.pc summer.pc", TWO)
 mutual_information = measure(
-    mutual.mutual_information,
+    pcli.mutual_information,
     "Mutual information between two groups of variables.",
     "dice.pc --x first --y second",
     ONE,
@@ -80,7 +79,7 @@ mutual_information = measure(
 
 
 @command("matrix")
-@click.argument("query", type=click.Choice(QUERIES))
+@click.argument("query", type=click.Choice(list(QUERIES)))
 @click.argument("paths", metavar="FILE…", type=TABLE, nargs=-1, required=True)
 @click.option("--alpha", type=float, help="The order, for renyi-divergence.")
 @measure_options
@@ -103,7 +102,7 @@ def matrix(query: str, paths: tuple[str, ...], alpha: float | None, output: str,
             note(f"no row or column: {refusal}")
             refusals.append(refusal)
     with once_each():
-        rows = fill_matrix(query, list(read.values()), alpha, **options)
+        rows = pcli.matrix(query, list(read.values()), alpha, **options)
     texts = {}
     for (p, q), cell in zip(product(read, read), chain.from_iterable(rows)):
         if isinstance(cell, PcliError):

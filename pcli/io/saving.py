@@ -3,7 +3,7 @@
 import os
 
 from pcli.circuit.circuit import Circuit
-from pcli.io.circuits import FORMATS, format_of, load, to_record
+from pcli.io.circuits import FORMATS, format_of, to_record
 from pcli.io.restricting import restricted_record
 from pcli.io.streams import Path, replacing, translated_errors
 from pcli.runtime.errors import BadInput
@@ -27,13 +27,6 @@ def save(circuit: Circuit, path: Path, format: str | None = None) -> None:
             stem, _ = os.path.splitext(os.fspath(path).removesuffix(".gz"))
             with replacing(stem + chosen.companion.suffix) as beside:
                 beside.write(chosen.companion.write(record))
-
-
-def convert(
-    source: Path, target: Path, format: str | None = None, select: int | None = None, vtree: Path | None = None
-) -> None:
-    """Write the circuit of one file to another, in any of the formats."""
-    save(load(source, select, vtree), target, format)
 
 
 def _format_for(path: Path, name: str | None) -> registry.Format:

@@ -1,4 +1,4 @@
-"""Conditioning on a formula."""
+"""Conditioning on a formula, on values by name, or on a logical circuit."""
 
 import math
 from collections.abc import Mapping
@@ -10,13 +10,15 @@ import numpy as np
 from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import DISTRIBUTION, require
-from pcli.logic import boxes, formulas
+from pcli.leaves.variables import listing
+from pcli.logic import assignments, boxes, formulas
 from pcli.operations.marginals import mass, normalize, with_constants
-from pcli.operations.products import product
+from pcli.operations.products import product, restricted_power
 from pcli.operations.sums import STRUCTURAL
-from pcli.runtime.errors import NotTractable
+from pcli.runtime.errors import BadInput, NotTractable
 
 Given: TypeAlias = str | Mapping[str, Any] | Circuit  # a formula, values by name, or a logical circuit
+Observed: TypeAlias = dict[str, float]  # the values of real variables, by name
 MAX_LOG = 1e8  # a logarithm of this size has eight digits left after the point
 
 
@@ -27,53 +29,77 @@ def too_unlikely(evidence: str, circuit: Circuit, log: float) -> NotTractable:
     )
 
 
-def condition(circuit: Circuit, given: Given | None) -> Circuit:
-    """The normalised conditional of a decomposable, non-negative circuit, in O(|p|) for each box of the formula.
-
-    `V = 2.5` observes a real variable, which leaves the scope. Determinism is kept.
-    """
-    return normalize(restrict(circuit, given)[0])
+def condition(circuit: Circuit, given: Given | None, to_the_float: bool = True) -> Circuit:
+    """The normalised conditional, without the real variables that are observed."""
+    restricted, _ = restrict(circuit, given, to_the_float)
+    return normalize(restricted)
 
 
 def conditional(circuit: Circuit, given: Given) -> Circuit:
     """`condition`, for integrals."""
-    return normalize(restrict(circuit, given, to_the_float=False)[0])
+    return condition(circuit, given, to_the_float=False)
 
 
-def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -> tuple[Circuit, dict[str, float]]:
-    """The conditional before it is normalised, and the observed values by name.
+def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -> tuple[Circuit, Observed]:
+    """The conditional before it is normalised, and the observed values.
 
     `to_the_float` is for values at points. Integrals go without, since it gives a bound the mass of one float's width.
     """
     if given is None:
         return circuit, {}
     require(circuit, DISTRIBUTION, "conditioning")
-    assert isinstance(given, str)
-    formula, observed = formulas.parse(given, circuit.variables, observing=True)
-    names = {circuit.variables[variable].name: value for variable, value in observed.items()}
-    result = observe(circuit, names)
-    coarse, exact = (boxes.indicator(formula, circuit.variables, observed, fine) for fine in (False, to_the_float))
-    restricted = product(result, coarse, "conditioning")
-    if (log := mass(restricted).log) == -math.inf:
+    event, observed = event_of(given, circuit)
+    section = observe(circuit, observed)
+    restricted = product(section, event, "conditioning")
+    log_mass = mass(restricted).log
+    if log_mass == -math.inf:
         raise NotTractable(f"the condition has probability 0 under {circuit.source}, so there is no conditional.")
-    if log < -MAX_LOG:
-        raise too_unlikely("the condition", circuit, log)
-    if not np.array_equal(*(np.r_[c.leaves.support.low, c.leaves.support.high] for c in (coarse, exact))):
-        restricted = product(result, exact, "conditioning")
+    if log_mass < -MAX_LOG:
+        raise too_unlikely("the condition", circuit, log_mass)
+    if to_the_float and isinstance(given, str):  # only a formula tells < from <=
+        exact, _ = event_of(given, circuit, to_the_float=True)
+        if not _same_bounds(event, exact):
+            restricted = product(section, exact, "conditioning")
     known = restricted.known | {"non_negative": YES}
-    return replace(restricted, known=known, source=f"{circuit.source} given the condition"), names
+    return replace(restricted, known=known, source=f"{circuit.source} given the condition"), observed
 
 
-def observe(circuit: Circuit, values: dict[str, float]) -> Circuit:
+def event_of(given: Given, circuit: Circuit, to_the_float: bool = False) -> tuple[Circuit, Observed]:
+    """The circuit that is 1 where a condition holds, and apart from it the real variables that it observes."""
+    if isinstance(given, Circuit):
+        require_function_of(circuit, given)
+        return restricted_power(given, 0, "a condition that is a circuit"), {}
+    if isinstance(given, str):
+        formula, values = formulas.parse(given, circuit.variables, observing=True)
+    else:
+        formula, values = assignments.as_formula(given, circuit.variables)
+    observed = {circuit.variables[variable].name: value for variable, value in values.items()}
+    return boxes.indicator(formula, circuit.variables, values, to_the_float), observed
+
+
+def require_function_of(p: Circuit, f: Circuit) -> None:
+    """Refuse an f that has variables which p lacks."""
+    strangers = sorted(set(f.names) - set(p.names))
+    if strangers:
+        raise BadInput(
+            f"{f.source} depends on {listing(strangers)}, which {p.source} lacks. `pcli rename` changes names."
+        )
+
+
+def _same_bounds(a: Circuit, b: Circuit) -> bool:
+    ours = a.leaves.support
+    theirs = b.leaves.support
+    return np.array_equal(ours.low, theirs.low) and np.array_equal(ours.high, theirs.high)
+
+
+def observe(circuit: Circuit, values: Observed) -> Circuit:
     """The circuit with those of these real variables that it has fixed at their values."""
-    if not (observed := {at: values[name] for at, name in enumerate(circuit.names) if name in values}):
+    observed = {at: values[name] for at, name in enumerate(circuit.names) if name in values}
+    if not observed:
         return circuit
     verdict(circuit, "deterministic")  # settled here, so that the result inherits it
-    leaves, row = (
-        np.flatnonzero(np.isin(circuit.leaves.variable, list(observed))),
-        np.zeros((1, len(circuit.variables))),
-    )
+    row = np.zeros((1, len(circuit.variables)))
     row[0, list(observed)] = list(observed.values())
-    return with_constants(
-        circuit, leaves, circuit.leaves.take(leaves).at(row)[:, 0], *STRUCTURAL, "non_negative", "deterministic"
-    )
+    leaves = np.flatnonzero(np.isin(circuit.leaves.variable, list(observed)))
+    constants = circuit.leaves.take(leaves).at(row)[:, 0]
+    return with_constants(circuit, leaves, constants, *STRUCTURAL, "non_negative", "deterministic")

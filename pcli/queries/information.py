@@ -1,10 +1,6 @@
-"""Entropies and divergences (the atlas's Table 2), each as its formula. Results are in nats.
-
-Every query normalises its circuits first and takes the keyword arguments of `Options`.
-"""
+"""Entropies and divergences (the atlas's Table 2), each as its formula. Results are in nats."""
 
 import math
-from typing import Unpack
 
 import numpy as np
 
@@ -12,112 +8,114 @@ from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import Circuit
 from pcli.operations.sums import finite
 from pcli.queries.algebra import Expression, ln, log, times
-from pcli.queries.measure import Integral, Options, measure
+from pcli.queries.measure import DEFAULTS, Integral, Measure, Options, Uncovered
 from pcli.runtime.errors import NotTractable
 
-P_OUTSIDE_Q = (0, 1, math.inf)
-MINUS_ONE = Real.of(-1.0)
+P_OUTSIDE_Q = Uncovered(inner=0, outer=1, value=math.inf)  # the integrand divides by q, or takes its logarithm
+Q_OUTSIDE_P = Uncovered(inner=1, outer=0, value=-math.inf)  # a negative α divides by p, and α − 1 turns the sign
+MINUS_ONE = Real.of(-1.0)  # `total` and `times` take results, which keep their logarithms
+NEAR_ONE = 1e-6  # dividing by a smaller α − 1 would magnify the integral's rounding over a million times
 
 
-def entropy(p: Circuit, **options: Unpack[Options]) -> Real:
-    """−∫ p log p, for a deterministic p."""
-    return measure("entropy", lambda integral, p: integral(-p * log(p)), [p], **options)
+def entropy(p: Circuit, *, options: Options = DEFAULTS) -> Real:
+    def formula(integral: Integral, p: Expression) -> float:
+        return integral(-p * log(p))
+
+    return Measure("entropy", formula).of([p], options)
 
 
-def cross_entropy(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
-    """−∫ p log q, for compatible circuits of which q is deterministic."""
-    return measure(
-        "cross-entropy", lambda integral, p, q: integral(-p * log(q)), [p, q], uncovered=P_OUTSIDE_Q, **options
-    )
+def cross_entropy(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
+    def formula(integral: Integral, p: Expression, q: Expression) -> float:
+        return integral(-p * log(q))
+
+    return Measure("cross-entropy", formula, uncovered=P_OUTSIDE_Q).of([p, q], options)
 
 
-def kld(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
-    """∫ p log(p/q), for compatible deterministic circuits."""
-
+def kld(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
     def formula(integral: Integral, p: Expression, q: Expression) -> float:
         return integral(p * log(p / q))
 
-    return measure("kld", formula, [p, q], uncovered=P_OUTSIDE_Q, divergence=True, **options)
+    return Measure("kld", formula, divergence=True, uncovered=P_OUTSIDE_Q).of([p, q], options)
 
 
-def renyi_entropy(p: Circuit, alpha: float, **options: Unpack[Options]) -> Real:
-    """log ∫ p^α / (1 − α), for a deterministic p, or a natural α and a structured-decomposable p."""
+def renyi_entropy(p: Circuit, alpha: float, *, options: Options = DEFAULTS) -> Real:
+    def formula(integral: Integral, p: Expression) -> float:
+        return ln(integral(p**alpha)) / (1 - alpha)
+
     if _is_one(alpha):
-        return entropy(p, **options)
-    return measure("renyi-entropy", lambda integral, p: ln(integral(p**alpha)) / (1 - alpha), [p], **options)
+        return entropy(p, options=options)
+    return Measure("renyi-entropy", formula).of([p], options)
 
 
-def renyi_divergence(p: Circuit, q: Circuit, alpha: float, **options: Unpack[Options]) -> Real:
-    """log ∫ p^α q^(1−α) / (α − 1), for compatible deterministic circuits. With a natural α only q need be deterministic."""
-
+def renyi_divergence(p: Circuit, q: Circuit, alpha: float, *, options: Options = DEFAULTS) -> Real:
     def formula(integral: Integral, p: Expression, q: Expression) -> float:
         return ln(integral(p**alpha * q ** (1 - alpha))) / (alpha - 1)
 
     if _is_one(alpha):
-        return kld(p, q, **options)
-    uncovered = P_OUTSIDE_Q if alpha > 1 else (1, 0, -math.inf) if alpha < 0 else None
-    return measure("renyi-divergence", formula, [p, q], uncovered=uncovered, divergence=alpha >= 0, **options)
+        return kld(p, q, options=options)
+    uncovered = None
+    if alpha > 1:
+        uncovered = P_OUTSIDE_Q
+    elif alpha < 0:
+        uncovered = Q_OUTSIDE_P
+    return Measure("renyi-divergence", formula, divergence=alpha >= 0, uncovered=uncovered).of([p, q], options)
 
 
 def _is_one(alpha: float) -> bool:
-    if 0 < abs(finite(alpha, "alpha") - 1) < 1e-6:
+    if 0 < abs(finite(alpha, "alpha") - 1) < NEAR_ONE:
         raise NotTractable(f"alpha = {alpha} is so close to 1 that rounding would swamp the result. Use 1, its limit.")
     return alpha == 1
 
 
-def squared_hellinger(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
-    """1 − ∫ √(pq), for compatible deterministic circuits."""
-
+def squared_hellinger(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
     def formula(integral: Integral, p: Expression, q: Expression) -> float:
         return times(MINUS_ONE, total([integral((p * q) ** 0.5), MINUS_ONE]))
 
-    return measure("squared-hellinger", formula, [p, q], nats=False, divergence=True, **options)
+    return Measure("squared-hellinger", formula, nats=False, divergence=True).of([p, q], options)
 
 
-def chi_squared(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
-    """∫ p²/q − 1, for compatible circuits of which q is deterministic."""
-
+def chi_squared(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
     def formula(integral: Integral, p: Expression, q: Expression) -> float:
         return total([integral(p**2 / q), MINUS_ONE])
 
-    return measure("chi-squared", formula, [p, q], nats=False, uncovered=P_OUTSIDE_Q, divergence=True, **options)
+    return Measure("chi-squared", formula, nats=False, divergence=True, uncovered=P_OUTSIDE_Q).of([p, q], options)
 
 
-def itakura_saito(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
-    """∫ (p/q − log(p/q) − 1) over the common support, which must be bounded, for compatible deterministic circuits."""
-
+def itakura_saito(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
     def formula(integral: Integral, p: Expression, q: Expression) -> float:
         common = (p * q) ** 0
-        if not _cut_off(common) if options.get("estimate") else integral(common).log == math.inf:
+        unbounded = not _cut_off(common) if options.estimate else integral(common).log == math.inf
+        if unbounded:
             raise NotTractable(
                 "itakura-saito needs a bounded common support, and this one reaches infinity. "
                 "Cut the real leaves to an interval with within=A,B, or use `pcli condition`."
             )
         return integral(p / q - log(p / q) - common)
 
-    return measure("itakura-saito", formula, [p, q], nats=False, divergence=True, **options)
+    return Measure("itakura-saito", formula, nats=False, divergence=True).of([p, q], options)
 
 
 def _cut_off(support: Expression) -> bool:
     """Samples cannot show that a support is bounded, so each real variable's leaves must be, in one circuit at least."""
-    unbounded = [
-        {c.variables[v].name for v in c.leaves.support.variable[np.isinf(c.leaves.support.high - c.leaves.support.low)]}
-        for c in support.terms[0].circuits
-    ]
-    return not set.intersection(*unbounded)
+    (term,) = support.terms
+    return not set.intersection(*map(_unbounded_names, term.circuits))
 
 
-def cauchy_schwarz(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
-    """−log(∫ pq / √(∫ p² ∫ q²)), for compatible circuits that are each structured-decomposable or deterministic."""
+def _unbounded_names(circuit: Circuit) -> set[str]:
+    support = circuit.leaves.support
+    unbounded = np.isinf(support.high - support.low)
+    return {circuit.variables[variable].name for variable in support.variable[unbounded]}
 
+
+def cauchy_schwarz(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
     def formula(integral: Integral, p: Expression, q: Expression) -> float:
         return -ln(integral(p * q)) + (ln(integral(p**2)) + ln(integral(q**2))) / 2
 
-    return measure("cauchy-schwarz", formula, [p, q], divergence=True, **options)
+    return Measure("cauchy-schwarz", formula, divergence=True).of([p, q], options)
 
 
-def squared_loss(p: Circuit, q: Circuit, **options: Unpack[Options]) -> Real:
-    """∫ (p − q)², for compatible circuits that are each structured-decomposable or deterministic."""
-    return measure(
-        "squared-loss", lambda integral, p, q: integral((p - q) ** 2), [p, q], nats=False, divergence=True, **options
-    )
+def squared_loss(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
+    def formula(integral: Integral, p: Expression, q: Expression) -> float:
+        return integral((p - q) ** 2)
+
+    return Measure("squared-loss", formula, nats=False, divergence=True).of([p, q], options)

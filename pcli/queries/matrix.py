@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Unpack
+from itertools import product
+from typing import TypeAlias
 
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
@@ -11,39 +12,38 @@ from pcli.queries.measure import Options
 from pcli.runtime.clusters import spread
 from pcli.runtime.errors import BadInput, PcliError
 
-QUERIES = (
-    "kld",
-    "cross-entropy",
-    "renyi-divergence",
-    "squared-hellinger",
-    "chi-squared",
-    "itakura-saito",
-    "cauchy-schwarz",
-    "squared-loss",
-)
-Cell = Real | PcliError
+QUERIES: dict[str, Callable[..., Real]] = {
+    "kld": information.kld,
+    "cross-entropy": information.cross_entropy,
+    "renyi-divergence": information.renyi_divergence,
+    "squared-hellinger": information.squared_hellinger,
+    "chi-squared": information.chi_squared,
+    "itakura-saito": information.itakura_saito,
+    "cauchy-schwarz": information.cauchy_schwarz,
+    "squared-loss": information.squared_loss,
+}
+Cell: TypeAlias = Real | PcliError
 
 
-def matrix(
-    query: str, circuits: Sequence[Circuit], alpha: float | None = None, **options: Unpack[Options]
-) -> list[list[Cell]]:
+def matrix(query: str, circuits: Sequence[Circuit], alpha: float | None, options: Options) -> list[list[Cell]]:
     """A row for each P and a column for each Q, filled in parallel. A pair that is refused has its error as its cell."""
-    name = query.replace("_", "-")
-    if name not in QUERIES or (alpha is None) == (name == "renyi-divergence"):
+    needs_alpha = query == "renyi-divergence"
+    if query not in QUERIES or needs_alpha != (alpha is not None):
         raise BadInput(
             f"the query is one of {', '.join(QUERIES)}, and only renyi-divergence takes alpha, which it needs."
         )
-    function = partial(
-        getattr(information, name.replace("-", "_")), **options, **({} if alpha is None else {"alpha": alpha})
-    )
-    places = range(len(circuits))
-    cells = list(spread(_cell, (function, circuits), ((i, j) for i in places for j in places)))
-    return [cells[i * len(circuits) : (i + 1) * len(circuits)] for i in places]
+    function: Callable[..., Real] = partial(QUERIES[query], options=options)
+    if needs_alpha:
+        function = partial(function, alpha=alpha)
+    size = len(circuits)
+    cells = list(spread(_cell, (function, circuits), product(range(size), range(size))))
+    return [cells[row * size : (row + 1) * size] for row in range(size)]
 
 
 def _cell(shared: tuple[Callable[[Circuit, Circuit], Real], Sequence[Circuit]], place: tuple[int, int]) -> Cell:
     function, circuits = shared
+    row, column = place
     try:
-        return function(circuits[place[0]], circuits[place[1]])
+        return function(circuits[row], circuits[column])
     except PcliError as refusal:
         return refusal.with_traceback(None)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypedDict, Unpack
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit, aligned
@@ -20,76 +21,112 @@ from pcli.runtime.notes import note
 
 Integral: TypeAlias = Callable[[Expression], Real]
 Formula: TypeAlias = Callable[..., float]  # of an integral, then one expression for each distribution
+MASS_TOLERANCE = 1e-9  # a mass this close to 1 gets no note: above rounding, and far below the promised 1e-6
 
 
-class Options(TypedDict, total=False):
-    raw: bool  # apply the formula to the circuits as they are
-    restricted: bool  # integrate over the common support only
-    bits: bool
-    given: Given | None  # a formula on which every distribution is conditioned
-    estimate: int | None  # a Monte Carlo value from this many samples, instead of the exact one
-    seed: int
+@dataclass(frozen=True)
+class Options:
+    """What the user may ask of any of these queries."""
+
+    raw: bool = False  # apply the formula to the circuits as they are
+    restricted: bool = False  # integrate over the common support only
+    bits: bool = False
+    given: Given | None = None  # every distribution is conditioned on it
+    estimate: int | None = None  # a Monte Carlo value from this many samples, instead of the exact one
+    seed: int = 0
 
 
-def measure(
-    name: str,
-    formula: Formula,
-    circuits: Sequence[Circuit],
-    *,
-    nats: bool = True,
-    uncovered: tuple[int, int, float] | None = None,
-    divergence: bool = False,
-    **options: Unpack[Options],
-) -> Real:
-    """`uncovered` is (i, j, value): the result when circuit i has mass outside circuit j's support."""
-    if unknown := set(options) - set(Options.__annotations__):
-        raise TypeError(f"{name} got an unexpected keyword argument {unknown.pop()!r}")
-    circuits = [circuits[0] if same_function(circuits[0], circuit) else circuit for circuit in circuits]
-    require_same_variables(name, circuits)
-    if (given := options.get("given")) is not None:
-        conditionals = {
-            circuit: conditional(wide, given) for circuit, wide in dict(zip(circuits, aligned(*circuits))).items()
-        }
-        circuits = [conditionals[circuit] for circuit in circuits]
-    expressions = {
-        circuit: distribution(circuit, name, options.get("raw", False)) for circuit in dict.fromkeys(circuits)
-    }
-    count, arguments = options.get("estimate"), [expressions[circuit] for circuit in circuits]
-    integral = Integrator(name) if count is None else Estimator(name, count, options.get("seed", 0))
-    if uncovered and not options.get("restricted"):
-        p, q = circuits[uncovered[0]], circuits[uncovered[1]]
-        if escapes(integral, p, q) if isinstance(integral, Integrator) else integral.escapes(p, q):
-            theirs = {(name, state) for name, states in q.variables for state in states}
-            lacking = [
-                f"{name} = {state}" for name, states in p.variables for state in states if (name, state) not in theirs
-            ]
-            which = f", which lacks {listing(lacking)}" * bool(lacking)
-            note(f"{p.source} has mass outside the support of {q.source}{which}; --restricted leaves it out")
-            return Real.of(uncovered[2]) if count is None else Estimate.of_parts(Real.of(uncovered[2]), Real.of(0.0))
-    if options.get("bits") and not nats:
-        note(f"{name} is no amount of information, so --bits changes nothing")
-    unit = Real.of(1 / math.log(2) if options.get("bits") and nats else 1.0)
+DEFAULTS = Options()
 
-    def result(integral: Integral) -> Real:
-        return times(Real.of(formula(integral, *arguments)), unit)
 
-    value = integral.estimate(result) if isinstance(integral, Estimator) else result(integral)
-    if math.isnan(value):
-        raise NotTractable(
-            f"{name} is undefined here: it is a ratio or a difference of two infinite or zero integrals."
-        )
-    if divergence and value.negative and not (count or options.get("raw") or (options.get("restricted") and uncovered)):
-        return Real.of(0.0)  # only rounding takes a divergence below zero
-    return value
+class Uncovered(NamedTuple):
+    """The result when the circuit at the position `inner` has mass outside the support of that at `outer`."""
+
+    inner: int
+    outer: int
+    value: float
+
+
+@dataclass(frozen=True)
+class Measure:
+    """An entropy or a divergence."""
+
+    name: str
+    formula: Formula
+    nats: bool = True  # whether it is an amount of information
+    divergence: bool = False  # whether it is never negative for distributions
+    uncovered: Uncovered | None = None
+
+    def of(self, circuits: Sequence[Circuit], options: Options) -> Real:
+        circuits = [circuits[0] if same_function(circuits[0], circuit) else circuit for circuit in circuits]
+        require_same_variables(self.name, circuits)
+        if options.given is not None:
+            circuits = _conditioned(circuits, options.given)
+        densities = {circuit: distribution(circuit, self.name, options.raw) for circuit in dict.fromkeys(circuits)}
+        exact = options.estimate is None
+        integral = self._integral(options)
+        uncovered = None if options.restricted else self.uncovered
+        if uncovered and _escapes(integral, circuits[uncovered.inner], circuits[uncovered.outer]):
+            value = Real.of(uncovered.value)
+            return value if exact else Estimate.of_parts(value, Real.of(0.0))
+        value = self._value(integral, [densities[circuit] for circuit in circuits], options.bits)
+        whole_distributions = not options.raw and not (options.restricted and self.uncovered)
+        if self.divergence and value.negative and exact and whole_distributions:
+            return Real.of(0.0)  # only rounding takes a divergence below zero
+        return value
+
+    def _integral(self, options: Options) -> Integrator | Estimator:
+        if options.estimate is None:
+            return Integrator(self.name)
+        return Estimator(self.name, options.estimate, options.seed)
+
+    def _value(self, integral: Integrator | Estimator, densities: list[Expression], bits: bool) -> Real:
+        if bits and not self.nats:
+            note(f"{self.name} is no amount of information, so --bits changes nothing")
+        per_nat = Real.of(1 / math.log(2) if bits and self.nats else 1.0)
+
+        def result(integral: Integral) -> Real:
+            return times(Real.of(self.formula(integral, *densities)), per_nat)
+
+        value = integral.estimate(result) if isinstance(integral, Estimator) else result(integral)
+        if math.isnan(value):
+            raise NotTractable(
+                f"{self.name} is undefined here: it is a ratio or a difference of two infinite or zero integrals."
+            )
+        return value
+
+
+def _conditioned(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
+    """The condition may name a state that only one circuit has. A circuit that stands twice stays one."""
+    widened = dict(zip(circuits, aligned(*circuits)))
+    conditionals = {circuit: conditional(wide, given) for circuit, wide in widened.items()}
+    return [conditionals[circuit] for circuit in circuits]
+
+
+def _escapes(integral: Integrator | Estimator, p: Circuit, q: Circuit) -> bool:
+    """Whether p has mass outside q's support. If it has, a note says so."""
+    found = escapes(integral, p, q) if isinstance(integral, Integrator) else integral.escapes(p, q)
+    if found:
+        theirs = {(name, state) for name, states in q.variables for state in states}
+        ours = [(name, state) for name, states in p.variables for state in states]
+        lacking = [f"{name} = {state}" for name, state in ours if (name, state) not in theirs]
+        which = f", which lacks {listing(lacking)}" if lacking else ""
+        note(f"{p.source} has mass outside the support of {q.source}{which}; --restricted leaves it out")
+    return found
 
 
 def require_same_variables(name: str, circuits: Sequence[Circuit]) -> None:
     everything = [variable.name for variable in union(*(circuit.variables for circuit in circuits))]
-    gaps = [(circuit, set(circuit.names)) for circuit in circuits if len(circuit.variables) < len(everything)]
-    if gaps:
-        lacks = "; ".join(f"{c.source} lacks {listing(n for n in everything if n not in names)}" for c, names in gaps)
+    complaints = []
+    for circuit in circuits:
+        own = set(circuit.names)
+        lacking = [other for other in everything if other not in own]
+        if lacking:
+            complaints.append(f"{circuit.source} lacks {listing(lacking)}")
+    if complaints:
         raise BadInput(
-            f"{name} needs circuits over the same variables, but {lacks}. `pcli marginalize` removes variables."
+            f"{name} needs circuits over the same variables, but {'; '.join(complaints)}. "
+            "`pcli marginalize` removes variables."
         )
 
 
@@ -99,6 +136,6 @@ def distribution(circuit: Circuit, purpose: str, raw: bool = False) -> Expressio
     if raw:
         return Expression.of(circuit)
     scale = normalizer(circuit)
-    if abs(scale.log) > 1e-9:
+    if abs(scale.log) > MASS_TOLERANCE:
         note(f"{circuit.source} has mass {Real(-scale.log)} and is normalised first")
     return Expression.of(circuit) * scale

@@ -1,9 +1,7 @@
 """Mutual information, as the entropies of three marginals."""
 
 import math
-from collections.abc import Iterable
 from functools import cache
-from typing import Unpack
 
 import numpy as np
 
@@ -15,50 +13,57 @@ from pcli.inference.properties import verdict
 from pcli.leaves.variables import listing, sizes
 from pcli.operations.marginals import marginalize
 from pcli.queries.algebra import Expression, log, times
-from pcli.queries.measure import Integral, Options, measure
+from pcli.queries.measure import DEFAULTS, Integral, Measure, Options
 from pcli.runtime.errors import BadInput, NotTractable
 
-MAX_LISTED = 1 << 16
+MAX_LISTED = 1 << 16  # each joint state costs a row of evaluation, so this trades reach against time
 
 
-def mutual_information(p: Circuit, x: Iterable[str], y: Iterable[str], **options: Unpack[Options]) -> Real:
-    """∫ p(x, y) log(p(x, y) / p(x)p(y)), with the other variables integrated out.
-
-    Each of the three marginals must be deterministic, or have at most 65,536 states.
-    """
-    x, y = list(x), list(y)
+def mutual_information(p: Circuit, x: list[str], y: list[str], *, options: Options = DEFAULTS) -> Real:
     if not x or not y or set(x) & set(y):
         raise BadInput("mutual-information needs two groups of variables that are not empty and do not overlap.")
 
-    marginal = cache(lambda circuit, *names: marginalize(circuit, keep=names))
+    @cache  # an estimate works the formula out many times, and must meet the circuits that it has sampled
+    def kept(circuit: Circuit, *names: str) -> Circuit:
+        return marginalize(circuit, keep=names)
+
+    def marginal(p: Expression, names: list[str]) -> Expression:
+        circuit, scale = _parts(p)
+        return Expression.of(kept(circuit, *names)) * scale
 
     def formula(integral: Integral, p: Expression) -> float:
-        (term,) = p.terms
-        joint, of_x, of_y = (
-            Expression.of(marginal(*term.powers, *names)) * term.coefficient for names in (x + y, x, y)
-        )
-        if options.get("estimate"):
+        joint = marginal(p, x + y)
+        of_x = marginal(p, x)
+        of_y = marginal(p, y)
+        if options.estimate:
             return integral(joint * log(joint / (of_x * of_y)))
         apart = total([_negentropy(integral, of_x), _negentropy(integral, of_y)])
         return total([_negentropy(integral, joint), times(Real.of(-1.0), apart)])
 
-    return measure("mutual-information", formula, [p], divergence=True, **options)
+    return Measure("mutual-information", formula, divergence=True).of([p], options)
+
+
+def _parts(p: Expression) -> tuple[Circuit, Real]:
+    """A distribution's circuit, and the number that normalises it."""
+    (term,) = p.terms
+    (circuit,) = term.circuits
+    return circuit, term.coefficient
 
 
 def _negentropy(integral: Integral, p: Expression) -> Real:
-    (term,) = p.terms
-    (marginal,) = term.circuits
-    names, states = marginal.names, sizes(marginal.variables).tolist()
-    if deterministic := verdict(marginal, "deterministic"):
+    """∫ p log p, by the circuit if it is deterministic, and else by listing its states."""
+    marginal, scale = _parts(p)
+    deterministic = verdict(marginal, "deterministic")
+    if deterministic:
         return integral(p * log(p))
-    if not 0 < math.prod(states) <= MAX_LISTED:
+    states = sizes(marginal.variables).tolist()
+    if any(variable.is_real for variable in marginal.variables) or math.prod(states) > MAX_LISTED:
         raise NotTractable(
-            f"mutual-information needs {marginal.source} to be marginal-deterministic on {listing(names)}, or those to "
-            f"have at most {MAX_LISTED:,} joint states. With the others integrated out, {deterministic.witness}. "
-            "Choose fewer variables, or take a Monte Carlo value with --estimate N."
+            f"mutual-information needs {marginal.source} to be marginal-deterministic on {listing(marginal.names)}, "
+            f"or those to have at most {MAX_LISTED:,} joint states. With the others integrated out, "
+            f"{deterministic.witness}. Choose fewer variables, or take a Monte Carlo value with --estimate N."
         )
-    values = (
-        evaluation.outputs(marginal, np.indices(states, float).reshape(len(states), -1).T) * term.coefficient.signed
-    )
+    every_row = np.indices(states, float).reshape(len(states), -1).T
+    values = evaluation.outputs(marginal, every_row) * scale.signed
     values = values[values.nonzero]
     return Real.of((values * Signed.of(values.log)).sum())

@@ -1,0 +1,17 @@
+"""Checks the keywords that the entropies and divergences share."""
+
+from pcli.api.arguments import Condition, as_condition, as_flag, as_whole, optional
+from pcli.queries.measure import Options
+
+
+def as_options(
+    raw: bool, restricted: bool, bits: bool, given: Condition | None, estimate: int | None, seed: int
+) -> Options:
+    return Options(
+        raw=as_flag(raw, "raw"),
+        restricted=as_flag(restricted, "restricted"),
+        bits=as_flag(bits, "bits"),
+        given=as_condition(given),
+        estimate=optional(as_whole, estimate, "estimate"),
+        seed=as_whole(seed, "seed"),
+    )

@@ -1,0 +1,46 @@
+"""Circuits to and from strings in the text format."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from pcli.circuit.circuit import Circuit
+from pcli.io.streams import translated_errors
+from pcli.io.circuits import from_record, read_options, to_record
+from pcli.leaves.variables import Variable
+from pcli.runtime.errors import BadInput
+
+
+def from_text(text: str, source: str = "the text") -> Circuit:
+    from pcli_formats.text import reader
+
+    with translated_errors():
+        record = reader.read(text.removeprefix("\N{BYTE ORDER MARK}"), source, read_options())
+    return from_record(record, source)
+
+
+def to_text(circuit: Circuit) -> str:
+    from pcli_formats.text import writer
+
+    with translated_errors():
+        return writer.write(to_record(circuit)).decode()
+
+
+def leaf(
+    kind: str, variable: Variable, values: Iterable[float], parameters: Mapping[str, Sequence[float] | str]
+) -> Circuit:
+    """The circuit `KIND VARIABLE VALUE… KEY=PARAMETER…`. The reader makes it, so one set of rules says what is valid."""
+    from pcli_formats.text.words import quoted
+
+    name = quoted(variable.name)
+    declaration = ["var", name, variable.kind, *map(quoted, variable.states)]
+    definition = [kind, "=", kind, name, *map(repr, values)]
+    for key, parameter in parameters.items():
+        text = parameter if isinstance(parameter, str) else ",".join(map(repr, parameter))
+        definition.append(f"{key}={text}")
+    source = f"the {kind} leaf on {variable.name}"
+    try:
+        circuit = from_text("\n".join(["circuit 1", " ".join(declaration), " ".join(definition)]), "leaf")
+    except BadInput as error:
+        _, _, complaint = str(error).partition(": ")  # without the line of a text that the user never saw
+        raise BadInput(f"{source}: {complaint}") from None
+    return replace(circuit, source=source)
