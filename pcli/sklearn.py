@@ -8,9 +8,13 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import pcli
+from pcli.api.arguments import Names
 from pcli.arrays.ragged import Array
 from pcli.io.tables import Data, Unknown, is_path, opened, read_rows
+from pcli.leaves.variables import Variable
 from pcli.runtime.errors import BadInput
+
+SEEDS = 1 << 31  # as many as RandomState.randint can draw on every platform
 
 
 class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
@@ -28,14 +32,22 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         leaf: str | None = None,
         bins: int | None = None,
         epochs: int | None = None,
-        real: tuple[str, ...] = (),
-        categorical: tuple[str, ...] = (),
+        real: Names = (),
+        categorical: Names = (),
         unknown: Unknown = "zero",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
-        self.structure, self.deterministic, self.units, self.replicas = structure, deterministic, units, replicas
-        self.leaf, self.bins, self.epochs, self.random_state = leaf, bins, epochs, random_state
-        self.real, self.categorical, self.unknown = real, categorical, unknown
+        self.structure = structure
+        self.deterministic = deterministic
+        self.units = units
+        self.replicas = replicas
+        self.leaf = leaf
+        self.bins = bins
+        self.epochs = epochs
+        self.real = real
+        self.categorical = categorical
+        self.unknown = unknown
+        self.random_state = random_state
 
     def fit(self, X: Data, y: None = None) -> Self:
         if is_path(X) or isinstance(X, Mapping):
@@ -47,20 +59,21 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self._keys = list(X.columns) if self._frame else list(range(self.n_features_in_))
         with opened(X) as table:
             self._names = table.names
-        # A cell for each state, so that samples have the types of the table: False, not "False".
-        variables, self._cells = self.circuit_.variables, {}
-        for variable, codes in zip(variables, np.concatenate(list(read_rows(X, variables))).T):
-            if variable.states and variable.name in self._names:
+        self._cells = {}
+        variables = self.circuit_.variables
+        rows = np.concatenate(list(read_rows(X, variables)))
+        for variable, codes in zip(variables, rows.T):
+            if not variable.is_real and variable.name in self._names:
                 at = self._names.index(variable.name)
-                column = np.asarray(X[self._keys[at]]) if self._frame else np.asarray(X).reshape(len(codes), -1)[:, at]
-                seen, first = np.unique(codes[~np.isnan(codes)], return_index=True)
-                cells = dict(zip(variable.states, variable.values or variable.states))
-                cells |= zip((variable.states[int(code)] for code in seen), column[~np.isnan(codes)][first].tolist())
-                self._cells[variable.name] = cells
+                column = np.asarray(X[self._keys[at]]) if self._frame else np.asarray(X).reshape(len(rows), -1)[:, at]
+                self._cells[variable.name] = _cells_of_states(variable, codes, column)
         return self
 
     def score_samples(self, X: Data) -> Array:
-        """Each row's log density. A label that `fit` did not see has the density 0, or is a gap if `unknown` is "missing"."""
+        """The log densities, of shape (rows,).
+
+        A label that `fit` did not see has the density 0, or is a gap if `unknown` is "missing".
+        """
         check_is_fitted(self)
         validate_data(self, X, skip_check_array=True, reset=False)
         return pcli.eval(self.circuit_, X, log=True, unknown=self.unknown)
@@ -72,10 +85,10 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> Any:
         """A data frame if one was fitted, and else an array. A column that `fit` left out, such as an id, is all nan."""
         check_is_fitted(self)
-        drawn = pcli.sample(
-            self.circuit_, n_samples, _seed(self.random_state if random_state is None else random_state)
-        )
-        drawn |= {name: np.array([cells[state] for state in drawn[name]]) for name, cells in self._cells.items()}
+        seed = _seed(self.random_state if random_state is None else random_state)
+        drawn = pcli.sample(self.circuit_, n_samples, seed)
+        for name, cells in self._cells.items():
+            drawn[name] = np.array([cells[state] for state in drawn[name]])
         columns = [drawn.get(name, np.full(n_samples, np.nan)) for name in self._names]
         if self._frame:
             return self._frame(dict(zip(self._keys, columns)))
@@ -83,9 +96,24 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True
+        tags.input_tags.string = True
         return tags
 
 
+def _cells_of_states(variable: Variable, codes: Array, column: Array) -> dict[str, Any]:
+    """A cell for each state, so that samples have the types of the table: False, not "False".
+
+    `column` holds the (rows,) cells, and `codes` their (rows,) states, with nan for a gap.
+    """
+    cells: dict[str, Any] = dict(zip(variable.states, variable.values or variable.states))
+    present = ~np.isnan(codes)
+    seen, first = np.unique(codes[present], return_index=True)
+    for code, cell in zip(seen, column[present][first].tolist()):
+        cells[variable.states[int(code)]] = cell
+    return cells
+
+
 def _seed(state: int | np.random.RandomState | None) -> int:
-    return int(state.randint(1 << 31)) if isinstance(state, np.random.RandomState) else state or 0
+    return int(state.randint(SEEDS)) if isinstance(state, np.random.RandomState) else state or 0

@@ -95,7 +95,7 @@ def test_dense_layers_stay_dense_in_products(parse, seed, kind, other):
     assert product.graph.dense
     holds(product, p.table * q.table)
     holds(pcli.multiply(parse(q.text), product), p.table * q.table**2)
-    holds(pcli.marginalize(product, out="bd"), (p.table * q.table).sum(axes("bd"), keepdims=True))
+    holds(pcli.marginalize(product, out=["b", "d"]), (p.table * q.table).sum(axes("bd"), keepdims=True))
 
 
 def test_a_dense_term_far_below_the_maximum_counts(parse):
@@ -119,7 +119,7 @@ def test_sum_power_quotient_logarithm_and_support(parse, seed):
     holds(pcli.support(q), b.table != 0)
     holds(pcli.uniform(q, -2.5), np.array(-2.5))
     holds(pcli.normalize(q), b.table / b.table.sum())
-    holds(pcli.marginalize(p, keep="ac"), a.table.sum(axes("bde"), keepdims=True))
+    holds(pcli.marginalize(p, keep=["a", "c"]), a.table.sum(axes("bde"), keepdims=True))
     holds(pcli.marginalize(p, keep=[]), a.table.sum())
 
 

@@ -55,7 +55,7 @@ QUERIES = {
     "entropy": lambda p, q, **options: pcli.entropy(p, bits=True, **options),
     "renyi_entropy": lambda p, q, **options: pcli.renyi_entropy(p, 2.5, **options),
     "renyi_divergence": lambda p, q, **options: pcli.renyi_divergence(p, q, 0.4, **options),
-    "mutual_information": lambda p, q, **options: pcli.mutual_information(p, "ab", "cd", **options),
+    "mutual_information": lambda p, q, **options: pcli.mutual_information(p, ["a", "b"], ["c", "d"], **options),
     "given": lambda p, q, **options: pcli.kld(p, q, given="a = s0 or b = s1", **options),
     **{
         name: getattr(pcli, name)

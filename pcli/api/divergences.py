@@ -59,7 +59,9 @@ def renyi_divergence(
 ) -> Real:
     """log ∫ p^α q^(1−α) / (α − 1), for compatible deterministic circuits. With a natural α only q need be deterministic."""
     options = as_options(raw, restricted, bits, given, estimate, seed)
-    return information.renyi_divergence(as_circuit(p, "p"), as_circuit(q, "q"), as_number(alpha, "alpha"), options=options)
+    return information.renyi_divergence(
+        as_circuit(p, "p"), as_circuit(q, "q"), as_number(alpha, "alpha"), options=options
+    )
 
 
 def squared_hellinger(

@@ -1,6 +1,5 @@
 """Commands for expectations and composed queries."""
 
-import os
 import re
 
 import click
@@ -8,38 +7,34 @@ import click
 import pcli
 from pcli import Circuit, TableOptions
 from pcli.analysis.rows import RowExpectations
+from pcli.cli.commands import command, load_named, loaded, split_off_circuit
 from pcli.cli.options import (
-    TABLE,
-    CircuitSource,
     circuit_output,
     circuits,
-    command,
+    condition_option,
     given_option,
     json_option,
-    load_named,
-    loaded,
     output_option,
-    split_off_circuit,
     table_options,
     unknown_option,
 )
 from pcli.cli.output import circuit_format, number_lines, write, write_circuit, write_line, write_number
+from pcli.cli.values import TABLE, CircuitSource, is_file, means_a_file
 from pcli.io.tables import Gaps, Unknown, read_rows
+from pcli.logic.conditioning import Given
 from pcli.logic.expressions import parse
 from pcli.runtime.notes import printable
 
-
-def _is_file(word: str) -> bool:
-    return word == "-" or os.path.exists(word)
+MAX_ORDER = 10_000  # of a moment: far beyond any use, yet it catches a slip
 
 
 @command("integrate")
 @circuits("a")
 @click.option("--log", is_flag=True, help="Print the logarithm.")
-@click.option("--given", metavar="FORMULA", help="Integrate only where a formula holds.")
+@condition_option("Integrate only where a formula or a logical circuit holds.")
 @json_option
 @output_option
-def integrate(a: Circuit, log: bool, given: str | None, as_json: bool, output: str) -> None:
+def integrate(a: Circuit, log: bool, given: Given | None, as_json: bool, output: str) -> None:
     """Integrate a circuit as it is.
 
     Example: pcli multiply summer.pc winter.pc | pcli integrate
@@ -49,18 +44,20 @@ def integrate(a: Circuit, log: bool, given: str | None, as_json: bool, output: s
 
 @command("moment")
 @click.argument("words", metavar="[P] V…", nargs=-1, required=True)
-@click.option("--order", type=click.IntRange(0, 10_000), default=1, show_default=True, metavar="K")
+@click.option("--order", type=click.IntRange(0, MAX_ORDER), default=1, show_default=True, metavar="K")
 @given_option
 @json_option
 @output_option
-def moment(words: tuple[str, ...], order: int, given: str | None, as_json: bool, output: str) -> None:
+def moment(words: tuple[str, ...], order: int, given: Given | None, as_json: bool, output: str) -> None:
     """The moment E[(∏ V)^K].
 
     Example: pcli moment summer.pc temp --order 2
     """
-    path, names = split_off_circuit(words, len(words) == 1 and not _is_file(words[0]))
+    path, names = split_off_circuit(words, len(words) == 1 and not is_file(words[0]))
     p = load_named(path)
-    variables = [part for name in names for part in ([name] if name in p.names else name.split(","))]
+    variables: list[str] = []
+    for word in names:
+        variables += [word] if word in p.names else word.split(",")
     write_number(pcli.moment(p, *variables, order=order, given=given), as_json, output, query="moment")
 
 
@@ -70,7 +67,7 @@ def moment(words: tuple[str, ...], order: int, given: str | None, as_json: bool,
 @given_option
 @json_option
 @output_option
-def prob(words: tuple[str, ...], log: bool, given: str | None, as_json: bool, output: str) -> None:
+def prob(words: tuple[str, ...], log: bool, given: Given | None, as_json: bool, output: str) -> None:
     """The probability of a formula.
 
     A formula joins V = s, V != s, V in (s, t) and V < 2.5 with not, and, or and brackets.
@@ -78,11 +75,12 @@ def prob(words: tuple[str, ...], log: bool, given: str | None, as_json: bool, ou
 
     Example: pcli prob summer.pc 'temp > 25 or sky = "light rain"'
     """
-    path, (formula, *extra) = split_off_circuit(words, len(words) == 1 and not _is_file(words[0]))
+    path, (formula, *extra) = split_off_circuit(words, len(words) == 1 and not is_file(words[0]))
     if extra:
         raise click.UsageError("Put the formula in quotes, as one argument.")
-    is_file = _is_file(formula) or not any(mark in formula for mark in " =<>(≤≥≠")
-    inputs = loaded({"p": CircuitSource(path), "formula": CircuitSource(formula) if is_file else formula})
+    if means_a_file(formula):
+        formula = CircuitSource(formula)
+    inputs = loaded({"p": CircuitSource(path), "formula": formula})
     write_number(pcli.prob(**inputs, log=log, given=given), as_json, output, query="prob")
 
 
@@ -102,7 +100,7 @@ def expect(
     rows: str | None,
     data: str | None,
     order: int,
-    given: str | None,
+    given: Given | None,
     unknown: Unknown,
     table: TableOptions,
     as_json: bool,
@@ -127,9 +125,11 @@ def expect(
 class TakesExpression(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """An expression may start with a minus sign. A space before it keeps it from being read as options."""
-        return super().parse_args(
-            ctx, [" " + arg if re.fullmatch(r"-[^-].*", arg) and arg not in ("-o", "-q", "-h") else arg for arg in args]
-        )
+        return super().parse_args(ctx, [" " + word if _is_negated(word) else word for word in args])
+
+
+def _is_negated(word: str) -> bool:
+    return re.fullmatch(r"-[^-].*", word) is not None and word not in ("-o", "-q", "-h")
 
 
 @command("query", TakesExpression)
@@ -145,7 +145,7 @@ def query(
     expression: str,
     bindings: tuple[str, ...],
     explain: bool,
-    given: str | None,
+    given: Given | None,
     as_json: bool,
     output: str,
     format: str | None,
@@ -157,17 +157,26 @@ def query(
 
     Example: pcli query 'integral((p - q) * log(p / q))' p=summer.pc q=winter.pc
     """
-    expression, paths = (
-        expression.strip(),
-        {name: CircuitSource(path) for name, _, path in (binding.partition("=") for binding in bindings)},
-    )
-    if len(paths) < len(bindings) or not all(paths.values()):
-        raise click.UsageError("Each circuit is given once, as NAME=FILE.")
-    if not (parse(expression).is_number or explain):
-        circuit_format(output, format)
+    expression = expression.strip()
+    paths = _bound_paths(bindings)
+    gives_number = parse(expression).is_number
     if explain:
         write_line(printable(pcli.explain(expression, loaded(paths))), output)
-    elif isinstance(result := pcli.query(expression, loaded(paths), given), Circuit):
+        return
+    if not gives_number:
+        circuit_format(output, format)  # a wrong suffix is refused before the work is done
+    result = pcli.query(expression, loaded(paths), given)
+    if isinstance(result, Circuit):
         write_circuit(result, output, format)
     else:
         write_number(result, as_json, output, query=expression)
+
+
+def _bound_paths(bindings: tuple[str, ...]) -> dict[str, CircuitSource]:
+    paths = {}
+    for binding in bindings:
+        name, _, path = binding.partition("=")
+        if name in paths or not path:
+            raise click.UsageError("Each circuit is given once, as NAME=FILE.")
+        paths[name] = CircuitSource(path)
+    return paths

@@ -6,12 +6,10 @@ from typing import Any
 import click
 
 import pcli
-from pcli import Circuit, NotTractable
+from pcli import Circuit, NotTractable, Verdict
+from pcli.cli.commands import command
 from pcli.cli.options import (
-    CIRCUIT,
-    TABLE,
     circuits,
-    command,
     json_option,
     name_list,
     output_option,
@@ -19,6 +17,7 @@ from pcli.cli.options import (
     table_options,
 )
 from pcli.cli.output import to_json, write_line
+from pcli.cli.values import CIRCUIT, TABLE, shape
 from pcli.inference.requirements import WAYS_OUT
 from pcli.queries.inspection import CHECKED
 from pcli.runtime.notes import printable
@@ -61,22 +60,20 @@ def check(a: Circuit, b: Circuit | None, on: list[str] | None, require: tuple[st
     if ("compatible" in require and b is None) or ("marginal_deterministic" in require and on is None):
         raise click.UsageError("compatible needs a second circuit, and marginal_deterministic needs --on.")
     verdicts = pcli.check(a, b, on)
-    for name in (name for name in require if not verdicts[name]):
-        answer = f"{a.source}: {name} is required, and the answer is {ANSWERS[verdicts[name].holds]}"
-        raise NotTractable(f"{answer}: {verdicts[name].witness}. {WAYS_OUT.get(name, '')}".strip())
+    for name in require:
+        found = verdicts[name]
+        if not found:
+            answer = f"{a.source}: {name} is required, and the answer is {ANSWERS[found.holds]}"
+            raise NotTractable(f"{answer}: {found.witness}. {WAYS_OUT.get(name, '')}".strip())
     if as_json:
         witnesses = {name: found.witness for name, found in verdicts.items() if not found}
         write_line(to_json({name: found.holds for name, found in verdicts.items()} | {"witnesses": witnesses}))
     else:
-        lines = (
-            f"{name}: {ANSWERS[found.holds]}" + f" ({found.witness})" * (not found) for name, found in verdicts.items()
-        )
-        write_line(printable("\n".join(lines)))
+        write_line(printable("\n".join(f"{name}: {_answer(found)}" for name, found in verdicts.items())))
 
 
-def _shape(text: str) -> tuple[int, int]:
-    height, width = map(int, text.lower().split("x"))
-    return height, width
+def _answer(found: Verdict) -> str:
+    return ANSWERS[found.holds] if found else f"{ANSWERS[found.holds]} ({found.witness})"
 
 
 @command("plot")
@@ -85,7 +82,7 @@ def _shape(text: str) -> tuple[int, int]:
 @click.option("--data", type=TABLE, help="A table to draw under the marginals.")
 @name_list("--variables", help="Which to show.  [default: the first five]")
 @click.option("--curve", is_flag=True, help="Draw the learning curve instead.")
-@click.option("--shape", type=_shape, metavar="HxW", help="Draw samples as images of this size instead, such as 28x28.")
+@click.option("--shape", type=shape, metavar="HxW", help="Draw samples as images of this size instead, such as 28x28.")
 @seed_option
 @table_options
 def plot(models: tuple[Circuit, ...], output: str, **options: Any) -> None:

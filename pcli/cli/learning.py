@@ -10,12 +10,10 @@ import click
 
 import pcli
 from pcli.analysis.significance import LEVEL
+from pcli.cli.commands import command
 from pcli.cli.options import (
-    CIRCUIT,
-    TABLE,
     circuit_output,
     cluster_options,
-    command,
     device_option,
     json_option,
     name_list,
@@ -25,6 +23,7 @@ from pcli.cli.options import (
     table_options,
 )
 from pcli.cli.output import to_json, write_line
+from pcli.cli.values import CIRCUIT, TABLE
 from pcli.learning.learn import log_epochs
 from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, conflict
 from pcli.learning.training.trainer import Trainer
@@ -106,7 +105,7 @@ def watching() -> Iterator[Callable[[Trainer], None]]:
         yield watch
 
 
-@command("compare")
+@command("compare", reads_circuits=False)
 @click.argument("a", metavar="A.csv", type=TABLE)
 @click.argument("b", metavar="B.csv", type=TABLE)
 @seed_option

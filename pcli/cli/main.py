@@ -29,7 +29,20 @@ SECTIONS = {
     "Learning": {"learning": "learn compare"},
     "Tables in or out": {"tables": "eval sample map impute predict", "queries": "matrix"},
 }
-MODULES = {name: module for section in SECTIONS.values() for module, names in section.items() for name in names.split()}
+SHORT_HELP_WIDTH = 80  # with the column of names, a line fits the help's width
+HELP_WIDTH = 110  # trades wrapped lines against lines too long to read
+
+
+def _modules() -> dict[str, str]:
+    """Each command's module."""
+    modules = {}
+    for section in SECTIONS.values():
+        for module, names in section.items():
+            modules |= dict.fromkeys(names.split(), module)
+    return modules
+
+
+MODULES = _modules()
 
 
 class Commands(click.Group):
@@ -45,21 +58,27 @@ class Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+        name = args[0]
+        if name not in MODULES and not name.startswith("-") and not ctx.resilient_parsing:
             import difflib
 
-            close = difflib.get_close_matches(args[0].lower(), MODULES)
-            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {' or '.join(close)}?" if close else ""))
+            close = difflib.get_close_matches(name.lower(), MODULES)
+            advice = f" Did you mean {' or '.join(close)}?" if close else ""
+            ctx.fail(f"No such command {name!r}.{advice}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in SECTIONS.items():
-            commands = [(name, self.get_command(ctx, name)) for names in section.values() for name in names.split()]
+            rows = []
+            for name in " ".join(section.values()).split():
+                command = self.get_command(ctx, name)
+                assert command is not None
+                rows.append((f"{name:18}", command.get_short_help_str(SHORT_HELP_WIDTH)))
             with formatter.section(heading):
-                formatter.write_dl([(f"{name:18}", c.get_short_help_str(80)) for name, c in commands if c])
+                formatter.write_dl(rows)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": HELP_WIDTH})
 @click.version_option(__version__, prog_name="pcli")
 @click.option("-q", "--quiet", is_flag=True, help="Print no notes.")
 def cli(quiet: bool) -> None:

@@ -6,16 +6,10 @@ import click
 
 import pcli
 from pcli import Circuit
-from pcli.cli.options import (
-    CIRCUIT,
-    circuit_output,
-    circuits,
-    command,
-    load_named,
-    name_list,
-    numbers,
-    split_off_circuit,
-)
+from pcli.cli.commands import command, load_named, split_off_circuit
+from pcli.cli.options import circuit_output, circuits, condition_option, name_list
+from pcli.cli.values import CIRCUIT, numbers
+from pcli.logic.conditioning import Given
 
 several = click.argument("parts", metavar="A B…", type=CIRCUIT, nargs=-1, required=True)
 
@@ -143,9 +137,9 @@ def marginalize(a: Circuit, out: list[str] | None, keep: list[str] | None) -> Ci
 
 @command("condition")
 @circuits("a")
-@click.option("--given", metavar="FORMULA", required=True, help="Such as 'sky = sun and temp < 20'.")
+@condition_option("Such as 'sky = sun and temp < 20', or a logical circuit.", required=True)
 @circuit_output
-def condition(a: Circuit, given: str) -> Circuit:
+def condition(a: Circuit, given: Given) -> Circuit:
     """Condition on a formula, and normalise.
 
     `V = 2.5` observes a real variable, which then leaves the circuit.
@@ -184,16 +178,17 @@ def rename(changes: tuple[str, ...]) -> Circuit:
 
     Example: pcli rename summer.pc temp=celsius -o renamed.pc
     """
-    path, changes = split_off_circuit(changes, "=" in changes[0] and not os.path.exists(changes[0]))
-    a, names = load_named(path), {}
+    left_out = "=" in changes[0] and not os.path.exists(changes[0])
+    path, changes = split_off_circuit(changes, left_out)
+    a = load_named(path)
+    names: dict[str, str] = {}
     for change in changes:
         # A name may hold = itself, so the cut is after the longest name that the circuit has.
-        old = max(
-            (name for name in a.names if change.startswith(name + "=")), key=len, default=change.partition("=")[0]
-        )
+        known = [name for name in a.names if change.startswith(name + "=")]
+        old = max(known, key=len) if known else change.partition("=")[0]
         if "=" not in change or old in names:
             raise click.UsageError(f"{change!r} is not OLD=NEW, or renames a variable a second time.")
-        names[old] = change[len(old) + 1 :]
+        names[old] = change.removeprefix(old + "=")
     return pcli.rename(a, names)
 
 

@@ -21,6 +21,8 @@ from pcli.queries.estimator import Estimate
 from pcli.runtime.notes import note
 
 BINARY_SUFFIXES = ".parquet", ".feather", ".xlsx", ".xls", ".npy", ".h5", ".hdf5", ".png", ".svg", ".pdf"
+MAX_FLOAT_LOG = 708  # normal float64 numbers begin at e^−708.4, and end at e^709.8
+MIN_ROUNDED_LOG = -700  # a little above that, so that rounding to a few digits is safe
 
 
 def closed_pipe() -> None:
@@ -30,7 +32,8 @@ def closed_pipe() -> None:
 
 
 def write(pieces: Iterable[bytes], output: str = "-") -> None:
-    if (suffix := os.path.splitext(output)[1].lower()) in BINARY_SUFFIXES:
+    suffix = os.path.splitext(output)[1].lower()
+    if suffix in BINARY_SUFFIXES:
         raise click.UsageError(f"This command writes text, so {output} would be no {suffix} file. Choose another name.")
     try:
         with replacing(output) as stream:
@@ -46,9 +49,10 @@ def write_line(text: str, output: str = "-") -> None:
 def circuit_format(output: str, format: str | None) -> str:
     if output == "-":
         return format or ("pc" if sys.stdout.isatty() else "h5")
-    if chosen := format or format_of(output):
-        return chosen
-    raise click.UsageError(f"The suffix of {output} names no format. Use .h5 or .pc, or give --format.")
+    chosen = format or format_of(output)
+    if not chosen:
+        raise click.UsageError(f"The suffix of {output} names no format. Use .h5 or .pc, or give --format.")
+    return chosen
 
 
 def write_circuit(circuit: Circuit, output: str, format: str | None) -> None:
@@ -60,8 +64,10 @@ def write_circuit(circuit: Circuit, output: str, format: str | None) -> None:
 
 def write_number(value: Real, as_json: bool, output: str = "-", **details: Any) -> None:
     if isinstance(value, Estimate):
-        details["standard_error"] = error = value.standard_error
-        note(f"a Monte Carlo estimate, with standard error {f'{error:.3g}' if error.log > -700 else error}")
+        error = value.standard_error
+        details["standard_error"] = error
+        shown = f"{error:.3g}" if error.log > MIN_ROUNDED_LOG else repr(error)
+        note(f"a Monte Carlo estimate, with standard error {shown}")
     write_line(to_json({"value": value, **details}) if as_json else repr(value), output)
 
 
@@ -73,17 +79,19 @@ def to_json(value: Any) -> str:
             return {key: plain(item) for key, item in value.items()}
         if isinstance(value, list):
             return [plain(item) for item in value]
-        return (
-            repr(value)
-            if isinstance(value, float) and abs(Real.of(value).log) >= 708 and Real.of(value).log > -math.inf
-            else value
-        )
+        if isinstance(value, float) and abs(Real.of(value).log) >= MAX_FLOAT_LOG and Real.of(value).log > -math.inf:
+            return repr(value)
+        return value
 
     return json.dumps(plain(value), indent=2, allow_nan=False)
 
 
 def number_lines(values: Signed, log: bool) -> bytes:
-    texts = list(map(repr, (values.log + 0.0 if log else values.values()).tolist()))
-    for row in () if log else np.flatnonzero((np.abs(values.log) >= 708) & np.isfinite(values.log)):
-        texts[row] = repr(Real.of(values[row]))
+    """A line for each of (rows,) values, or for its logarithm."""
+    numbers = values.log + 0.0 if log else values.values()  # adding 0 turns −0 into 0
+    texts = list(map(repr, numbers.tolist()))
+    if not log:
+        beyond_floats = (np.abs(values.log) >= MAX_FLOAT_LOG) & np.isfinite(values.log)
+        for row in np.flatnonzero(beyond_floats):
+            texts[row] = repr(Real.of(values[row]))
     return "\n".join([*texts, ""]).encode()

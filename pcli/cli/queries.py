@@ -8,22 +8,20 @@ import click
 
 import pcli
 from pcli.arrays.number import Real
+from pcli.cli.commands import command, load_named
 from pcli.cli.options import (
-    TABLE,
     Decorator,
     circuits,
     cluster_options,
-    command,
     given_option,
     json_option,
-    load_named,
     name_list,
     output_option,
     seed_option,
     stack,
-    whole,
 )
 from pcli.cli.output import write, write_number
+from pcli.cli.values import TABLE, whole
 from pcli.io.tables import csv_header
 from pcli.queries.matrix import QUERIES
 from pcli.runtime.errors import PcliError
@@ -57,7 +55,9 @@ def measure(function: Callable[..., Real], summary: str, example: str, *paramete
     return command(name)(stack(*parameters, measure_options, json_option, output_option)(run))
 
 
-ONE, TWO, PAIR = circuits("p"), circuits("p", "q"), "summer.pc winter.pc"
+ONE = circuits("p")
+TWO = circuits("p", "q")
+PAIR = "summer.pc winter.pc"
 entropy = measure(pcli.entropy, "Shannon entropy.", "summer.pc --bits", ONE)
 cross_entropy = measure(pcli.cross_entropy, "Cross entropy.", PAIR, TWO)
 kld = measure(pcli.kld, "Kullback-Leibler divergence.", PAIR, TWO)
@@ -94,13 +94,7 @@ def matrix(query: str, paths: tuple[str, ...], alpha: float | None, output: str,
     """
     if (alpha is None) == (query == "renyi-divergence"):
         raise click.UsageError("--alpha goes with renyi-divergence, which needs it.")
-    read, refusals = {}, []
-    for path in dict.fromkeys(paths):
-        try:
-            read[path] = load_named(path)
-        except PcliError as refusal:
-            note(f"no row or column: {refusal}")
-            refusals.append(refusal)
+    read, refusals = _load_each(paths)
     with once_each():
         rows = pcli.matrix(query, list(read.values()), alpha, **options)
     texts = {}
@@ -110,9 +104,27 @@ def matrix(query: str, paths: tuple[str, ...], alpha: float | None, output: str,
             refusals.append(cell)
         else:
             texts[p, q] = repr(cell)
-    lines = [csv_header([p])[:-1] + "".join("," + texts.get((p, q), "") for q in paths).encode() + b"\n" for p in paths]
+    lines = [_line(p, [texts.get((p, q), "") for q in paths]) for p in paths]
     write([csv_header(["file", *paths]), *lines], output)
     if refusals:
-        raise type(min(refusals, key=lambda refusal: refusal.status))(
-            f"{len(set(paths)) ** 2 - len(texts)} cells are empty."
-        )
+        gravest = min(refusals, key=lambda refusal: refusal.status)
+        raise type(gravest)(f"{len(set(paths)) ** 2 - len(texts)} cells are empty.")
+
+
+def _load_each(paths: tuple[str, ...]) -> tuple[dict[str, pcli.Circuit], list[PcliError]]:
+    """The circuits that can be read, and the errors of the rest."""
+    read = {}
+    refusals = []
+    for path in dict.fromkeys(paths):
+        try:
+            read[path] = load_named(path)
+        except PcliError as refusal:
+            note(f"no row or column: {refusal}")
+            refusals.append(refusal)
+    return read, refusals
+
+
+def _line(path: str, numbers: list[str]) -> bytes:
+    """The path is quoted as a name is, and the numbers stand as they are."""
+    name = csv_header([path]).removesuffix(b"\n")
+    return b",".join([name, *map(str.encode, numbers)]) + b"\n"

@@ -6,12 +6,10 @@ import click
 
 from pcli import Circuit, TableOptions, Variable
 from pcli.analysis import filling, rows
+from pcli.cli.commands import command
 from pcli.cli.options import (
-    CIRCUIT,
-    TABLE,
     circuits,
     cluster_options,
-    command,
     device_option,
     given_option,
     json_option,
@@ -19,10 +17,11 @@ from pcli.cli.options import (
     seed_option,
     table_options,
     unknown_option,
-    whole,
 )
 from pcli.cli.output import number_lines, write, write_number
+from pcli.cli.values import CIRCUIT, TABLE, whole
 from pcli.io.tables import Gaps, Unknown, csv_header, csv_rows, read_rows, refilled
+from pcli.logic.conditioning import Given
 from pcli.queries import sampling
 
 approximate_option = click.option(
@@ -74,7 +73,7 @@ def eval_(
 @given_option
 @device_option
 @output_option
-def sample(p: Circuit, count: int, seed: int, given: str | None, device: str, output: str) -> None:
+def sample(p: Circuit, count: int, seed: int, given: Given | None, device: str, output: str) -> None:
     """Draw independent samples, as CSV.
 
     Example: pcli sample summer.pc -n 5 --given 'temp < 20'
@@ -88,7 +87,7 @@ def sample(p: Circuit, count: int, seed: int, given: str | None, device: str, ou
 @given_option
 @approximate_option
 @output_option
-def map_(p: Circuit, given: str | None, approximate: bool, output: str) -> None:
+def map_(p: Circuit, given: Given | None, approximate: bool, output: str) -> None:
     """Print a deterministic circuit's most probable state.
 
     Example: pcli map summer.pc --given 'temp < 20'
@@ -111,7 +110,7 @@ def impute(
     data: str,
     method: filling.Method,
     seed: int,
-    given: str | None,
+    given: Given | None,
     approximate: bool,
     unknown: Unknown,
     table: TableOptions,
@@ -136,7 +135,7 @@ def impute(
 @table_options
 @output_option
 def predict(
-    p: Circuit, data: str, target: str, given: str | None, unknown: Unknown, table: TableOptions, output: str
+    p: Circuit, data: str, target: str, given: Given | None, unknown: Unknown, table: TableOptions, output: str
 ) -> None:
     """Predict one variable from each row's other cells.
 
@@ -144,8 +143,8 @@ def predict(
 
     Example: pcli predict summer.pc days.csv --target sky
     """
-    names, blocks = filling.predictions(
-        p, read_rows(data, p.variables, table, unknown, Gaps(unread=[target])), target, given
-    )
+    evidence = read_rows(data, p.variables, table, unknown, Gaps(unread=[target]))
+    names, blocks = filling.predictions(p, evidence, target, given)
     lines = (csv_rows([Variable(name) for name in names], block) for block in blocks)
-    write(chain([csv_header(names) + next(lines, b"")], lines), output)
+    first = next(lines, b"")  # so that a table which is refused prints no header
+    write(chain([csv_header(names), first], lines), output)
