@@ -5,9 +5,9 @@ from typing import Any
 
 from pcli.api.arguments import CircuitLike, Names, as_circuit, as_names, as_path, as_text, as_whole, optional
 from pcli.circuit.circuit import Circuit
-from pcli.io.streams import Path
 from pcli.io import circuits, saving
 from pcli.io import examples as samples
+from pcli.io.streams import Path
 from pcli.io.text import from_text, to_text
 
 __all__ = ["convert", "dumps", "examples", "from_sklearn", "load", "loads", "save"]

@@ -41,16 +41,20 @@ def plot(
     circuits = as_circuits(models, "models")
     if not circuits:
         raise BadInput("models must hold at least one circuit.")
-    plots.plot(
-        circuits,
-        as_path(output, "output"),
-        data=optional(as_data, data, "data"),
-        variables=optional(as_names, variables, "variables"),
-        curve=as_flag(curve, "curve"),
-        shape=optional(_as_shape, shape, "shape"),
-        seed=as_whole(seed, "seed"),
-        table=as_table_options(table),
-    )
+    output = as_path(output, "output")
+    curve = as_flag(curve, "curve")
+    asks_for_marginals = data is not None or variables is not None
+    if sum([curve, shape is not None, asks_for_marginals]) > 1:
+        raise BadInput(
+            "a plot shows the marginals, the learning curve or images, and the options ask for more than one."
+        )
+    if curve:
+        plots.plot_curves(circuits, output)
+    elif shape is not None:
+        plots.plot_images(circuits, output, _as_shape(shape, "shape"), as_whole(seed, "seed"))
+    else:
+        names = optional(as_names, variables, "variables")
+        plots.plot_marginals(circuits, output, names, optional(as_data, data, "data"), as_table_options(table))
 
 
 def _as_shape(value: object, name: str) -> tuple[int, int]:

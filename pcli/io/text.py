@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from pcli.circuit.circuit import Circuit
-from pcli.io.streams import translated_errors
 from pcli.io.circuits import from_record, read_options, to_record
+from pcli.io.streams import translated_errors
 from pcli.leaves.variables import Variable
 from pcli.runtime.errors import BadInput
 

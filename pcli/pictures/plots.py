@@ -46,37 +46,27 @@ STYLE: Any = {
 UNDATED: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def plot(
-    models: Circuit | Sequence[Circuit],
-    output: Path,
-    data: Data = None,
-    variables: Sequence[str] | None = None,
-    curve: bool = False,
-    shape: tuple[int, int] | None = None,
-    seed: int = 0,
-    table: TableOptions | None = None,
+def plot_marginals(
+    models: Sequence[Circuit], output: Path, variables: Sequence[str] | None, data: Data, table: TableOptions | None
 ) -> None:
-    """Draw models' exact marginals of one and two variables, over `data` if it is given, to a PNG, SVG or PDF file.
-
-    `curve` draws their learning curves instead, and `shape` their samples as images of that height and width.
-    """
-    if isinstance(models, Circuit):
-        models = [models]
+    """Draw models' exact marginals of one and two variables, over `data` if it is given."""
     with _figure(output) as figure:
-        asks_for_marginals = data is not None or variables is not None
-        if sum([curve, shape is not None, asks_for_marginals]) > 1:
-            raise BadInput(
-                "a plot shows the marginals, the learning curve or images, and the options ask for more than one."
-            )
-        if curve:
-            _curves(figure, models)
-        elif shape:
-            _images(figure, models, shape, seed)
-        else:
-            shown = _shown_variables(models, variables)
-            marginals = [Marginals(model) for model in models]
-            draw_panels(figure, marginals, shown, _some_rows(data, shown, table))
-            _legend(figure, models)
+        shown = _shown_variables(models, variables)
+        marginals = [Marginals(model) for model in models]
+        draw_panels(figure, marginals, shown, _some_rows(data, shown, table))
+        _legend(figure, models)
+
+
+def plot_curves(models: Sequence[Circuit], output: Path) -> None:
+    """Draw models' learning curves."""
+    with _figure(output) as figure:
+        _curves(figure, models)
+
+
+def plot_images(models: Sequence[Circuit], output: Path, shape: tuple[int, int], seed: int) -> None:
+    """Draw models' samples as images of this height and width."""
+    with _figure(output) as figure:
+        _images(figure, models, shape, seed)
 
 
 @contextmanager
