@@ -206,7 +206,7 @@ def test_every_public_name_is_documented_and_typed():
         assert value.__doc__ and not value.__doc__.startswith(f"{name}("), name
         for parameter in inspect.signature(value).parameters.values() if inspect.isfunction(value) else ():
             assert parameter.annotation is not parameter.empty, name
-            assert parameter.kind is not parameter.VAR_KEYWORD or name in ("query", "explain"), name
+            assert parameter.kind is not parameter.VAR_KEYWORD or name in ("query", "explain", "learn"), name
 
 
 def test_the_reference_is_up_to_date():

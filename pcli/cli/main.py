@@ -35,7 +35,7 @@ HELP_WIDTH = 110  # trades wrapped lines against lines too long to read
 
 def _modules() -> dict[str, str]:
     """Each command's module."""
-    modules = {}
+    modules: dict[str, str] = {}
     for section in SECTIONS.values():
         for module, names in section.items():
             modules |= dict.fromkeys(names.split(), module)
