@@ -26,7 +26,7 @@ SERIES_TERMS = 9  # where either series below is used, its tenth term is under 1
 NORMAL_FAR = 30  # erfc(y / √2) underflows at 37.5, and the asymptotic series is exact to rounding long before
 NARROWEST_GAP = 1e-3  # between two log CDFs: their difference then loses three of float64's sixteen digits
 GAP_PER_LOG = 1e-2  # a large log has fewer decimals, so the narrowest gap grows with it; this loses five digits
-NEWTON_STEPS = 5  # each doubles the digits, and the first guess has one
+NEWTON_STEPS = 5  # each about doubles the digits of a first guess that is at most 0.5 off
 
 # Coefficients with the highest power first: (u − sin u) / u³ in powers of u², and y·tail / density in powers of y⁻².
 _T3_SERIES = [(-1) ** k / math.factorial(2 * k + 3) for k in reversed(range(SERIES_TERMS))]

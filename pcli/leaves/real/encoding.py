@@ -1,237 +1,245 @@
-"""Leaves on real variables, in a family that products, powers and logarithms never leave."""
+"""Functions of one real variable, in a form that products, powers and logarithms never leave."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from pcli.arrays.ragged import Array, Index
 from pcli.arrays.signed import Signed, quiet
-from pcli.leaves.real.flows import NO_FLOWS, Base, Flows
+from pcli.leaves.real.bases import Base, is_density
+from pcli.leaves.real.flows import NO_FLOWS, Flows
+from pcli.leaves.real.parts import NO_FLOW, Interval, Logarithms, Powers, merge_factors
 from pcli.runtime.errors import NotTractable
 from pcli.runtime.resources import require_memory
+
+NO_BASE = -1  # stands for the base of padding
+BYTES_PER_FLOAT = 8  # float64
+BYTES_PER_TAKEN = 50  # for each number of a leaf: room for about six copies, as a product of the leaves then makes
 
 
 @dataclass(frozen=True, eq=False)
 class FlowProducts:
-    """Each leaf is ±exp(L₀)·L₁·L₂⋯ on [low, high), where Lᵣ(x) = cᵣ + Σ eᵣₖ·log|fₖ(x)| for flows fₖ.
+    """A batch of leaves. Each is its scale, times its powers of flows, times its logarithms, on its interval."""
 
-    So exp(L₀) is a scaled product of powers of flows, and each further row is the logarithm of one.
-    A leaf with fewer logarithms than its neighbours has rows that are the constant 1.
-    """
+    interval: Interval
+    scale: Signed  # (leaves,)
+    powers: Powers
+    logarithms: Logarithms
+    flows: Flows  # those that the factors refer to, and perhaps others
 
-    low: Array
-    high: Array
-    negative: Array
-    factors: Array  # (leaves, slots): a flow, or -1. Used slots come first
-    odd: Array  # (leaves, slots): whether the flow's own sign counts. Only polynomials have one
-    exponents: Array  # (leaves, rows, 1 + slots): cᵣ, then eᵣₖ
-    flows: Flows
+    # Making and arranging
 
     @staticmethod
-    def intervals(low: Array, high: Array) -> FlowProducts:
-        count = len(low)
-        none = np.zeros((count, 0), np.int64)
-        return FlowProducts(low, high, np.zeros(count, bool), none, none > 0, np.zeros((count, 1, 1)), NO_FLOWS)
+    def indicators(interval: Interval) -> FlowProducts:
+        count = len(interval.low)
+        return FlowProducts(interval, Signed.ones(count), Powers.none(count), Logarithms.none(count), NO_FLOWS)
 
     @staticmethod
     def ones(count: int) -> FlowProducts:
-        return FlowProducts.intervals(np.full(count, -np.inf), np.full(count, np.inf))
+        return FlowProducts.indicators(Interval.whole(count))
 
     @staticmethod
     def of(flows: Flows) -> FlowProducts:
         """One leaf for each flow."""
-        count, odd = len(flows), (flows.base == Base.POLYNOMIAL)[:, None]
-        exponents = np.tile([[[0.0, 1.0]]], (count, 1, 1))
-        return replace(
-            FlowProducts.ones(count), factors=np.arange(count)[:, None], odd=odd, exponents=exponents, flows=flows
-        )
+        count = len(flows)
+        signed = flows.base == Base.POLYNOMIAL
+        powers = Powers(flow=np.arange(count)[:, None], exponent=np.ones((count, 1)), odd=signed[:, None])
+        return FlowProducts(Interval.whole(count), Signed.ones(count), powers, Logarithms.none(count, factors=1), flows)
 
     @staticmethod
     def join(parts: Sequence[FlowProducts]) -> FlowProducts:
-        rows, slots = max(part.rows for part in parts), max(part.slots for part in parts)
-        parts = [part.padded(rows, slots) for part in _on_shared_flows(parts)]
-        columns = zip(*((p.low, p.high, p.negative, p.factors, p.odd, p.exponents) for p in parts))
-        low, high, negative, factors, odd, exponents = map(np.concatenate, columns)
-        return FlowProducts(low, high, negative, factors, odd, exponents, parts[0].flows)
+        if all(part.is_blank for part in parts):
+            return parts[0]
+        parts = _on_shared_flows(parts)
+        return FlowProducts(
+            interval=Interval.join([part.interval for part in parts]),
+            scale=Signed.join([part.scale for part in parts]),
+            powers=Powers.join([part.powers for part in parts]),
+            logarithms=Logarithms.join([part.logarithms for part in parts]),
+            flows=parts[0].flows,
+        )
 
     def __len__(self) -> int:
-        return len(self.low)
-
-    @property
-    def rows(self) -> int:
-        return self.exponents.shape[1]
-
-    @property
-    def slots(self) -> int:
-        return self.factors.shape[1]
-
-    @property
-    def logarithms(self) -> Array:
-        """(leaves, rows − 1): which rows after the first are in use."""
-        return (self.exponents[:, 1:, 0] != 1) | self.exponents[:, 1:, 1:].any(axis=2)
+        return len(self.scale)
 
     @cached_property
-    def nonzero(self) -> Array:
-        return (self.low < self.high) & (self.exponents[:, 0, 0] > -np.inf) & np.all(self.exponents[:, 1:].any(2), 1)
+    def is_blank(self) -> bool:
+        """Whether the batch holds nothing at all, as in a circuit without real leaves. That needs no work."""
+        return not (len(self) or len(self.flows) or self.powers.count or self.logarithms.count)
+
+    def take(self, leaves: Index) -> FlowProducts:
+        if not isinstance(leaves, slice):
+            if not len(leaves) and self.is_blank:
+                return self
+            numbers = (2 + self.logarithms.count) * (2 + self.powers.count)  # about as many as a leaf holds
+            require_memory(float(BYTES_PER_TAKEN * len(leaves) * numbers), "the real leaves")
+        return FlowProducts(
+            interval=self.interval.take(leaves),
+            scale=self.scale[leaves],
+            powers=self.powers.take(leaves),
+            logarithms=self.logarithms.take(leaves),
+            flows=self.flows,
+        )
+
+    def one(self, leaf: int) -> FlowProducts:
+        return self.take(slice(leaf, leaf + 1))
+
+    def compact(self) -> FlowProducts:
+        """The same leaves without the flows that none of them uses, or the padding that all of them have."""
+        if self.is_blank:
+            return self
+        factors = slice(self.powers.in_use.any(axis=0).sum())
+        flow = self.powers.flow[:, factors]
+        used = np.flatnonzero(np.bincount(flow[flow != NO_FLOW]))
+        renumbered = np.where(flow == NO_FLOW, NO_FLOW, np.searchsorted(used, flow))
+        powers = Powers(renumbered, self.powers.exponent[:, factors], self.powers.odd[:, factors])
+        kept = self.logarithms.in_use.any(axis=0)
+        logarithms = Logarithms(self.logarithms.constant[:, kept], self.logarithms.weight[:, kept, factors])
+        return replace(self, powers=powers, logarithms=logarithms, flows=self.flows.take(used))
+
+    # Questions
+
+    def per_factor(self, per_flow: Array, padding: int) -> Array:
+        """A (leaves, factors) array of each factor's entry in a (flows,) one."""
+        return np.append(per_flow, padding)[self.powers.flow]  # NO_FLOW reads the last entry
 
     @property
     def bases(self) -> Array:
-        """(leaves, slots): each factor's base, or -1."""
-        return np.append(self.flows.base, -1)[self.factors]
+        """(leaves, factors): each factor's base, or NO_BASE."""
+        return self.per_factor(self.flows.base, NO_BASE)
 
-    def take(self, rows: Index) -> FlowProducts:
-        if not isinstance(rows, slice):
-            require_memory(50.0 * len(rows) * (1 + self.rows) * (2 + self.slots), "the real leaves")
-        columns = (self.low, self.high, self.negative, self.factors, self.odd, self.exponents)
-        low, high, negative, factors, odd, exponents = (column[rows] for column in columns)
-        return FlowProducts(low, high, negative, factors, odd, exponents, self.flows)
+    @property
+    def sizes(self) -> Array:
+        """(leaves, factors): each factor's number of knots, or 0."""
+        return self.per_factor(self.flows.sizes, 0)
 
-    def padded(self, rows: int, slots: int) -> FlowProducts:
-        exponents = np.zeros((len(self), rows, 1 + slots))
-        exponents[:, 1:, 0] = 1
-        exponents[:, : self.rows, : 1 + self.slots] = self.exponents
-        factors, odd = np.full((len(self), slots), -1), np.zeros((len(self), slots), bool)
-        factors[:, : self.slots], odd[:, : self.slots] = self.factors, self.odd
-        return replace(self, factors=factors, odd=odd, exponents=exponents)
+    @property
+    def factor_counts(self) -> Array:
+        """(leaves,)"""
+        return self.powers.in_use.sum(axis=1)
 
-    def compact(self) -> FlowProducts:
-        """The same leaves without the flows, slots and rows that none of them uses."""
-        used = np.flatnonzero(np.bincount(self.factors.ravel() + 1, minlength=1)[1:])
-        slots = int((self.factors >= 0).any(axis=0).sum())
-        factors = np.where(self.factors < 0, -1, np.searchsorted(used, self.factors))[:, :slots]
-        exponents = self.exponents[:, np.r_[True, self.logarithms.any(axis=0)], : 1 + slots]
-        return replace(self, factors=factors, odd=self.odd[:, :slots], exponents=exponents, flows=self.flows.take(used))
+    @property
+    def first_flow(self) -> Array:
+        """(leaves,): its first factor, or NO_FLOW."""
+        return self.powers.flow[:, 0] if self.powers.count else np.full(len(self), NO_FLOW)
+
+    @cached_property
+    def nonzero(self) -> Array:
+        """(leaves,): whether it is not zero everywhere."""
+        return (self.interval.low < self.interval.high) & (self.scale.log > -np.inf) & self.logarithms.nonzero
+
+    @property
+    def holds_logarithm(self) -> Array:
+        """(leaves,)"""
+        return self.logarithms.in_use.any(axis=1)
+
+    @property
+    def holds_varying_logarithm(self) -> Array:
+        """(leaves,): whether it holds one that is not a mere number."""
+        return self.logarithms.varying.any(axis=1)
+
+    @property
+    def is_one_flow(self) -> Array:
+        """(leaves,): whether it is a flow to the power 1, up to a scale and an interval."""
+        return self._is_power_of_one_flow & (self.powers.exponent[:, :1] == 1).all(axis=1)
+
+    @property
+    def is_density(self) -> Array:
+        """(leaves,): whether it is one flow into a base density, up to a scale and an interval."""
+        return self.is_one_flow & is_density(self.bases).any(axis=1)
+
+    @property
+    def is_power_of_density(self) -> Array:
+        """(leaves,): whether it is any power of such a leaf."""
+        return self._is_power_of_one_flow & is_density(self.bases).any(axis=1)
+
+    @property
+    def _is_power_of_one_flow(self) -> Array:
+        """(leaves,)"""
+        return (self.factor_counts == 1) & ~self.holds_logarithm
+
+    @property
+    def has_only_gaussians(self) -> Array:
+        """(leaves,): whether every factor is an affine flow into the normal base."""
+        gaussian = (self.bases == Base.NORMAL) & (self.sizes == 1)
+        return (gaussian | ~self.powers.in_use).all(axis=1)
+
+    # The atlas's operations
+
+    def times(self, numbers: Signed) -> FlowProducts:
+        """Each leaf times one of (leaves,) numbers."""
+        return replace(self, scale=self.scale * numbers)
 
     def __mul__(self, other: FlowProducts) -> FlowProducts:
-        a, b = _on_shared_flows([self, other])
-        wide = a.padded(a.rows + b.rows - 1, a.slots + b.slots)
-        exponents, theirs = wide.exponents, slice(1 + a.slots, None)
-        exponents[:, 0, 0] += b.exponents[:, 0, 0]
-        exponents[:, 0, theirs] = b.exponents[:, 0, 1:]
-        exponents[:, a.rows :, 0], exponents[:, a.rows :, theirs] = b.exponents[:, 1:, 0], b.exponents[:, 1:, 1:]
-        wide.factors[:, a.slots :], wide.odd[:, a.slots :] = b.factors, b.odd
-        low, high = np.maximum(a.low, b.low), np.minimum(a.high, b.high)
-        return replace(wide, low=low, high=high, negative=a.negative ^ b.negative).merged()
-
-    def merged(self) -> FlowProducts:
-        """Add up the exponents of equal flows, so that what cancels does so exactly."""
-        factors, odd, exponents = self.factors.copy(), self.odd.copy(), self.exponents.copy()
-        for slot in range(self.slots):
-            twins = (factors[:, slot + 1 :] == factors[:, slot, None]) & (factors[:, slot, None] >= 0)
-            exponents[:, :, 1 + slot] += (exponents[:, :, slot + 2 :] * twins[:, None]).sum(axis=2)
-            odd[:, slot] ^= np.logical_xor.reduce(odd[:, slot + 1 :] & twins, axis=1)
-            factors[:, slot + 1 :][twins] = -1
-        # A polynomial to the power 0 stays, because its roots are outside the support.
-        rooted = (self.bases == Base.POLYNOMIAL) & (np.append(np.diff(self.flows.terms), 0)[self.factors] > 1)
-        used = (factors >= 0) & (exponents[:, :, 1:].any(axis=1) | rooted)
-        order = np.argsort(~used, axis=1, kind="stable")[:, : used.sum(axis=1).max(initial=0)]
-        powers = np.take_along_axis(exponents[:, :, 1:] * used[:, None], order[:, None], axis=2)
-        factors, odd = (np.take_along_axis(a, order, axis=1) for a in (np.where(used, factors, -1), odd & used))
-        return replace(self, factors=factors, odd=odd, exponents=np.concatenate([exponents[:, :, :1], powers], axis=2))
+        if self.is_blank and other.is_blank:
+            return self
+        ours, theirs = _on_shared_flows([self, other])
+        product = FlowProducts(
+            interval=ours.interval & theirs.interval,
+            scale=ours.scale * theirs.scale,
+            powers=ours.powers.followed_by(theirs.powers),
+            logarithms=ours.logarithms.followed_by(theirs.logarithms),
+            flows=ours.flows,
+        )
+        return product.merged()
 
     @quiet
     def __pow__(self, alpha: float) -> FlowProducts:
         """The power on the support. Only an odd power keeps the sign."""
+        if self.is_blank:
+            return self
         if alpha < 1 or alpha % 1:
             self._refuse_logarithms()
-        copies = int(alpha) if self.logarithms.any() else 0
-        require_memory(8.0 * copies * self.exponents.size, "the power of the leaves")
-        first = np.where(self.exponents[:, :1] == -np.inf, -np.inf, self.exponents[:, :1] * alpha)
-        exponents = np.concatenate([first, np.tile(self.exponents[:, 1:], (1, copies, 1))], axis=1)
-        keeps_sign = alpha % 2 == 1
+        copies = int(alpha) if self.holds_logarithm.any() else 0
+        numbers = len(self) * (1 + self.logarithms.count) * (1 + self.powers.count)
+        require_memory(float(BYTES_PER_FLOAT) * copies * numbers, "the power of the leaves")
+        powers = Powers(self.powers.flow, self.powers.exponent * alpha, self.powers.odd & (alpha % 2 == 1))
         return replace(
-            self, negative=self.negative & keeps_sign, odd=self.odd & keeps_sign, exponents=exponents
+            self, scale=self.scale**alpha, powers=powers, logarithms=self.logarithms.repeated(copies)
         ).merged()
 
     def log(self) -> FlowProducts:
-        """The logarithm of the magnitude, on the support."""
+        """The logarithm of the magnitude, on the support: the exponents become its weights."""
         self._refuse_logarithms()
-        row = np.where(self.nonzero[:, None, None], self.exponents[:, :1], 0.0)
-        exponents = np.concatenate([np.zeros_like(row), row], axis=1)
-        return replace(self, negative=np.zeros(len(self), bool), odd=np.zeros_like(self.odd), exponents=exponents)
+        constant = np.where(self.nonzero, self.scale.log, 0.0)
+        weight = np.where(self.nonzero[:, None], self.powers.exponent, 0.0)
+        return replace(
+            self,
+            scale=Signed.ones(len(self)),
+            powers=replace(Powers.none(len(self), self.powers.count), flow=self.powers.flow),
+            logarithms=Logarithms(constant[:, None], weight[:, None]),
+        )
 
     def _refuse_logarithms(self) -> None:
-        if self.logarithms.any():
+        if self.holds_logarithm.any():
             raise NotTractable(
                 "a real leaf here holds a logarithm. Its support, its logarithm and its powers other than natural "
                 "ones are outside the leaves that pcli can integrate exactly. Take the logarithm last."
             )
 
-    def at(self, x: Array) -> Signed:
-        """Values at a (leaves, points) array."""
-        values = self.on_pieces(self.locate(x), x)
-        if np.isfinite(self.low).any() or np.isfinite(self.high).any():
-            values.log[(x < self.low[:, None]) | (x >= self.high[:, None])] = -np.inf
-        return values
-
-    def locate(self, x: Array) -> list[Array]:
-        """For each slot, the pieces that hold the points of a (leaves, points) array."""
-        return [self.flows.locate(np.maximum(flows, 0)[:, None], x) for flows in self.factors.T]
-
-    @quiet
-    def on_pieces(self, pieces: Sequence[Array], x: Array, step: Any = 0.0) -> Signed:
-        """Values at x + step, whatever the interval, on pieces that are already located."""
-        shape = np.broadcast(x, step).shape
-        rows = [np.broadcast_to(constant[:, None], shape) for constant in self.exponents[:, :, 0].T]
-        negative, root = np.broadcast_to(self.negative[:, None], shape), np.zeros(shape, bool)
-        for slot, piece in enumerate(pieces):
-            flows = self.factors[:, slot]
-            values = self.flows.values(np.maximum(flows, 0), piece, x, step)
-            values.log[flows < 0] = 0
-            if (self.flows.base[flows] == Base.POLYNOMIAL).any() or values.log.min(initial=0) == -np.inf:
-                negative = negative ^ (values.negative & self.odd[:, slot, None])
-                # A density whose logarithm overflows is as good as 0 in a product, but is no root to divide by.
-                powers = self.exponents[:, :, 1 + slot]
-                needed = (self.flows.base[flows] != Base.POLYNOMIAL) & ((powers[:, 0] < 0) | powers[:, 1:].any(axis=1))
-                values.log[needed[:, None] & (values.log == -np.inf)] = np.nan
-                root |= values.log == -np.inf
-            rows = [row + self.exponents[:, r, 1 + slot, None] * values.log for r, row in enumerate(rows)]
-        log = rows[0]
-        for row in rows[1:]:
-            log, negative = log + np.log(np.abs(row)), negative ^ (row < 0)
-        return Signed(np.where(root, -np.inf, log), negative.copy())
-
-    def roots(self, leaf: int) -> Array:
-        """The sorted roots of a leaf's polynomials."""
-        flows = [flow for flow in self.factors[leaf] if flow >= 0 and self.flows.base[flow] == Base.POLYNOMIAL]
-        return np.unique(np.concatenate([np.zeros(0), *map(self.flows.roots, flows)]))
-
-    def signs(self) -> tuple[Array, Array]:
-        """Whether each leaf can be positive, and whether it can be negative."""
-        constants, varying = self.exponents[:, 1:, 0], self.exponents[:, 1:, 1:].any(axis=(1, 2))
-        flipped = self.negative ^ np.logical_xor.reduce(constants < 0, axis=1)
-        positive, negative = ~flipped | varying, flipped | varying
-        for leaf in np.flatnonzero(self.odd.any(axis=1) & ~varying & self.nonzero).tolist():
-            values = self.take(slice(leaf, leaf + 1)).at(self._between_roots(leaf)[None])
-            positive[leaf], negative[leaf] = (~values.negative).any(), values.negative.any()
-        return positive & self.nonzero, negative & self.nonzero
-
-    def _between_roots(self, leaf: int) -> Array:
-        """A point in each stretch of constant sign, leaving out the slivers that rounding opens at a double root."""
-        roots, low, high = self.roots(leaf), self.low[leaf], self.high[leaf]
-        cuts = np.r_[low, roots[(low < roots) & (roots < high)], high]
-        reach = 1 + 2 * np.abs(cuts[np.isfinite(cuts)]).max(initial=0)
-        cuts = cuts.clip(-reach, reach)
-        middles = (cuts[:-1] + cuts[1:]) / 2
-        clear = np.ones(len(middles), bool)
-        for flow in self.factors[leaf][self.odd[leaf]]:
-            terms = self.flows.terms_of(flow)[::-1]
-            y = self.flows.forward(np.full(len(middles), flow), middles)
-            clear &= np.abs(np.polyval(terms, y)) > 1e-14 * np.polyval(np.abs(terms), np.abs(y))
-        return middles[clear] if clear.any() else middles
+    def merged(self) -> FlowProducts:
+        """The same leaves with each flow once, so that what cancels does so exactly."""
+        # A polynomial to the power 0 stays, because its roots are outside the support.
+        has_roots = (self.bases == Base.POLYNOMIAL) & (self.per_factor(self.flows.degrees, 0) > 0)
+        powers, logarithms = merge_factors(self.powers, self.logarithms, has_roots)
+        return replace(self, powers=powers, logarithms=logarithms)
 
 
 def _on_shared_flows(parts: Sequence[FlowProducts]) -> Sequence[FlowProducts]:
-    """The same leaves over one list of flows, in which equal flows have one number."""
-    lists = list({id(part.flows): part.flows for part in parts if len(part.flows)}.values())
-    if len(lists) <= 1:
-        return [replace(part, flows=lists[0] if lists else NO_FLOWS) for part in parts]
-    flows, index = Flows.join(lists).distinct()
-    starts = dict(zip(map(id, lists), np.cumsum([0, *map(len, lists)])))
-    moved = (np.where(part.factors < 0, -1, index[part.factors + starts.get(id(part.flows), 0)]) for part in parts)
-    return [replace(part, factors=factors, flows=flows) for part, factors in zip(parts, moved)]
+    """The same leaves over one batch of flows, in which equal flows have one position."""
+    batches = list(dict.fromkeys(part.flows for part in parts if len(part.flows)))  # each object once
+    if len(batches) <= 1:
+        flows = batches[0] if batches else NO_FLOWS
+        return [replace(part, flows=flows) for part in parts]
+    flows, position = Flows.join(batches).distinct()
+    ends = np.cumsum([len(batch) for batch in batches])
+    positions = dict(zip(batches, np.split(position, ends)))
+    shared = []
+    for part in parts:
+        flow = part.per_factor(positions.get(part.flows, position[:0]), NO_FLOW)
+        shared.append(replace(part, powers=replace(part.powers, flow=flow), flows=flows))
+    return shared

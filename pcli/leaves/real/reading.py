@@ -1,9 +1,9 @@
-"""Evaluates all of a circuit's leaves at blocks of rows, with the common kinds in cache-sized batches."""
+"""Evaluates real leaves at blocks of rows. Plain densities go to the device's kernels, in cache-sized batches."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,90 +12,120 @@ from pcli.arrays.ragged import Array
 from pcli.backends.devices import Device
 from pcli.backends.kernels import MAX_KNOTS
 from pcli.leaves.family import Block, Family, Piece, Reader
-from pcli.leaves.real.bases import log_shape
+from pcli.leaves.real import forms, roots, values
+from pcli.leaves.real.bases import LOG_NORMAL, LOG_PEAKS, Base, log_shape
 from pcli.leaves.real.encoding import FlowProducts
-from pcli.leaves.real.flows import LOG_PEAKS, Base
-from pcli.leaves.real.integrals import single_density
 
-TRUSTED = -650.0  # below this the kernel's plain numbers near underflow
-
-
-class _Densities(NamedTuple):
-    """Leaves that are one flow of one shape. Those that share their flow and variable share its evaluation."""
-
-    units: Array
-    base: Base
-    variables: Array
-    starts: Array | None  # None for Gaussians, whose table is one of parabolas
-    table: Array
-    which: Array | None  # each leaf's flow, if some are shared
-    scale: Array
-    within: tuple[Array, Array, Array] | None  # each leaf's variable and interval
+TRUSTED = -650.0  # a log. The kernel's plain numbers start to lose digits at exp(−708)
+ARRAYS_PER_LEAF = 4  # the spline kernel keeps so many alive, and a batch is that much smaller to fit the cache
+ROOT_HALF = 0.5**0.5  # −y²/2 is −(y·√½)²
 
 
 class RealReader(Reader):
-    def __init__(self, leaves: Family, reals: FlowProducts, units: Array, device: Device) -> None:
+    def __init__(self, leaves: Family, functions: FlowProducts, units: Array, device: Device) -> None:
+        """`units` is (leaves,)."""
         super().__init__(leaves, units, device)
-        self.reals, self.signed = reals, bool(reals.signs()[1].any())
-        flow = reals.padded(reals.rows, reals.slots + 1).factors[:, 0]
-        knots, bases = np.append(ragged.lengths(reals.flows.offsets), 0)[flow], np.append(reals.flows.base, 0)[flow]
-        plain = single_density(reals) & (knots <= MAX_KNOTS) & ~reals.negative
-        self._others, rows = np.flatnonzero(~plain), np.flatnonzero(plain)
-        rows = rows[np.lexsort((knots[rows], bases[rows]))]
-        self._densities = [
-            self._batch(some, flow[some], int(knots[some[0]]), Base(bases[some[0]]))
-            for start, stop in ragged.runs(knots[rows], bases[rows], np.arange(len(rows)) // (device.part_units // 4))
-            for some in [rows[start:stop]]
-        ]
-
-    def _batch(self, units: Array, flow: Array, knots: int, base: Base) -> _Densities:
-        reals, variable, put = (
-            self.reals.take(units),
-            self.family.variable[units],
-            self.device.put,
-        )
-        first, which = ragged.distinct_rows(np.c_[flow, variable])
-        gaussian = knots == 1 and base == Base.NORMAL
-        shared = len(first) < len(units) and not gaussian
-        first = first if shared else np.arange(len(units))
-        start, *table = (
-            column[2 * reals.flows.offsets[flow[first]] + np.arange(2 * knots)[:, None]]
-            for column in reals.flows.pieces
-        )
-        cut = np.isfinite(reals.low).any() or np.isfinite(reals.high).any()
-        within = (put(variable), put(reals.low[:, None]), put(reals.high[:, None])) if cut else None
-        scale = reals.exponents[:, 0, :1] + LOG_PEAKS[base]
-        if gaussian:
-            knot, y, slope, _ = (column[0] for column in table)
-            parabolas = np.array([knot, y * 0.5**0.5, slope * 0.5**0.5, np.log(slope) + scale[:, 0]])
-            return _Densities(units, base, put(variable), None, put(parabolas), None, put(scale), within)
-        arrays = put(variable[first]), put(start[1:, :, None]), put(np.reshape(table, (4, -1)))
-        return _Densities(units, base, *arrays, put(which) if shared else None, put(scale), within)
+        _, negative = roots.signs(functions)
+        self.signed = bool(negative.any())
+        self._functions = functions
+        densities = forms.densities(functions)
+        plain = densities.found & (densities.knots <= MAX_KNOTS) & ~functions.scale.negative
+        gaussian = functions.has_only_gaussians
+        self._others = np.flatnonzero(~plain)
+        self._batches: list[tuple[Array, _Batch]] = []
+        for chosen in _alike(densities, np.flatnonzero(plain), device.part_units // ARRAYS_PER_LEAF):
+            kind = _Gaussians if gaussian[chosen[0]] else _SplineDensities
+            self._batches.append((chosen, kind(functions.take(chosen), leaves.variable[chosen], device)))
 
     def pieces(self, block: Block) -> Iterator[Piece]:
-        put, slow = self.device.put, [self._others]
-        for batch in self._densities:
-            if (densities := _log_densities(batch, block.columns, self.device)) is None:
-                slow.append(batch.units)
+        left_over = [self._others]
+        for chosen, batch in self._batches:
+            logs = batch.logs(block.columns)
+            if logs is None:
+                left_over.append(chosen)
             else:
-                yield Piece(ragged.as_index(self.units[batch.units]), densities, None)
-        if len(leaves := np.concatenate(slow)):
-            values = self.reals.take(leaves).at(block.host[self.family.variable[leaves]])
-            yield Piece(self.units[leaves], put(values.log), put(values.negative))
+                yield Piece(ragged.as_index(self.units[chosen]), logs, None)
+        rest = np.concatenate(left_over)
+        if len(rest):
+            found = values.at(self._functions.take(rest), block.host[self.family.variable[rest]])
+            yield Piece(self.units[rest], self.device.put(found.log), self.device.put(found.negative))
 
 
-def _log_densities(batch: _Densities, columns: Array, device: Device) -> Array | None:
-    """None if a point lies so far out that only logarithms hold its density."""
-    if batch.starts is None:
-        logs = device.parabolas(columns, batch.variables, batch.table)
-    else:
-        y, slope, _ = device.splines(columns, batch.variables, batch.starts, batch.table)
-        logs = log_shape(batch.base, y, slope)[:, 0]
-        if batch.base == Base.T3 and not logs.min() > TRUSTED:
+def _alike(densities: forms.Densities, leaves: Array, most: int) -> Iterator[Array]:
+    """Some (chosen,) leaves, in groups of at most `most` that have one base and one number of knots."""
+    leaves = leaves[np.lexsort((densities.knots[leaves], densities.base[leaves]))]
+    for start, stop in ragged.runs(densities.knots[leaves], densities.base[leaves], np.arange(len(leaves)) // most):
+        yield leaves[start:stop]
+
+
+class _Batch(ABC):
+    """Densities of one shape, laid out on a device."""
+
+    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
+        """`variable` is (leaves,)."""
+        self._device = device
+        self._variable = device.put(variable)
+        self._ends = None
+        if leaves.interval.has_end.any():
+            self._ends = (device.put(leaves.interval.low[:, None]), device.put(leaves.interval.high[:, None]))
+
+    @abstractmethod
+    def _uncut_logs(self, columns: Array) -> Array | None:
+        """As `logs`, and in its shapes, whatever the intervals."""
+
+    def logs(self, columns: Array) -> Array | None:
+        """The (leaves, rows) logs at (variables, rows). None if a point lies so far out that the kernel underflows."""
+        logs = self._uncut_logs(columns)
+        if logs is None or self._ends is None:
+            return logs
+        low, high = self._ends
+        x = columns[self._variable]
+        return np.where((x < low) | (x >= high), -np.inf, logs)
+
+
+class _Gaussians(_Batch):
+    """Their logs are parabolas."""
+
+    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
+        """`variable` is (leaves,)."""
+        super().__init__(leaves, variable, device)
+        x, y, slope, _ = leaves.flows.first_knots(leaves.first_flow)
+        log_peak = np.log(slope) + (leaves.scale.log + LOG_NORMAL)
+        self._table = device.put(np.array([x, y * ROOT_HALF, slope * ROOT_HALF, log_peak]))  # (4, leaves)
+
+    def _uncut_logs(self, columns: Array) -> Array:
+        """(leaves, rows)"""
+        return self._device.parabolas(columns, self._variable, self._table)
+
+
+class _SplineDensities(_Batch):
+    """Leaves that share their flow and their variable share its evaluation."""
+
+    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
+        """`variable` is (leaves,)."""
+        super().__init__(leaves, variable, device)
+        flow = leaves.first_flow
+        self._base = Base(leaves.flows.base[flow[0]])
+        self._log_peak = device.put(leaves.scale.log[:, None] + LOG_PEAKS[self._base])  # (leaves, 1)
+
+        distinct, which = ragged.distinct_rows(np.c_[flow, variable])
+        shared = len(distinct) < len(leaves)
+        self._which = device.put(which) if shared else None  # (leaves,): each one's place among those evaluated
+        evaluated = distinct if shared else np.arange(len(leaves))
+        self._evaluated_variable = device.put(variable[evaluated])
+
+        _, pieces = leaves.flows.pieces_of(flow[evaluated])
+        start, *table = (column.reshape(len(evaluated), -1).T for column in pieces)  # each is (pieces, evaluated)
+        self._starts = device.put(np.ascontiguousarray(start[1:, :, None]))
+        self._table = device.put(np.reshape(table, (len(table), -1)))
+
+    def _uncut_logs(self, columns: Array) -> Array | None:
+        """(leaves, rows)"""
+        y, slope, _ = self._device.splines(columns, self._evaluated_variable, self._starts, self._table)
+        logs = log_shape(self._base, y, slope)[:, 0]
+        if self._base == Base.T3 and not logs.min() > TRUSTED:
             return None
-        logs = logs if batch.which is None else logs[batch.which]
-        logs += batch.scale
-    if batch.within:
-        variables, low, high = batch.within
-        logs = np.where((columns[variables] < low) | (columns[variables] >= high), -np.inf, logs)
-    return logs
+        if self._which is not None:
+            logs = logs[self._which]
+        logs += self._log_peak
+        return logs
