@@ -135,12 +135,12 @@ class FlowProducts:
     @property
     def holds_logarithm(self) -> Array:
         """(leaves,)"""
-        return self.logarithms.in_use.any(axis=1)
+        return np.any(self.logarithms.in_use, axis=1)
 
     @property
     def holds_varying_logarithm(self) -> Array:
         """(leaves,): whether it holds one that is not a mere number."""
-        return self.logarithms.varying.any(axis=1)
+        return np.any(self.logarithms.varying, axis=1)
 
     @property
     def is_one_flow(self) -> Array:

@@ -107,9 +107,12 @@ def first_panels(leaves: FlowProducts) -> Panels:
     leaf = owner[starts]
     low = cut[starts]
     high = cut[starts + 1]
-    # With this stretch, a tail that falls as a slow power becomes nearly constant in τ.
-    decay = np.where(np.isinf(low), tail(leaves, LEFT).decay[leaf], tail(leaves, RIGHT).decay[leaf])
-    return Panels(leaf, low, high, span[leaf] / 2, stretch=np.maximum(1, 1 / decay))
+    stretch = np.ones(len(leaf))
+    for side, end in ((RIGHT, high), (LEFT, low)):
+        far = np.flatnonzero(np.isinf(end))
+        if len(far):  # with this stretch, a tail that falls as a slow power becomes nearly constant in τ
+            stretch[far] = np.maximum(1, 1 / tail(leaves.take(leaf[far]), side).decay)
+    return Panels(leaf, low, high, span[leaf] / 2, stretch)
 
 
 def _cuts(leaves: FlowProducts) -> tuple[Array, Array]:

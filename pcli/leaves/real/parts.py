@@ -149,7 +149,7 @@ class Logarithms:
     @property
     def nonzero(self) -> Array:
         """(leaves,): whether none of its logarithms is the constant 0."""
-        return ((self.constant != 0) | self.varying).all(axis=1)
+        return np.all((self.constant != 0) | self.varying, axis=1)
 
     def take(self, leaves: Index) -> Logarithms:
         return Logarithms(self.constant[leaves], self.weight[leaves])

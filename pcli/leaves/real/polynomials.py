@@ -90,9 +90,14 @@ def factored(terms: Terms) -> tuple[Array, Array]:
     return np.array(roots, complex), np.array(orders, np.int64)
 
 
+def _divide(dividend: Array, divisor: Array) -> tuple[Array, ...]:
+    """The quotient and the remainder of two polynomials with (terms,) fractions."""
+    return np.polynomial.polynomial.polydiv(dividend, divisor)
+
+
 def _quotient(dividend: Array, divisor: Array) -> Array:
     """Of two polynomials with (terms,) fractions."""
-    quotient, _ = np.polynomial.polynomial.polydiv(dividend, divisor)
+    quotient, _ = _divide(dividend, divisor)
     return quotient
 
 
@@ -103,7 +108,7 @@ def _repeated_part(f: Array) -> Array:
     common = f
     rest = f[1:] * range(1, len(f))
     while rest.any():
-        _, remainder = np.polynomial.polynomial.polydiv(common, rest)
+        _, remainder = _divide(common, rest)
         common = rest / rest[-1]
         rest = remainder
     return common
