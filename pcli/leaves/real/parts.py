@@ -149,7 +149,8 @@ class Logarithms:
     @property
     def nonzero(self) -> Array:
         """(leaves,): whether none of its logarithms is the constant 0."""
-        return np.all((self.constant != 0) | self.varying, axis=1)
+        zero: Array = (self.constant == 0) & ~self.varying
+        return ~np.any(zero, axis=1)
 
     def take(self, leaves: Index) -> Logarithms:
         return Logarithms(self.constant[leaves], self.weight[leaves])
