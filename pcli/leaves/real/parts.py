@@ -139,7 +139,7 @@ class Logarithms:
     @property
     def varying(self) -> Array:
         """(leaves, logarithms): which depend on x."""
-        return self.weight.any(axis=2)
+        return np.any(self.weight, axis=2)
 
     @property
     def in_use(self) -> Array:
@@ -149,7 +149,7 @@ class Logarithms:
     @property
     def nonzero(self) -> Array:
         """(leaves,): whether none of its logarithms is the constant 0."""
-        zero: Array = (self.constant == 0) & ~self.varying
+        zero = (self.constant == 0) & ~self.varying
         return ~np.any(zero, axis=1)
 
     def take(self, leaves: Index) -> Logarithms:
