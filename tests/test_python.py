@@ -133,7 +133,8 @@ def test_conditions_as_circuits(day, tmp_path):
     assert pcli.entropy(day, given=not_sunny) == pytest.approx(pcli.entropy(day, given="sky != sun"))
     assert set(pcli.sample(day, 200, given=not_sunny)["sky"]) == {RAIN, "fog"}
     assert pcli.impute(day, {"sky": [None], "temp": [24]}, given=not_sunny)["sky"] == RAIN
-    assert pcli.predict(day, {"temp": [24]}, "sky", given=not_sunny)["sun"] == 0
+    predicted = pcli.predict(day, {"temp": [8.5]}, "sky", given=not_sunny)
+    assert predicted == {"sun": 0, RAIN: pytest.approx(0.6), "fog": pytest.approx(0.4)}
     assert pcli.query("integral(p)", p=day, given=not_sunny) == pytest.approx(1)
     with pytest.raises(pcli.BadInput, match="depends on wind"):
         pcli.condition(day, pcli.gaussian("wind"))

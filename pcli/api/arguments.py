@@ -25,8 +25,9 @@ class WrongType(BadInput, TypeError):
 
     @classmethod
     def of(cls, value: object, name: str, wanted: str) -> "WrongType":
-        shown = reprlib.repr(value) if isinstance(value, str | numbers.Number | list | tuple | None) else ""
-        return cls(f"{name} must be {wanted}, not {shown or 'of the type ' + type(value).__name__}.")
+        readable = isinstance(value, str | numbers.Number | None)
+        shown = reprlib.repr(value) if readable else f"of the type {type(value).__name__}"
+        return cls(f"{name} must be {wanted}, not {shown}.")
 
 
 def optional(check: Callable[..., T], value: object, name: str, **bounds: Any) -> T | None:

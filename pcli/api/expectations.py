@@ -1,11 +1,13 @@
 """Integrals, expectations and composed queries."""
 
+import os
 from collections.abc import Mapping
 
 from pcli.api.arguments import (
     CircuitLike,
     Condition,
     Names,
+    WrongType,
     as_circuit,
     as_condition,
     as_flag,
@@ -41,8 +43,10 @@ def prob(p: CircuitLike, formula: CircuitLike, log: bool = False, given: Conditi
 
     A string is a formula, and a `pathlib.Path` stands for a circuit. With `log` this is minus the semantic loss.
     """
+    if not isinstance(formula, str | Circuit | os.PathLike):
+        raise WrongType.of(formula, "formula", "a string or a logical circuit")
     if not isinstance(formula, str):
-        formula = as_circuit(formula, "formula, unless it is a string,")
+        formula = as_circuit(formula, "formula")
     return expectations.prob(as_circuit(p, "p"), formula, as_flag(log, "log"), as_condition(given))
 
 

@@ -77,6 +77,9 @@ class Circuit:
     def __neg__(self) -> Circuit:
         return _operate("*", -1.0, self)
 
+    def __pos__(self) -> Circuit:
+        return self
+
     __array_ufunc__ = None  # so that a numpy scalar on the left leaves the operator to the circuit
 
     @property
@@ -107,7 +110,7 @@ class Circuit:
         return {name: YES for name in names if self.known.get(name)}
 
     def over(self, variables: Variables) -> Circuit:
-        """The same circuit, numbering its variables and states as a list that holds them all does."""
+        """The same circuit, numbering its variables and states as another list does. States not listed are dropped."""
         if variables == self.variables:
             return self
         return replace(self, variables=variables, leaves=self.leaves.moved(self.variables, variables))

@@ -71,19 +71,21 @@ class CategoricalLeaves(Family):
         return type(self)(self.variable[leaves], ragged.offsets_of(counts), self.entries[positions])
 
     def moved(self, target: Array, old: Variables, new: Variables) -> Self:
-        """A state that is new has the value 0."""
+        """A state that is new has the value 0, and one that is gone is dropped."""
         variable = target[self.variable]
         if all(to < 0 or new[to].states == was.states for was, to in zip(old, target)):
             return replace(self, variable=variable)
-        places = []  # of every old state, among its variable's new states
+        places = []  # of every old state, among its variable's new states, or -1
         for was, to in zip(old, target):
             states = new[to].states if to >= 0 else was.states
             place = {state: position for position, state in enumerate(states)}
-            places += [place[state] for state in was.states]
+            places += [place.get(state, -1) for state in was.states]
         _, old_states = ragged.select(ragged.offsets_of(sizes(old)), self.variable)
         offsets = ragged.offsets_of(sizes(new)[variable])
         entries = Signed.exp(np.full(offsets[-1], -np.inf))
-        entries[offsets[:-1].repeat(self.sizes) + np.array(places, np.int64)[old_states]] = self.entries
+        new_states = np.array(places, np.int64)[old_states]
+        kept = new_states >= 0
+        entries[(offsets[:-1].repeat(self.sizes) + new_states)[kept]] = self.entries[kept]
         return type(self)(variable, offsets, entries)
 
     def __mul__(self, other: Self) -> Self:

@@ -1,7 +1,7 @@
 """Conditions that map names to values, such as {"sky": ["sun", "fog"], "temp": 20}."""
 
-import math
 import numbers
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,7 +36,8 @@ def _plain(value: Any) -> Any:
 
 
 def _observation(name: str, value: Any) -> float:
-    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+    is_finite = isinstance(value, int | float) and abs(value) <= sys.float_info.max
+    if not is_finite:
         raise BadInput(
             f"given: {name} is real, so its value must be one finite number, not {value!r}. A formula gives a range."
         )

@@ -10,7 +10,7 @@ import numpy as np
 from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import DISTRIBUTION, require
-from pcli.leaves.variables import listing
+from pcli.leaves.variables import find, listing, union
 from pcli.logic import assignments, boxes, formulas
 from pcli.operations.marginals import mass, normalize, with_constants
 from pcli.operations.products import product, restricted_power
@@ -68,7 +68,9 @@ def event_of(given: Given, circuit: Circuit, to_the_float: bool = False) -> tupl
     """The circuit that is 1 where a condition holds, and apart from it the real variables that it observes."""
     if isinstance(given, Circuit):
         require_function_of(circuit, given)
-        return restricted_power(given, 0, "a condition that is a circuit"), {}
+        support = restricted_power(given, 0, "a condition that is a circuit")
+        # A state that only the condition has must not reach the conditional.
+        return support.over(tuple(circuit.variables[at] for at in find(circuit.variables, support.names))), {}
     if isinstance(given, str):
         formula, values = formulas.parse(given, circuit.variables, observing=True)
     else:
@@ -78,12 +80,13 @@ def event_of(given: Given, circuit: Circuit, to_the_float: bool = False) -> tupl
 
 
 def require_function_of(p: Circuit, f: Circuit) -> None:
-    """Refuse an f that has variables which p lacks."""
+    """Refuse an f with a variable that p lacks, or that is of another kind there."""
     strangers = sorted(set(f.names) - set(p.names))
     if strangers:
         raise BadInput(
             f"{f.source} depends on {listing(strangers)}, which {p.source} lacks. `pcli rename` changes names."
         )
+    union(p.variables, f.variables)
 
 
 def _same_bounds(a: Circuit, b: Circuit) -> bool:

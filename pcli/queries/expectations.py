@@ -9,7 +9,7 @@ import numpy as np
 from pcli.arrays.number import Real
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
-from pcli.circuit.circuit import Circuit, aligned
+from pcli.circuit.circuit import Circuit
 from pcli.inference.requirements import EXPECTATION, INTEGRAL, require
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
@@ -53,7 +53,6 @@ def _expectation(p: Circuit, f: Circuit, conditional: Circuit, observed: Observe
 def function_of(p: Circuit, f: Circuit, order: int) -> Circuit:
     """f^order, once it is clear that f is a function of p's variables."""
     require_function_of(p, f)
-    aligned(p, f)  # refuses a name that is real in one and categorical in the other
     for (name, states), at in zip(f.variables, find(p.variables, f.names)):
         lacking = [state for state in p.variables[at].states if state not in states]
         if lacking:
