@@ -28,7 +28,7 @@ DEVICES = ["cpu", "numba"] if find_spec("numba") else ["cpu"]
 def pcli_training(shape, rows, bins=0, threads=1, batch=BATCH, device="cpu"):
     """Steps of Adam on all parameters, as the peers take them."""
     import pcli
-    from pcli.backends.devices import find_device
+    from pcli.backends.registry import find_device
     from pcli.learning.dataset import Units
     from pcli.learning.training.initial_splines import with_splines
     from pcli.learning.training.network import Network

@@ -141,7 +141,7 @@ def dense_kernel(tucker, units, training):
         if training:
             part.backward(flows, None, part.forward(single, None))
         else:
-            CPU.dense(layer, values, 0.0, values[out].reshape(groups, units, -1))
+            CPU.dense(layer.factors[0], (left, right), values, 0.0, values[out].reshape(groups, units, -1))
 
     return (lambda: list(in_order(step, None, range(100))),)
 

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 import pcli
 import strict_cupy
 from oracle import ROWS, pair
-from pcli.backends.devices import CPU, find_device
+from pcli.backends.devices import CPU
+from pcli.backends.registry import find_device
 from pcli.inference.normal_form import locally_normalized
 from pcli.learning.dataset import Units
 from pcli.learning.training.network import Network

@@ -116,7 +116,6 @@ def test_integrals_of_derived_leaves(example):
 
 
 def test_normalized_leaves_are_divided_by_their_integrals(example):
-    example = example.unsigned()
     totals = example.totals()
     assert_is(example.leaves.normalized(), example, example.expected() * on_support(np.reciprocal, totals)[:, None])
 

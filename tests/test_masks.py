@@ -7,7 +7,7 @@ from scipy.special import rel_entr
 
 import pcli
 from oracle import pair, values
-from pcli.inference import masks
+from pcli.inference.walk import masks
 
 
 @pytest.fixture(params=[(2, 1), (2, 3), (2, 99), (3, 2)])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import pcli
 from oracle import ROWS, pair
 from pcli.inference.evaluation import evaluator_of
-from pcli.inference.plain import Plain
+from pcli.inference.scaled import ScaledNumbers
 from test_learning import weather
 from test_real_leaves import random_flow
 
@@ -35,7 +35,7 @@ def test_many_complete_rows_go_in_plain_numbers(parse, seed, kind):
     circuit, rows = parse(a.text), {name: column * 9 + [None, "other"] for name, column in ROWS.items()}
     expected = [*np.tile(a.table.ravel(), 9), a.table.sum(), 0]
     assert_allclose(pcli.eval(circuit, rows, unknown="zero"), expected, rtol=1e-12)
-    assert isinstance(evaluator_of(circuit).shortcut, Plain)
+    assert isinstance(evaluator_of(circuit).shortcut, ScaledNumbers)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -11,7 +11,8 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
-from pcli.inference import descent
+from pcli.inference.logs import unit_values
+from pcli.inference.shares import shares as shares_of
 from pcli.io.surveying import Surveyor
 from pcli.io.tables import Data, TableOptions
 from pcli.learning import vtrees
@@ -100,7 +101,7 @@ def compare(
 def _marginals(model: Circuit) -> list[Circuit]:
     """Each variable's marginal, as a deterministic circuit. A real one's leaves are all pieces of one flow."""
     leaves, marginals = model.leaves, []
-    shares = descent.flows(model.graph, model.graph.evaluate(leaves.integrals[:, None]).log)[: len(leaves), 0]
+    shares = shares_of(model.graph, unit_values(model.graph, leaves.integrals[:, None]).log)[: len(leaves), 0]
     for at, variable in enumerate(model.variables):
         units, builder = np.flatnonzero(leaves.variable == at), Builder(model.variables)
         own = leaves.take(units)

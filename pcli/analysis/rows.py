@@ -9,7 +9,7 @@ import numpy as np
 from pcli.arrays.number import Real, total
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
-from pcli.backends.devices import find_device
+from pcli.backends.registry import find_device
 from pcli.circuit.circuit import Circuit, aligned
 from pcli.inference.evaluation import WORTH_A_SHORTCUT, Evaluator, evaluator_of
 from pcli.inference.requirements import EXPECTATION, INTEGRAL, require

@@ -19,7 +19,7 @@ from pcli.api.arguments import (
 from pcli.circuit.circuit import Circuit
 from pcli.io.circuits import parse_map
 from pcli.logic import conditioning
-from pcli.operations import logarithms, marginals, products, sums, transforms
+from pcli.operations import exponentials, logarithms, marginals, products, sums, transforms
 
 __all__ = [
     "condition",
@@ -82,7 +82,7 @@ def exp(circuit: CircuitLike) -> Circuit:
 
     p must be a sum of functions of one variable: any for a categorical variable, and linear for a real one.
     """
-    return logarithms.exp(as_circuit(circuit, "circuit"))
+    return exponentials.exp(as_circuit(circuit, "circuit"))
 
 
 def support(circuit: CircuitLike) -> Circuit:

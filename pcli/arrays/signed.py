@@ -12,7 +12,7 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 
-CANCELLED = 5e-14  # a sum this far below its terms has no digit left
+CANCELLED = 5e-14  # some hundred roundings of float64: a sum this far below its terms has no digit left
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -31,10 +31,13 @@ def quiet(function: Callable[P, R]) -> Callable[P, R]:
 
 @dataclass(frozen=True, eq=False)
 class Signed:
-    """An array of numbers. Zero has `log = -inf`, and an undefined number `log = nan`."""
+    """An array of numbers, of any shape. Zero has `log = -inf`, and an undefined number `log = nan`.
 
-    log: Array
-    negative: Array
+    Operators, indexing and shapes work as they do for numpy's arrays.
+    """
+
+    log: Array  # of the magnitude
+    negative: Array  # in the same shape
 
     @staticmethod
     @quiet
@@ -61,7 +64,8 @@ class Signed:
         return Signed(self.log[index], self.negative[index])
 
     def __setitem__(self, index: Any, other: Signed) -> None:
-        self.log[index], self.negative[index] = other.log, other.negative
+        self.log[index] = other.log
+        self.negative[index] = other.negative
 
     def __mul__(self, other: Signed) -> Signed:
         return Signed(self.log + other.log, self.negative ^ other.negative)
@@ -78,17 +82,25 @@ class Signed:
         """The log magnitudes in the same shape, with 0 where a number is 0."""
         return np.where(self.nonzero, self.log, 0.0)
 
+    def finite(self) -> Signed:
+        """With 0 for what is infinite or undefined, in the same shape.
+
+        In a circuit of finite mass, a leaf without one is only ever multiplied by zero.
+        """
+        return Signed(np.where(self.log < np.inf, self.log, -np.inf), self.negative)
+
     @property
     def nonzero(self) -> Array:
         return self.log != -np.inf
 
     @quiet
     def values(self) -> Array:
+        """As plain numbers, in the same shape. Adding 0 turns −0 into 0."""
         return np.where(self.negative, -1.0, 1.0) * np.exp(self.log) + 0.0
 
     @quiet
     def sum_rows(self, offsets: Array) -> Signed:
-        """Add up each CSR row along the first axis."""
+        """From (values, …) to (rows, …): the sum of each row of a ragged array."""
         top = ragged.reduce(np.maximum, self.log, offsets, -np.inf)
         shift = np.where(np.isfinite(top), top, 0.0)
         terms = np.exp(self.log - ragged.repeat(shift, ragged.lengths(offsets)))

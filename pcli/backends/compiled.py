@@ -1,8 +1,10 @@
-"""The kernels compiled by Numba. Each makes one pass within a core's cache, where numpy makes several through memory.
+"""The inner loops compiled by Numba. Each makes one pass within a core's cache, where numpy makes several through memory.
 
 Nothing is cached on disk, since a job may not write outside its outputs. Logarithms and exponentials stay with numpy,
 whose vector code for them is faster.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg  # noqa: F401  # its BLAS, which Numba calls, must be loaded before threads are limited
@@ -10,10 +12,21 @@ from numba import njit
 
 from pcli.arrays.ragged import Array
 from pcli.backends.devices import Device
-from pcli.circuit.dense import Dense
 
 compiled = njit(nogil=True, error_model="numpy")
-contiguous = np.ascontiguousarray
+
+
+class _Side(NamedTuple):
+    """The left or the right inputs of dense groups."""
+
+    values: Array  # (units, rows)
+    units: Array  # (groups, inputs)
+
+    @staticmethod
+    def gathered(values: Array) -> "_Side":
+        """From (groups, inputs, rows)."""
+        groups, inputs, rows = values.shape
+        return _Side(values.reshape(-1, rows), np.arange(groups * inputs).reshape(groups, inputs))
 
 
 class Compiled(Device):
@@ -24,101 +37,123 @@ class Compiled(Device):
 
     def splines(self, columns: Array, variables: Array, starts: Array, table: Array) -> tuple[Array, Array, Array]:
         shape = (starts[0].size, columns.shape[1])
-        results = np.empty(shape, table.dtype), np.empty(shape, table.dtype), np.empty(shape, np.uint8)
-        _splines(columns, variables.repeat(starts.shape[2]), starts.reshape(len(starts), -1), table, *results)
-        y, slope, piece = (result.reshape(*starts.shape[1:], -1) for result in results)
+        out = (np.empty(shape, table.dtype), np.empty(shape, table.dtype), np.empty(shape, np.uint8))
+        _splines(columns, variables.repeat(starts.shape[2]), starts.reshape(len(starts), -1), table, out)
+        y, slope, piece = (result.reshape(*starts.shape[1:], -1) for result in out)
         return y, slope, piece
 
-    def dense(self, layer: Dense, values: Array, floor: float, out: Array) -> None:
-        if layer.factors[0].ndim < 4:
-            return super().dense(layer, values, floor, out)
-        weights = contiguous(layer.factors[0]).reshape(len(layer), layer.width, -1)
-        _tucker(weights, values, contiguous(layer.left), values, contiguous(layer.right), floor, out)
+    def dense(self, weights: Array, inputs: tuple[Array, Array], values: Array, floor: float, out: Array) -> None:
+        if weights.ndim < 4:  # a hidden tree's layer is one matrix product already
+            super().dense(weights, inputs, values, floor, out)
+            return
+        matrices = np.ascontiguousarray(weights).reshape(*weights.shape[:2], -1)
+        left, right = (_Side(values, np.ascontiguousarray(units)) for units in inputs)
+        _tucker(matrices, left, right, floor, out)
 
     def tucker(self, weights: Array, a: Array, b: Array) -> Array:
         out = np.empty((*weights.shape[:2], a.shape[2]), a.dtype)
-        _tucker(weights, *_numbered(a), *_numbered(b), 0.0, out)
+        _tucker(weights, _Side.gathered(a), _Side.gathered(b), 0.0, out)
         return out
 
-    def tucker_flows(self, weights: Array, a: Array, b: Array, ratio: Array) -> tuple[Array, Array, Array]:
-        results = np.empty_like(weights), np.zeros_like(a), np.zeros_like(b)
-        _tucker_flows(weights, *_numbered(a), *_numbered(b), ratio, *results)
-        return results
-
-
-def _numbered(side: Array) -> tuple[Array, Array]:
-    return side.reshape(-1, side.shape[2]), np.arange(len(side) * side.shape[1]).reshape(side.shape[:2])
+    def tucker_shares(self, weights: Array, a: Array, b: Array, ratio: Array) -> tuple[Array, Array, Array]:
+        out = (np.empty_like(weights), np.zeros_like(a), np.zeros_like(b))
+        _tucker_shares(weights, _Side.gathered(a), _Side.gathered(b), ratio, out)
+        return out
 
 
 @compiled
 def _parabolas(columns: Array, variables: Array, table: Array, out: Array) -> None:
+    """Into (leaves, rows)."""
     for leaf in range(len(variables)):
-        x, logs = columns[variables[leaf]], out[leaf]
-        knot, y, slope, peak = table[0, leaf], table[1, leaf], table[2, leaf], table[3, leaf]
-        for n in range(len(x)):
-            z = (x[n] - knot) * slope + y
-            logs[n] = peak - z * z
+        x = columns[variables[leaf]]
+        logs = out[leaf]
+        knot, y, slope, peak = table[:, leaf]
+        for row in range(len(x)):
+            z = (x[row] - knot) * slope + y
+            logs[row] = peak - z * z
 
 
 @compiled
-def _splines(columns: Array, variables: Array, starts: Array, table: Array, g: Array, slopes: Array, at: Array) -> None:
-    count, rows = g.shape
-    own, found = np.empty((len(starts) + 1, 4), table.dtype), np.empty((4, rows), table.dtype)
-    pieces, one = np.empty(rows, np.int32), table.dtype.type(1)
-    knot, y, slope, bend = found[0], found[1], found[2], found[3]
-    for leaf in range(count):
+def _splines(columns: Array, variables: Array, starts: Array, table: Array, out: tuple[Array, Array, Array]) -> None:
+    """`variables` is (leaves,), `starts` is (pieces − 1, leaves), and the results are (leaves, rows)."""
+    all_values, all_slopes, all_pieces = out
+    leaves, rows = all_values.shape
+    one = table.dtype.type(1)
+    own = np.empty((len(starts) + 1, 4), table.dtype)  # one leaf's part of the table
+    pieces = np.empty(rows, np.int32)
+    knot = np.empty(rows, table.dtype)
+    y = np.empty(rows, table.dtype)
+    slope = np.empty(rows, table.dtype)
+    bend = np.empty(rows, table.dtype)
+    for leaf in range(leaves):
         x = columns[variables[leaf]]
         for k in range(len(own)):
             for column in range(4):
-                own[k, column] = table[column, k * count + leaf]
+                own[k, column] = table[column, k * leaves + leaf]
         pieces[:] = 0
         for k in range(len(starts)):
             start = starts[k, leaf]
-            for n in range(rows):
-                pieces[n] += x[n] >= start
-        for n in range(rows):  # the only loop that cannot run on vectors
-            at[leaf, n] = piece = np.uint8(pieces[n])
-            knot[n], y[n], slope[n], bend[n] = own[piece, 0], own[piece, 1], own[piece, 2], own[piece, 3]
-        values, derivatives = g[leaf], slopes[leaf]
-        for n in range(rows):
-            t = x[n] - knot[n]
-            w = one / (bend[n] * t + one)
-            values[n], derivatives[n] = y[n] + slope[n] * w * t, slope[n] * w * w
+            for row in range(rows):
+                pieces[row] += x[row] >= start
+        for row in range(rows):  # the only loop that cannot run on vectors
+            piece = np.uint8(pieces[row])
+            all_pieces[leaf, row] = piece
+            knot[row] = own[piece, 0]
+            y[row] = own[piece, 1]
+            slope[row] = own[piece, 2]
+            bend[row] = own[piece, 3]
+        values = all_values[leaf]
+        slopes = all_slopes[leaf]
+        for row in range(rows):
+            t = x[row] - knot[row]
+            shrink = one / (bend[row] * t + one)
+            values[row] = y[row] + slope[row] * shrink * t
+            slopes[row] = slope[row] * shrink * shrink
 
 
 @compiled
-def _outer(a: Array, left: Array, b: Array, right: Array, products: Array) -> None:
-    for i in range(len(left)):
-        for j in range(len(right)):
-            x, y, product = a[left[i]], b[right[j]], products[i * len(right) + j]
-            for n in range(len(product)):
-                product[n] = x[n] * y[n]
+def _outer(left: _Side, right: _Side, group: int, products: Array) -> None:
+    """One group's products, into (I·J, rows)."""
+    right_size = right.units.shape[1]
+    for i in range(left.units.shape[1]):
+        x = left.values[left.units[group, i]]
+        for j in range(right_size):
+            y = right.values[right.units[group, j]]
+            product = products[i * right_size + j]
+            for row in range(len(product)):
+                product[row] = x[row] * y[row]
 
 
 @compiled
-def _tucker(weights: Array, a: Array, left: Array, b: Array, right: Array, floor: float, out: Array) -> None:
-    products = np.empty((weights.shape[2], a.shape[1]), a.dtype)
+def _tucker(weights: Array, left: _Side, right: _Side, floor: float, out: Array) -> None:
+    """From (groups, O, I·J) weights into (groups, O, rows)."""
+    products = np.empty((weights.shape[2], out.shape[2]), out.dtype)
     for group in range(len(weights)):
-        _outer(a, left[group], b, right[group], products)
+        _outer(left, right, group, products)
         sums = np.dot(weights[group], products, out[group]).ravel()
-        for at in range(len(sums) if floor else 0):
-            sums[at] += floor
+        if floor:
+            for at in range(len(sums)):
+                sums[at] += floor
 
 
 @compiled
-def _tucker_flows(
-    weights: Array, a: Array, left: Array, b: Array, right: Array, ratio: Array, by: Array, of_a: Array, of_b: Array
-) -> None:
-    products = np.empty((weights.shape[2], a.shape[1]), a.dtype)
+def _tucker_shares(weights: Array, left: _Side, right: _Side, ratio: Array, out: tuple[Array, Array, Array]) -> None:
+    """The shapes are those of `Device.tucker_shares`."""
+    gradient, of_left, of_right = out
+    right_size = right.units.shape[1]
+    products = np.empty((weights.shape[2], ratio.shape[2]), left.values.dtype)
     for group in range(len(weights)):
-        _outer(a, left[group], b, right[group], products)
-        np.dot(ratio[group], products.T, by[group])
-        np.dot(weights[group].T, ratio[group], products)
-        for i in range(left.shape[1]):
-            for j in range(right.shape[1]):
-                x, y, back = a[left[group, i]], b[right[group, j]], products[i * right.shape[1] + j]
-                to_a, to_b = of_a[group, i], of_b[group, j]
-                for n in range(len(back)):
-                    flow = back[n] * x[n] * y[n]
-                    to_a[n] += flow
-                    to_b[n] += flow
+        _outer(left, right, group, products)
+        np.dot(ratio[group], products.T, gradient[group])
+        by_products = np.dot(weights[group].T, ratio[group], products)
+        for i in range(left.units.shape[1]):
+            x = left.values[left.units[group, i]]
+            to_left = of_left[group, i]
+            for j in range(right_size):
+                y = right.values[right.units[group, j]]
+                to_right = of_right[group, j]
+                by_product = by_products[i * right_size + j]
+                for row in range(len(by_product)):
+                    share = by_product[row] * x[row] * y[row]
+                    to_left[row] += share
+                    to_right[row] += share

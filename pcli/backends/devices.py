@@ -1,4 +1,7 @@
-"""Where arrays live. numpy's functions dispatch on CuPy's arrays, so only making and moving arrays differs."""
+"""What a device is: a place for arrays, and the inner loops of evaluation and training on them.
+
+The loops here are array code. numpy's functions dispatch on CuPy's arrays, so they serve a GPU too.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,99 +9,125 @@ from typing import Any
 
 import numpy as np
 
+from pcli.arrays.contraction import chunks, sums_of_pairs
 from pcli.arrays.ragged import Array
-from pcli.backends.kernels import Kernels
-from pcli.runtime.errors import BadInput
+
+MAX_KNOTS = 128  # a knot has two pieces, and a piece's number must fit a byte
 
 
-class Device(Kernels):
-    """The CPU."""
+class Device:
+    """The CPU, with numpy. Rows are always the last axis, and the loops work in either precision."""
 
     part_units = 1024  # with `block_rows`, this makes a kernel's arrays about the size of a core's cache
     block_rows = 256
     on_host = True
 
     def put(self, array: Array) -> Array:
+        """From the host, in the same shape."""
         return array
 
     def get(self, array: Array) -> Array:
+        """To the host, in the same shape."""
         return array
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        """Of this shape."""
         return np.empty(shape, dtype)
 
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        """Of this shape."""
         return np.zeros(shape, dtype)
 
-    def scatter(self, rows: Array) -> Callable[[Array, Array], None]:
-        """A function that adds the rows of its second argument to these rows of its first, which may repeat."""
+    def scatter(self, units: Array) -> Callable[[Array, Array], None]:
+        """What adds (edges, rows) amounts to a (units, rows) array, at these (edges,) units, which may repeat."""
         from scipy.sparse import csr_array
 
-        targets, inverse = np.unique(rows, return_inverse=True)
-        matrix = csr_array((np.ones(len(rows), np.float32), (inverse, np.arange(len(rows)))), (len(targets), len(rows)))
+        targets, target_of_edge = np.unique(units, return_inverse=True)
+        edges = np.arange(len(units))
+        matrix = csr_array((np.ones(len(units), np.float32), (target_of_edge, edges)), (len(targets), len(units)))
         return partial(_add_through, targets, matrix)
 
+    def parabolas(self, columns: Array, variables: Array, table: Array) -> Array:
+        """peak − (y + slope·(x − knot))², the log of a Gaussian, as (leaves, rows).
 
-def _add_through(targets: Array, matrix: Any, into: Array, amounts: Array) -> None:
-    into[targets] += matrix @ amounts
+        `columns` is (variables, rows), `variables` is (leaves,), and `table` is (4, leaves): knot, y, slope and peak.
+        """
+        knot, y, slope, peak = table[:, :, None]
+        x = columns[variables]
+        x -= knot
+        x *= slope
+        if y.any():
+            x += y
+        x *= x
+        return np.subtract(peak, x, out=x)
+
+    def splines(self, columns: Array, variables: Array, starts: Array, table: Array) -> tuple[Array, Array, Array]:
+        """g = y + slope·t / (1 + bend·t), its slope, and the piece that holds x, each as (variables, leaves, rows).
+
+        `starts` is (pieces − 1, variables, leaves): where each piece but the first starts. `table` is
+        (4, pieces·variables·leaves): each piece's knot, y, slope and bend. t is x less the knot.
+        """
+        x = columns[variables][:, None]
+        piece = (x >= starts[0, :, :, None]).view(np.uint8)
+        for start in starts[1:]:  # counting beats searching: it needs no gathers
+            piece += (x >= start[:, :, None]).view(np.uint8)
+        leaves = starts[0].size
+        index = piece * np.intp(leaves) + np.arange(leaves, like=x).reshape(*starts.shape[1:], 1)
+        knot, y, slope, bend = (column.take(index) for column in table)
+        # All is done in place, so each name takes over the memory of one that is no longer needed.
+        t = np.subtract(x, knot, out=knot)
+        bend *= t
+        bend += 1
+        shrink = np.reciprocal(bend, out=bend)
+        slope *= shrink
+        t *= slope
+        y += t
+        slope *= shrink
+        return y, slope, piece
+
+    def dense(self, weights: Array, inputs: tuple[Array, Array], values: Array, floor: float, out: Array) -> None:
+        """Fill in a dense layer's (groups, O, rows) sums, plus a floor, from plain (units, rows) values.
+
+        `weights` is (groups, O, I, J) or (groups, O, I), and `inputs` has the (groups, I) and (groups, J) units.
+        """
+        left, right = inputs
+        matrices = weights.reshape(*weights.shape[:2], -1)
+        for some in chunks(matrices, matrices.shape[2] * values.shape[1]):
+            sums = sums_of_pairs(matrices[some], values.take(left[some], axis=0), values.take(right[some], axis=0))
+            np.add(sums, floor, out=out[some])
+
+    def tucker(self, weights: Array, a: Array, b: Array) -> Array:
+        """Σ W[o, i·j]·a[i]·b[j] as (groups, O, rows), from (groups, O, I·J), (groups, I, rows) and (groups, J, rows)."""
+        return weights @ _outer(a, b)
+
+    def tucker_shares(self, weights: Array, a: Array, b: Array, ratio: Array) -> tuple[Array, Array, Array]:
+        """The gradient by the weights, and the shares of a and of b, each in its own shape.
+
+        `ratio` is (groups, O, rows): each sum's share over its value.
+        """
+        groups, left, rows = a.shape
+        products = _outer(a, b)  # made again, since keeping them all would push everything else out of the cache
+        gradient = ratio @ products.swapaxes(1, 2)
+        products *= weights.swapaxes(1, 2) @ ratio
+        # BLAS adds up an axis faster than numpy does.
+        of_a = np.ones_like(b[0, :, 0]) @ products.reshape(groups, left, -1, rows)
+        of_b = np.ones_like(a[0, :, 0]) @ products.reshape(groups, left, -1)
+        return gradient, of_a, of_b.reshape(b.shape)
 
 
 CPU = Device()
 
 
-class Cuda(Device):
-    """An NVIDIA GPU, through CuPy. It wants few large kernels, where a CPU wants many small ones."""
-
-    part_units = 1 << 17
-    block_rows = 2048
-    on_host = False
-
-    def __init__(self, cupy: Any) -> None:
-        self.cupy = cupy
-
-    def put(self, array: Array) -> Array:
-        return self.cupy.asarray(array)
-
-    def get(self, array: Array) -> Array:
-        return self.cupy.asnumpy(array)
-
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        return self.cupy.empty(shape, dtype)
-
-    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        return self.cupy.zeros(shape, dtype)
-
-    def scatter(self, rows: Array) -> Callable[[Array, Array], None]:
-        targets = self.put(rows)
-        return lambda into, amounts: self.cupy.add.at(into, targets, amounts)
+def _add_through(targets: Array, matrix: Any, into: Array, amounts: Array) -> None:
+    """`matrix` is (targets, edges). A closure would do, but could not be sent to a worker."""
+    into[targets] += matrix @ amounts
 
 
-def find_device(name: str) -> Device:
-    """Asking for a device that is not there is an error, never a reason to use another."""
-    if name not in DEVICES:
-        raise BadInput(f"the device is one of {', '.join(DEVICES)}, not {name!r}.")
-    return DEVICES[name]()
-
-
-def _compiled() -> Device:
-    try:
-        from pcli.backends.compiled import Compiled
-    except ImportError as error:
-        raise BadInput(f"--device numba needs Numba ({error}): pip install numba") from None
-    return Compiled()
-
-
-def _cuda() -> Device:
-    try:
-        import cupy
-
-        if not cupy.cuda.runtime.getDeviceCount():
-            raise RuntimeError("there are no devices")
-    except ImportError:
-        raise BadInput("--device cuda needs CuPy, which is not installed: pip install cupy-cuda12x") from None
-    except RuntimeError as error:
-        raise BadInput(f"--device cuda found no GPU that CuPy can use: {error}") from None
-    return Cuda(cupy)
-
-
-DEVICES: dict[str, Callable[[], Device]] = {"cpu": lambda: CPU, "numba": _compiled, "cuda": _cuda}
+def _outer(a: Array, b: Array) -> Array:
+    """(groups, I·J, rows). Copying one side out gives numpy long runs, which takes half the time of broadcasting both."""
+    groups, left, rows = a.shape
+    right = b.shape[1]
+    repeated = np.arange(left * right, like=a) // right  # `repeat` would hold the interpreter's lock
+    products = a.take(repeated, axis=1).reshape(groups, left, -1)
+    products *= b.reshape(groups, 1, -1)
+    return products.reshape(groups, -1, rows)

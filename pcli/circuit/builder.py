@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,18 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit, Verdict
 from pcli.circuit.dense import Dense
+from pcli.circuit.depths import depths_and_use
 from pcli.circuit.graph import DENSE, LEAF, PRODUCT, SUM, Graph
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variables
 from pcli.runtime.resources import require_edges
 
-NOTHING = np.zeros(0, np.int64)
+
+class _Batch(NamedTuple):
+    kinds: Array  # (units,)
+    counts: Array  # (units,): of inputs
+    inputs: Array  # (edges,)
+    weights: Signed  # (edges,)
 
 
 class Builder:
@@ -25,125 +32,137 @@ class Builder:
 
     def __init__(self, variables: Variables) -> None:
         self.variables = variables
-        self.size = self._edges = 0
+        self.size = 0
+        self._edges = 0
         self._leaves: list[Leaves] = []
-        self._batches: list[tuple[Array, Array, Array, Signed]] = []
-        self._dense: list[tuple[int, Dense]] = []
+        self._batches: list[_Batch] = []
+        self._dense: list[tuple[int, Dense]] = []  # each with its first unit
 
     def units(self, kinds: Array | int, counts: Array, inputs: Array, weights: Signed | None = None) -> Array:
+        """Units with (units,) counts of inputs, which are listed as (edges,) with their weights."""
         self._edges += len(inputs)
         require_edges(self._edges, "the circuit")
-        weights = Signed.ones(len(inputs)) if weights is None else weights
-        self._batches.append((np.broadcast_to(np.int8(kinds), len(counts)), counts, inputs, weights))
+        if weights is None:
+            weights = Signed.ones(len(inputs))
+        self._batches.append(_Batch(np.broadcast_to(np.int8(kinds), len(counts)), counts, inputs, weights))
         self.size += len(counts)
         return np.arange(self.size - len(counts), self.size)
 
     def leaves(self, leaves: Leaves) -> Array:
+        """Their numbers come back as (leaves,)."""
         self._leaves.append(leaves)
-        return self.units(LEAF, np.zeros(len(leaves), np.int64), NOTHING)
+        return self._without_edges(LEAF, len(leaves))
 
     def products(self, inputs: Array) -> Array:
-        """One product for each row of a matrix."""
-        return self.units(PRODUCT, np.full(len(inputs), inputs.shape[1]), inputs.ravel())
+        """One product for each row of (products, inputs)."""
+        products, count = inputs.shape
+        return self.units(PRODUCT, np.full(products, count), inputs.ravel())
 
     def sums(self, inputs: Array, weights: Signed) -> Array:
-        """One sum for each row of a matrix, with weights that broadcast to its shape."""
-        log, negative = (np.broadcast_to(part, inputs.shape).ravel() for part in (weights.log, weights.negative))
-        return self.units(SUM, np.full(len(inputs), inputs.shape[1]), inputs.ravel(), Signed(log, negative))
+        """One sum for each row of (sums, inputs), with weights that broadcast to that shape."""
+        sums, count = inputs.shape
+        log = np.broadcast_to(weights.log, inputs.shape).ravel()
+        negative = np.broadcast_to(weights.negative, inputs.shape).ravel()
+        return self.units(SUM, np.full(sums, count), inputs.ravel(), Signed(log, negative))
 
-    def dense(self, layer: Dense) -> Array:
-        """The units come back as a (groups, width) array."""
-        self._dense.append((self.size, layer))
-        return self.units(DENSE, np.zeros(len(layer) * layer.width, np.int64), NOTHING).reshape(len(layer), -1)
+    def dense(self, groups: Dense) -> Array:
+        """The sums come back as (groups, width)."""
+        self._dense.append((self.size, groups))
+        return self._without_edges(DENSE, len(groups) * groups.width).reshape(len(groups), -1)
+
+    def _without_edges(self, kind: int, count: int) -> Array:
+        """(count,) leaves or dense sums."""
+        return self.units(kind, np.zeros(count, np.int64), np.zeros(0, np.int64))
 
     def graph(self, graph: Graph, leaves: Leaves, stand_ins: Array | None = None) -> Array:
-        """A copy of a graph. Where `stand_ins` is not negative, it takes the place of that unit as an input."""
+        """A copy of a graph. Where the (units,) `stand_ins` are not negative, they take those units' places."""
         number = self.size + np.arange(len(graph))
+        if stand_ins is not None:
+            number = np.where(stand_ins < 0, number, stand_ins)
         self._leaves.append(leaves)
-        target = number if stand_ins is None else np.where(stand_ins < 0, number, stand_ins)
-        self._dense += [(self.size + start, layer.renumbered(target)) for start, layer in graph.dense.items()]
-        self.units(graph.kinds, ragged.lengths(graph.offsets), target[graph.inputs], graph.weights)
-        return target
+        self._dense += [(self.size + start, groups.renumbered(number)) for start, groups in graph.dense.items()]
+        self.units(graph.kinds, graph.fan_in(), number[graph.inputs], graph.weights)
+        return number
 
     def rewire(self, inputs: Array) -> None:
-        """Give the first batch other inputs, now that the units which they refer to have numbers."""
-        kinds, counts, _, weights = self._batches[0]
-        self._batches[0] = kinds, counts, inputs, weights
+        """Give the first batch other (edges,) inputs, now that the units which they refer to have numbers."""
+        self._batches[0] = self._batches[0]._replace(inputs=inputs)
 
     def finish(self, root: int, known: Mapping[str, Verdict] = {}, labels: Array | None = None) -> Circuit:
-        """The circuit under `root`, in layers, without the units and variables that it does not use."""
-        if any(start <= root < start + len(layer) * layer.width for start, layer in self._dense if layer.width > 1):
-            root = self.sums(np.array([[root]]), Signed.ones(1))[0]  # the output must come last
-        kinds, counts, inputs = (np.concatenate([batch[column] for batch in self._batches]) for column in range(3))
-        weights, offsets = Signed.join([batch[3] for batch in self._batches]), ragged.offsets_of(counts)
-        groups = [
-            (start + g * layer.width, layer.take(slice(g, g + 1)))
-            for start, layer in self._dense
-            for g in range(len(layer))
-        ]
-        depths, used = _depths(root, kinds, counts, inputs, groups)
-        groups = [(start, group) for start, group in groups if used[start]]
-        leaves, is_leaf = Leaves.join(self._leaves or [Leaves.ones(())]), kinds == LEAF
+        """The circuit under `root`, in layers, without the units and variables that it does not use.
 
-        # Within a layer, units of one shape stand together: tables before real leaves, and else by their inputs.
-        shapes: dict[object, int] = {}
-        shape = counts.copy()
-        shape[is_leaf] = leaves.family
-        for start, group in groups:
-            shape[start : start + group.width] = shapes.setdefault(group.shape, len(shapes))
+        `labels` is (units,) or shorter: the names of the first units.
+        """
+        if self._shares_a_group(root):  # the output must come last
+            root = self.sums(np.array([[root]]), Signed.ones(1))[0]
+        unsorted = self._unsorted()
+        groups = self._single_groups()
+        depths, used = depths_and_use(unsorted, groups, root)
+        groups = [(start, group) for start, group in groups if used[start]]
+        leaves = Leaves.join(self._leaves or [Leaves.ones(())])
+        shapes = _shapes(unsorted, leaves, groups)
+
+        layer = (DENSE + 1) * depths + unsorted.kinds
+        place = layer * (shapes.max() + 1) + shapes
         order = np.flatnonzero(used)
-        order = order[np.argsort(((4 * depths + kinds) * (shape.max() + 1) + shape)[order], kind="stable")]
+        order = order[np.argsort(place[order], kind="stable")]
         number = np.zeros(self.size, np.int64)
         number[order] = np.arange(len(order))
 
-        stacks = defaultdict(list)
-        for start, group in groups:
-            stacks[depths[start], shape[start]].append((int(number[start]), group))
-        dense = {
-            stack[0][0]: Dense.join([g for _, g in stack]).renumbered(number) for _, stack in sorted(stacks.items())
-        }
-        counts, edges = ragged.select(offsets, order)
+        counts, edges = ragged.select(unsorted.offsets, order)
         graph = Graph(
-            kinds[order], depths[order], ragged.offsets_of(counts), number[inputs[edges]], weights[edges], dense
+            unsorted.kinds[order],
+            depths[order],
+            ragged.offsets_of(counts),
+            number[unsorted.inputs[edges]],
+            unsorted.weights[edges],
+            _stacked(groups, place, number),
         )
-        leaves = leaves.take((is_leaf.cumsum() - 1)[order[is_leaf[order]]])
+        is_leaf = unsorted.kinds == LEAF
+        rank = is_leaf.cumsum() - 1
+        leaves = leaves.take(rank[order[is_leaf[order]]])
         in_use = np.flatnonzero(np.bincount(leaves.scopes().ravel()))
-        variables = tuple(self.variables[v] for v in in_use)
-        leaves = leaves.moved(self.variables, variables).compact()
+        variables = tuple(self.variables[variable] for variable in in_use)
         if labels is not None:
             labels = np.append(labels, "")[np.minimum(order, len(labels))]
-        return Circuit(variables, leaves, graph, dict(known), labels=labels)
+        return Circuit(variables, leaves.moved(self.variables, variables).compact(), graph, dict(known), labels=labels)
+
+    def _shares_a_group(self, unit: int) -> bool:
+        wide = ((start, groups) for start, groups in self._dense if groups.width > 1)
+        return any(start <= unit < start + len(groups) * groups.width for start, groups in wide)
+
+    def _unsorted(self) -> Graph:
+        """The sparse edges as they were given. It has no depths, and so no layers."""
+        kinds, counts, inputs, weights = zip(*self._batches)
+        offsets = ragged.offsets_of(np.concatenate(counts))
+        return Graph(np.concatenate(kinds), np.zeros(0), offsets, np.concatenate(inputs), Signed.join(weights))
+
+    def _single_groups(self) -> list[tuple[int, Dense]]:
+        """Each group with its first unit. Groups that were added together may end up at different depths."""
+        return [
+            (start + group * groups.width, groups.take(slice(group, group + 1)))
+            for start, groups in self._dense
+            for group in range(len(groups))
+        ]
 
 
-def _depths(
-    root: int, kinds: Array, counts: Array, inputs: Array, groups: list[tuple[int, Dense]]
-) -> tuple[Array, Array]:
-    """Each unit's distance from the leaves, and whether the root uses it.
+def _shapes(graph: Graph, leaves: Leaves, groups: Sequence[tuple[int, Dense]]) -> Array:
+    """(units,) numbers by which like units stand together in a layer: a family, a count of inputs, or a group's shape."""
+    shapes = graph.fan_in()
+    shapes[graph.kinds == LEAF] = leaves.family
+    numbers: dict[object, int] = {}
+    for start, group in groups:
+        shapes[start : start + group.width] = numbers.setdefault(group.shape, len(numbers))
+    return shapes
 
-    A dense group acts as one extra node that takes its inputs and feeds its units, so it is kept or dropped whole.
-    """
-    size = len(kinds) + len(groups)
-    parents, children = [ragged.owners(counts)], [inputs]
-    for hub, (start, group) in enumerate(groups, len(kinds)):
-        below = np.append(group.left, group.right)
-        parents += [np.full(len(below), hub), start + np.arange(group.width)]
-        children += [below, np.full(group.width, hub)]
-    parent, child = np.concatenate(parents), np.concatenate(children)
-    above, offsets = parent[np.argsort(child)], ragged.offsets_of(np.bincount(child, minlength=size))
-    waiting, depths = np.bincount(parent, minlength=size), np.zeros(size, np.int64)
-    levels: list[tuple[Array, Array, Array]] = []
-    level = np.flatnonzero(waiting == 0)
-    while len(level):
-        depths[level] = len(levels) + 1
-        fan_out, edges = ragged.select(offsets, level)
-        levels.append((level, fan_out, above[edges]))
-        ready, times = np.unique(levels[-1][2], return_counts=True)
-        waiting[ready] -= times
-        level = ready[waiting[ready] == 0]
-    depths[: len(kinds)][kinds == LEAF] = 0
-    used = np.arange(size) == root
-    for level, fan_out, users in reversed(levels):
-        used[level.repeat(fan_out)[used[users]]] = True
-    for hub, (start, group) in enumerate(groups, len(kinds)):
-        used[start : start + group.width] = used[hub]
-    return depths[: len(kinds)], used[: len(kinds)]
+
+def _stacked(groups: Sequence[tuple[int, Dense]], place: Array, number: Array) -> dict[int, Dense]:
+    """Groups of one depth and shape as one layer. `place` and `number` are (units,): the sort key and its result."""
+    stacks = defaultdict(list)
+    for start, group in groups:
+        stacks[place[start]].append((start, group))
+    layers = {}
+    for _, stack in sorted(stacks.items()):
+        starts, members = zip(*stack)
+        layers[int(number[starts[0]])] = Dense.join(members).renumbered(number)
+    return layers

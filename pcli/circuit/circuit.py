@@ -97,7 +97,7 @@ class Circuit:
 
     @cached_property
     def scopes(self) -> Scopes:
-        return Scopes(self.graph, self.leaves.variable)
+        return Scopes(self.graph, self.leaves.scopes())
 
     def label(self, unit: int) -> str:
         return f"#{unit}" if self.labels is None or not self.labels[unit] else str(self.labels[unit])

@@ -7,11 +7,13 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.circuit.graph import SUM, Graph
+from pcli.circuit.graph import Graph
+from pcli.circuit.layers import DenseLayer, ProductLayer, SparseLayer, SumLayer
+from pcli.circuit.passes import Semiring, upward
 
 
 @dataclass(eq=False)
-class ScopeTable:
+class ScopeNumbers:
     """Numbers scopes, so that arrays can hold them. The empty scope is number 0."""
 
     sets: list[int] = field(default_factory=lambda: [0])
@@ -24,46 +26,71 @@ class ScopeTable:
         return self.numbers[scope]
 
 
-class Scopes:
-    def __init__(self, graph: Graph, leaf_variables: Array) -> None:
-        self.table = ScopeTable()
-        self.overlap: int | None = None  # a product whose inputs share a variable
-        self.smooth = True
-        singles = np.array([self.table.number(1 << v) for v in range(leaf_variables.max(initial=-1) + 1)], np.int64)
-        self.ids = ids = graph.allocate(singles[leaf_variables])
-        for layer in graph.layers:
-            start, below = layer.units.start, ids[layer.inputs]
-            if layer.dense:
-                sides = [self._unite(ids[side]) for side in (layer.dense.left, layer.dense.right)]
-                width = layer.dense.width
-                ids[layer.units] = self._unite(np.stack(sides, axis=1), start, width).repeat(width)
-                continue
-            if layer.kind == SUM:
-                ids[layer.units] = layer.reduce(np.maximum, below, 0)
-                if (layer.repeat(ids[layer.units]) == below).all():
-                    continue
-            for a, b in ragged.runs(ragged.lengths(layer.offsets)):
-                block = below[layer.offsets[a] : layer.offsets[b]].reshape(
-                    b - a, layer.offsets[a + 1] - layer.offsets[a]
-                )
-                ids[start + a : start + b] = self._unite(block, None if layer.kind == SUM else start + a)
+class Scopes(Semiring[Array]):
+    """Each unit's scope. Both a sum and a product unite their inputs' scopes, and note what is amiss with them."""
 
-    def _unite(self, block: Array, first_product: int | None = None, stride: int = 1) -> Array:
-        """The union of each row of scopes. They should be disjoint for products, and else equal."""
-        rows, inverse = ragged.distinct_rows(block)
-        unions = []
-        for row, members in zip(rows.tolist(), block[rows].tolist()):
-            union = 0
-            for member in members:
-                if first_product is not None and union & self.table.sets[member] and self.overlap is None:
-                    self.overlap = first_product + row * stride
-                union |= self.table.sets[member]
-            self.smooth &= first_product is not None or len(set(members)) <= 1
-            unions.append(self.table.number(union))
-        return np.array(unions, np.int64)[inverse]
+    def __init__(self, graph: Graph, leaf_scopes: Array) -> None:
+        """`leaf_scopes` is (leaves, most): the variables of each leaf."""
+        self.table = ScopeNumbers()
+        self.overlap: int | None = None  # the first product whose inputs share a variable
+        self.smooth = True  # whether the inputs of every sum have one scope
+        self.smooth_groups = True  # the same, of the dense sums alone
+        singles = [self.table.number(1 << variable) for variable in range(leaf_scopes.max(initial=-1) + 1)]
+        of_leaves, _ = self._unite(np.array(singles, np.int64)[leaf_scopes])
+        self.ids = upward(graph.layers, self, graph.allocate(of_leaves))  # (units,): numbers in `table`
 
     def of(self, unit: int) -> int:
         return self.table.sets[self.ids[unit]]
+
+    def sums(self, layer: SumLayer, values: Array) -> None:
+        below = values[layer.inputs]
+        values[layer.units] = layer.reduce(np.maximum, below, 0)
+        if (layer.repeat(values[layer.units]) != below).any():
+            self.smooth = False
+            self._unite_inputs(layer, values)
+
+    def products(self, layer: ProductLayer, values: Array) -> None:
+        self._note_overlap(layer.units.start, self._unite_inputs(layer, values))
+
+    def dense(self, layer: DenseLayer, values: Array) -> None:
+        groups = layer.groups
+        sides = []
+        for below in (values[groups.left], values[groups.right]):
+            if (below != below[:, :1]).any():
+                self.smooth = self.smooth_groups = False
+            sides.append(self._unite(below)[0])
+        unions, overlapping = self._unite(np.stack(sides, axis=1))
+        values[layer.units] = unions.repeat(groups.width)
+        self._note_overlap(layer.units.start, overlapping.repeat(groups.width))
+
+    def _note_overlap(self, first: int, overlapping: Array) -> None:
+        """From (units,) flags of the layer that starts at `first`."""
+        if self.overlap is None and overlapping.any():
+            self.overlap = first + int(overlapping.argmax())
+
+    def _unite_inputs(self, layer: SparseLayer, ids: Array) -> Array:
+        """Fill in the layer's part of the (units,) ids. Returns a flag for each of its units whose inputs overlap."""
+        counts = ragged.lengths(layer.offsets)
+        own = ids[layer.units]
+        overlapping = np.empty(len(counts), bool)
+        for start, stop in ragged.runs(counts):
+            inputs = layer.inputs[layer.offsets[start] : layer.offsets[stop]].reshape(stop - start, counts[start])
+            own[start:stop], overlapping[start:stop] = self._unite(ids[inputs])
+        return overlapping
+
+    def _unite(self, ids: Array) -> tuple[Array, Array]:
+        """The (rows,) union of each row of (rows, scopes) ids, and whether two of its scopes overlap."""
+        distinct, inverse = ragged.distinct_rows(ids)
+        unions = []
+        overlapping = []
+        for row in ids[distinct].tolist():
+            union = shared = 0
+            for number in row:
+                shared |= union & self.table.sets[number]
+                union |= self.table.sets[number]
+            unions.append(self.table.number(union))
+            overlapping.append(shared != 0)
+        return np.array(unions, np.int64)[inverse], np.array(overlapping, bool)[inverse]
 
 
 def scope_of(variables: Iterable[int]) -> int:
@@ -71,7 +98,7 @@ def scope_of(variables: Iterable[int]) -> int:
 
 
 def members(scope: int) -> Array:
-    """The variables of a scope, in order."""
+    """The (variables,) of a scope, in order."""
     packed = np.frombuffer(scope.to_bytes((scope.bit_length() + 7) // 8, "little"), np.uint8)
     return np.flatnonzero(np.unpackbits(packed, bitorder="little"))
 
@@ -90,11 +117,13 @@ def find_crossing(scopes: Iterable[int]) -> tuple[int, int] | None:
     for scope in sorted(set(scopes), key=lambda scope: (scope.bit_count(), scope)):
         rest = scope if scope.bit_count() > 1 else 0
         while rest:
-            path = [1 << (rest.bit_length() - 1)]
+            last_variable = 1 << (rest.bit_length() - 1)
+            path = [last_variable]
             while path[-1] in swallowed_by:
                 path.append(swallowed_by[path[-1]])
-            if path[-1] & ~scope:
-                return path[-1], scope
-            rest &= ~path[-1]
+            largest = path[-1]
+            if largest & ~scope:
+                return largest, scope
+            rest &= ~largest
             swallowed_by.update(dict.fromkeys(path, scope))
     return None

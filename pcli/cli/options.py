@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from pcli.backends.devices import DEVICES
+from pcli.backends.registry import DEVICES
 from pcli.cli import values
 from pcli.io.circuits import FORMATS
 from pcli.io.tables import TableOptions

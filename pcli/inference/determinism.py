@@ -1,33 +1,52 @@
 """Whether the inputs of every sum have disjoint supports, with a point where two do not."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import quiet
 from pcli.circuit.circuit import YES, Circuit, Verdict
-from pcli.circuit.graph import LEAF, SUM, Graph
+from pcli.circuit.graph import SUM, Graph
+from pcli.circuit.layers import ProductLayer, SumLayer
+from pcli.circuit.passes import Descent, downward
 from pcli.circuit.rewrite import lowered
 from pcli.circuit.scopes import members
+from pcli.inference.logs import unit_values
+from pcli.inference.semirings import Alive
 from pcli.inference.structure import decomposable
-from pcli.inference.walk import PRUNED_SHARE, Walker
+from pcli.inference.walk.walker import PRUNED_SHARE, Walker
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import listing
 from pcli.runtime.errors import OverLimit
 from pcli.runtime.resources import require_edges
 
-LARGEST_BATCH = 1 << 20
+FIRST_BATCH = 64  # pairs of inputs: few, since most circuits that are not deterministic show it at once
+GROWTH = 16  # from batch to batch, so that a deterministic circuit takes only a handful
+LARGEST_BATCH = 1 << 20  # mask words: 8 MiB for each side
+SHOWN_VALUES = 12  # of a point, in a message
+
+
+class _Suspect(NamedTuple):
+    """A sum, and two of its inputs that may overlap."""
+
+    unit: int
+    u: int
+    v: int
+
+    def inputs_in(self, circuit: Circuit) -> str:
+        return f"inputs {circuit.label(self.u)} and {circuit.label(self.v)} of sum {circuit.label(self.unit)}"
 
 
 def deterministic(circuit: Circuit) -> Verdict:
     """Exact for a structured-decomposable circuit. For another, the answer can be unknown."""
     try:
         if circuit.graph.dense or not decomposable(circuit):
-            verdict = _probe(circuit, _point(circuit, circuit.leaves, np.arange(len(circuit.leaves))))
+            verdict = _probe(circuit, _point(circuit, circuit.leaves))
             if verdict.holds is False:
                 return verdict
+        # The proof multiplies each sum's inputs with each other, so they must be units.
         return _by_walking(lowered(circuit))
     except OverLimit as error:
         return Verdict(None, str(error).rstrip("."))
@@ -35,102 +54,134 @@ def deterministic(circuit: Circuit) -> Verdict:
 
 def _by_walking(circuit: Circuit) -> Verdict:
     """Sums are taken from the leaves up. Below the first overlap no terms can cancel, so that overlap is real."""
-    walker, graph, verdict = Walker(circuit, circuit), circuit.graph, YES
-    for sums, u, v in _suspects(walker, graph):
+    walker = Walker(circuit, circuit, tolerant=True)
+    verdict = YES
+    for sums, u, v in _suspects(walker, circuit.graph):
+        suspects = np.c_[sums, u, v]
         if not decomposable(circuit):
-            return _undecided(circuit, sums[0], u[0], v[0], "it is not decomposable")
-        pairing = walker.walk(u, v, tolerant=True)
-        leaves = pairing.leaves[0] * pairing.leaves[1]
-        product = pairing.graph.reweighted(pairing.weights[0] * pairing.weights[1])
-        alive = product.alive(leaves.nonzero, dead=np.bincount(pairing.stuck, minlength=len(product)) > 0)
-        for i in np.flatnonzero(alive[pairing.roots])[:1]:
-            point = _point(circuit, leaves, _one_term(product, alive, pairing.roots[i]))
-            return _overlap(circuit, sums[i], u[i], v[i], point)
-        for i in np.flatnonzero(product.alive(leaves.nonzero)[pairing.roots])[:1] if len(pairing.stuck) else ():
-            verdict = _undecided(circuit, sums[i], u[i], v[i], "they split their variables differently")
+            return _undecided(circuit, _Suspect(*suspects[0]), "it is not decomposable")
+        pairing = walker.walk(u, v)
+        product = pairing.graph(1, 1)
+        leaves = pairing.leaves(1, 1)
+        alive = _AliveUnlessStuck(product, pairing.stuck).of(product, leaves.nonzero)
+        overlapping = np.flatnonzero(alive[pairing.roots])
+        if len(overlapping):
+            first = overlapping[0]
+            point = _point(circuit, _one_term(product, leaves, alive, pairing.roots[first]))
+            return _overlap(circuit, _Suspect(*suspects[first]), point)
+        if not len(pairing.stuck):
+            continue
+        doubtful = np.flatnonzero(Alive().of(product, leaves.nonzero)[pairing.roots])
+        if len(doubtful):
+            verdict = _undecided(circuit, _Suspect(*suspects[doubtful[0]]), "they split their variables differently")
             if verdict.holds is False:
                 return verdict
     return verdict
 
 
+class _AliveUnlessStuck(Alive):
+    """A pair that could not be matched proves no overlap."""
+
+    def __init__(self, graph: Graph, stuck: Array) -> None:
+        """`stuck` is (pairs,): products of the graph."""
+        self.matched = np.bincount(stuck, minlength=len(graph)) == 0
+
+    def products(self, layer: ProductLayer, values: Array) -> None:
+        super().products(layer, values)
+        values[layer.units] &= self.matched[layer.units]
+
+
 def _suspects(walker: Walker, graph: Graph) -> Iterator[tuple[Array, Array, Array]]:
-    """Batches of sums with two inputs that the masks do not tell apart. They start small, for a quick no."""
-    owner = ragged.owners(ragged.lengths(graph.offsets))
-    edges = np.flatnonzero((graph.kinds[owner] == SUM) & graph.weights.nonzero)
-    offsets = ragged.offsets_of(np.bincount(owner[edges], minlength=len(graph)))
-    first, _ = ragged.classes(graph.inputs[edges], offsets)  # sums of the same inputs stand or fall together
-    edges = edges[ragged.select(offsets, first)[1]]
-    owner, inputs = owner[edges], graph.inputs[edges]
-    later = np.bincount(owner, minlength=len(graph)).cumsum()[owner] - np.arange(len(edges)) - 1
-    before, start, size = np.r_[0, later.cumsum()], 0, 64
+    """Batches of (suspects,): a sum, and two of its inputs that the masks do not tell apart."""
+    owners = graph.owners()
+    edges = np.flatnonzero((graph.kinds[owners] == SUM) & graph.weights.nonzero)
+    offsets = ragged.offsets_of(np.bincount(owners[edges], minlength=len(graph)))
+    examples, _ = ragged.classes(graph.inputs[edges], offsets)  # sums of the same inputs stand or fall together
+    edges = edges[ragged.select(offsets, examples)[1]]
+    owners = owners[edges]
+    inputs = graph.inputs[edges]
+    # Each edge is paired with the later ones of its sum.
+    later = np.bincount(owners, minlength=len(graph)).cumsum()[owners] - np.arange(len(edges)) - 1
+    pairs_before = ragged.offsets_of(later)
+    start = 0
+    size = FIRST_BATCH
     while start < len(edges):
-        require_edges(before[start] / PRUNED_SHARE, "checking determinism")
-        stop = max(start + 1, int(before.searchsorted(before[start] + size, "right")) - 1)
+        require_edges(pairs_before[start] / PRUNED_SHARE, "checking determinism")
+        stop = max(start + 1, int(pairs_before.searchsorted(pairs_before[start] + size, "right")) - 1)
         i = np.arange(start, stop).repeat(later[start:stop])
         j = ragged.ranges(np.arange(start, stop) + 1, later[start:stop])
         agree = walker.agreeing(inputs[i], inputs[j])
         if len(agree):
-            yield owner[i[agree]], inputs[i[agree]], inputs[j[agree]]
-        start, size = stop, min(16 * size, max(64, LARGEST_BATCH // walker.masks.width))
+            yield owners[i[agree]], inputs[i[agree]], inputs[j[agree]]
+        start = stop
+        size = min(GROWTH * size, max(FIRST_BATCH, LARGEST_BATCH // walker.masks.width))
 
 
-def _undecided(circuit: Circuit, unit: int, u: int, v: int, reason: str) -> Verdict:
+def _undecided(circuit: Circuit, suspect: _Suspect, reason: str) -> Verdict:
     """Unknown, unless a point of one input's support happens to lie in the other's."""
-    alive = circuit.graph.alive(circuit.leaves.nonzero)
-    for start in (u, v):
-        verdict = _probe(circuit, _point(circuit, circuit.leaves, _one_term(circuit.graph, alive, start)))
+    alive = Alive().of(circuit.graph, circuit.leaves.nonzero)
+    for unit in (suspect.u, suspect.v):
+        verdict = _probe(circuit, _point(circuit, _one_term(circuit.graph, circuit.leaves, alive, unit)))
         if verdict.holds is False:
             return verdict
-    inputs = f"inputs {circuit.label(u)} and {circuit.label(v)} of sum {circuit.label(unit)}"
-    return Verdict(None, f"no state or interval tells {inputs} apart, and {reason}")
+    return Verdict(None, f"no state or interval tells {suspect.inputs_in(circuit)} apart, and {reason}")
 
 
 def _probe(circuit: Circuit, point: Array) -> Verdict:
-    """Look for an overlap at one point."""
+    """Look for an overlap at one (variables,) point."""
     graph = circuit.graph
-    nonzero = graph.evaluate(circuit.leaves.at(point[None])[:, 0]).nonzero
-    for layer in graph.layers:
-        if layer.dense:
-            for unit in layer.units.start + np.flatnonzero(layer.dense.count_terms(nonzero[:, None]).ravel() > 1)[:1]:
-                return Verdict(
-                    False, f"two inputs of sum {circuit.label(unit)} are non-zero at {_show(circuit, unit, point)}"
-                )
-        elif layer.kind == SUM:
-            active = nonzero[layer.inputs] & graph.weights.nonzero[layer.edges]
-            for row in np.flatnonzero(layer.reduce(np.add, active.astype(np.int64), 0) > 1)[:1]:
-                edges = slice(layer.offsets[row], layer.offsets[row + 1])
-                u, v = layer.inputs[edges][active[edges]][:2]
-                return _overlap(circuit, layer.units.start + row, u, v, point)
-    return Verdict(None)
+    nonzero = unit_values(graph, circuit.leaves.at(point[None])[:, 0]).nonzero
+    active = nonzero[graph.inputs] & graph.weights.nonzero
+    terms = np.bincount(graph.owners()[active], minlength=len(graph)) * (graph.kinds == SUM)
+    for start, groups in graph.dense.items():
+        terms[start : start + len(groups) * groups.width] = groups.count_terms(nonzero[:, None]).ravel().clip(0, 2)
+    if terms.max() < 2:
+        return Verdict(None)
+    unit = int(np.argmax(terms > 1))
+    if graph.kinds[unit] != SUM:
+        return Verdict(False, f"two inputs of sum {circuit.label(unit)} are non-zero at {_show(circuit, unit, point)}")
+    u, v, *_ = graph.inputs_of(unit)[active[graph.offsets[unit] : graph.offsets[unit + 1]]]
+    return _overlap(circuit, _Suspect(unit, u, v), point)
 
 
-def _one_term(graph: Graph, alive: Array, unit: int) -> Array:
-    """The leaves of one non-zero term under a unit."""
-    stack, seen, counts = [unit], {unit}, graph.weights.nonzero
-    while stack:
-        inputs = graph.inputs_of(unit := stack.pop())
-        if graph.kinds[unit] == SUM:
-            inputs = inputs[alive[inputs] & counts[graph.offsets[unit] : graph.offsets[unit + 1]]][:1]
-        stack += set(inputs.tolist()) - seen
-        seen.update(inputs.tolist())
-    return np.array(sorted(unit for unit in seen if graph.kinds[unit] == LEAF), np.int64)
+class _FirstTerm(Descent[Array]):
+    """(units,) flags of the first term that is not zero. Unlike `Choices`, it needs no decomposability."""
+
+    def __init__(self, alive: Array) -> None:
+        """`alive` is (units,)."""
+        self.alive = alive
+
+    def sums(self, layer: SumLayer, values: Array) -> None:
+        edges = np.flatnonzero(layer.repeat(values[layer.units]) & self.alive[layer.inputs] & layer.weights.nonzero)
+        firsts, _ = ragged.distinct(layer.offsets.searchsorted(edges, "right"))
+        values[layer.inputs[edges[firsts]]] = True
+
+    def products(self, layer: ProductLayer, values: Array) -> None:
+        values[layer.inputs[layer.repeat(values[layer.units])]] = True
 
 
-@quiet
-def _point(circuit: Circuit, leaves: Leaves, chosen: Array) -> Array:
-    """A row at which the last chosen leaf on each variable is not zero."""
-    leaves, point = leaves.take(chosen), np.zeros(len(circuit.variables))
+def _one_term(graph: Graph, leaves: Leaves, alive: Array, unit: int) -> Leaves:
+    """The leaves of one non-zero term under a unit. `alive` is (units,)."""
+    reached = downward(graph.layers, _FirstTerm(alive), np.arange(len(graph)) == unit)
+    return leaves.take(np.flatnonzero(reached[: len(leaves)]))
+
+
+def _point(circuit: Circuit, leaves: Leaves) -> Array:
+    """A (variables,) row at which the last of these leaves on each variable is not zero."""
+    point = np.zeros(len(circuit.variables))
     point[leaves.variable] = leaves.inner_points()
     return point
 
 
-def _overlap(circuit: Circuit, unit: int, u: int, v: int, point: Array) -> Verdict:
-    inputs = f"inputs {circuit.label(u)} and {circuit.label(v)} of sum {circuit.label(unit)}"
-    return Verdict(False, f"{inputs} are both non-zero at {_show(circuit, unit, point)}")
+def _overlap(circuit: Circuit, suspect: _Suspect, point: Array) -> Verdict:
+    """No, because of a (variables,) point."""
+    return Verdict(False, f"{suspect.inputs_in(circuit)} are both non-zero at {_show(circuit, suspect.unit, point)}")
 
 
 def _show(circuit: Circuit, unit: int, point: Array) -> str:
-    values = [
-        f"{circuit.variables[v].name} = {circuit.variables[v].show(point[v])}" for v in members(circuit.scopes.of(unit))
-    ]
-    return listing(values, 12) if values else "every point"
+    """The part of a (variables,) point that lies in a unit's scope."""
+    values = []
+    for position in members(circuit.scopes.of(unit)):
+        variable = circuit.variables[position]
+        values.append(f"{variable.name} = {variable.show(point[position])}")
+    return listing(values, SHOWN_VALUES) if values else "every point"

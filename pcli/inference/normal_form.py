@@ -4,38 +4,42 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.rewrite import lowered
+from pcli.inference.logs import unit_values
 
 
-@quiet
 def locally_normalized(circuit: Circuit) -> Circuit:
     """The same distribution, for a circuit of finite mass whose terms are all non-negative."""
-    if any(len(layer.factors) > 1 for layer in circuit.graph.dense.values()):
-        circuit = lowered(circuit)
-    leaves = circuit.leaves
-    mass = np.where(leaves.integrals.log < np.inf, leaves.integrals.log, -np.inf)
-    return replace(circuit, graph=convex(circuit.graph, mass)[0], leaves=leaves.normalized())
+    if any(len(groups.factors) > 1 for groups in circuit.graph.dense.values()):
+        circuit = lowered(circuit)  # the new weights are no Kronecker product
+    graph, _ = convex(circuit.graph, circuit.leaves.integrals.finite().log)
+    return replace(circuit, graph=graph, leaves=circuit.leaves.normalized())
 
 
 @quiet
-def convex(graph: Graph, of_leaves: Array) -> tuple[Graph, float]:
-    """Weights that add up to 1 in each sum, for leaves divided by exp(of_leaves); and the log of the output's divisor."""
-    mass = graph.evaluate(Signed.exp(of_leaves)).log
-    owner = ragged.owners(ragged.lengths(graph.offsets))
-    weights = np.where(graph.kinds[owner] == SUM, _share(graph.weights.log + mass[graph.inputs], mass[owner]), 0.0)
+def convex(graph: Graph, log_divisors: Array) -> tuple[Graph, float]:
+    """Weights that add up to 1 in each sum, for leaves that are divided by (leaves,) numbers.
+
+    With them comes the log of what the output is divided by. Dense layers must have one factor each.
+    """
+    logs = unit_values(graph, Signed.exp(log_divisors)).log
+    owners = graph.owners()
+    shares = _log_share(graph.weights.log + logs[graph.inputs], logs[owners])
+    weights = Signed.exp(np.where(graph.kinds[owners] == SUM, shares, 0.0))
     dense = {}
-    for first, layer in graph.dense.items():
-        (factor,), products = layer.factors, layer.pair(np.add, mass[layer.left, None], mass[layer.right, None])
-        logs = np.log(np.abs(factor)).reshape(*factor.shape[:2], -1) + products.swapaxes(1, 2)
-        shares = _share(logs, mass[first : first + len(layer) * layer.width].reshape(len(layer), -1, 1))
-        dense[first] = replace(layer, factors=(np.exp(shares).reshape(factor.shape),))
-    return replace(graph, weights=Signed.exp(weights), dense=dense), float(mass[-1])
+    for start, groups in graph.dense.items():
+        (matrix,) = groups.matrices
+        products = groups.pair(np.add, logs[groups.left], logs[groups.right])
+        sums = logs[start : start + len(groups) * groups.width].reshape(len(groups), -1, 1)
+        shares = _log_share(np.log(np.abs(matrix)) + products[:, None], sums)
+        dense[start] = replace(groups, factors=(np.exp(shares).reshape(groups.factors[0].shape),))
+    return replace(graph, weights=weights, dense=dense), float(logs[-1])
 
 
-def _share(part: Array, whole: Array) -> Array:
+def _log_share(part: Array, whole: Array) -> Array:
+    """From logs whose shapes broadcast. A part that is zero has no share, even of a whole that is zero."""
     return np.where(part > -np.inf, part - whole, -np.inf)

@@ -1,4 +1,8 @@
-"""Evaluates a deterministic circuit along each complete row's one active path, 64 rows to a machine word."""
+"""A shortcut for complete rows: a deterministic circuit is evaluated along each row's one active path.
+
+Values are bits, 64 rows to a machine word. Going up, a unit's bits are the rows in its support. Going down, they are
+the rows whose path passes through it. The logs of the weights on the way add up to the row's value.
+"""
 
 from __future__ import annotations
 
@@ -7,126 +11,177 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.graph import SUM
+from pcli.circuit.layers import ProductLayer, SumLayer
+from pcli.circuit.passes import Descent, Semiring, downward, upward
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.real.family import RealLeaves
 
-BLOCK_WORDS, CACHE_WORDS = 1 << 22, 1 << 15
+WORD_ROWS = 64  # the bits of a machine word
+MAX_WORDS = 64  # for each unit: enough to hide Python's cost for each layer
+BLOCK_WORDS = 1 << 22  # 32 MiB, over all units
+CACHE_WORDS = 1 << 15  # 256 KiB, so that a few such arrays fit a core's cache
+# (256, 8): the bits of each value of a byte, the lowest first.
 BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(float)
 
 
 def _packed(flags: Array) -> Array:
+    """From (units, rows) flags to (units, words)."""
     return np.packbits(flags, axis=1, bitorder="little").view(np.uint64)
 
 
-class _Gather:
-    """ORs or ANDs rows of a bit matrix in groups. Groups of one size go together, as one reshaped block."""
+def _unpacked(words: Array) -> Array:
+    """From (…, words) to (…, rows) flags."""
+    return np.unpackbits(words.view(np.uint8), axis=-1, bitorder="little").view(bool)
 
-    def __init__(self, counts: Array, members: Array) -> None:
-        order, offsets = np.argsort(counts, kind="stable"), ragged.offsets_of(counts)
-        self.blocks = [
-            (ragged.as_index(groups), members[offsets[groups] + np.arange(counts[groups[0]])[:, None]])
-            for groups in (order[start:stop] for start, stop in ragged.runs(counts[order]))
-        ]
+
+class _Gather:
+    """ORs or ANDs the bits of groups of units. Groups of one size go together, as one block."""
+
+    def __init__(self, offsets: Array, members: Array, groups: slice) -> None:
+        """For some of the groups whose (members,) the (groups + 1,) offsets delimit."""
+        offsets = offsets[groups.start : groups.stop + 1]
+        counts = ragged.lengths(offsets)
+        order = np.argsort(counts, kind="stable")
+        self.blocks = []
+        for start, stop in ragged.runs(counts[order]):
+            alike = order[start:stop]
+            positions = offsets[alike] + np.arange(counts[alike[0]])[:, None]
+            self.blocks.append((ragged.as_index(alike), members[positions]))
 
     def __call__(self, ufunc: np.ufunc, bits: Array, into: Array) -> None:
+        """From (units, words) into (groups, words)."""
         for groups, members in self.blocks:
-            rows = bits.take(members, axis=0)
-            into[groups] = (
-                rows[0] if len(rows) == 1 else ufunc(*rows, out=rows[0]) if len(rows) == 2 else ufunc.reduce(rows)
-            )
+            block = bits.take(members, axis=0)  # (size, groups, words)
+            if len(block) == 1:
+                into[groups] = block[0]
+            elif len(block) == 2:
+                into[groups] = ufunc(block[0], block[1], out=block[0])
+            else:
+                into[groups] = ufunc.reduce(block)
+
+
+def _gathers(groups: Array, members: Array, size: int, spans: list[slice]) -> dict[int, _Gather]:
+    """For each span of the `size` units, by its start: what gathers the (edges,) members into the (edges,) groups."""
+    offsets = ragged.offsets_of(np.bincount(groups, minlength=size))
+    members = members[np.argsort(groups, kind="stable")]
+    return {span.start: _Gather(offsets, members, span) for span in spans}
+
+
+class Supports(Semiring[Array]):
+    """The rows in each unit's support, as (units, words)."""
+
+    def __init__(self, of_inputs: dict[int, _Gather]) -> None:
+        self.of_inputs = of_inputs
+
+    def sums(self, layer: SumLayer, values: Array) -> None:
+        self.of_inputs[layer.units.start](np.bitwise_or, values, values[layer.units])
+
+    def products(self, layer: ProductLayer, values: Array) -> None:
+        self.of_inputs[layer.units.start](np.bitwise_and, values, values[layer.units])
+
+
+class ActivePaths(Descent[Array]):
+    """A unit keeps the rows of its support that a unit above it has. Determinism leaves a sum's row only one input."""
+
+    def __init__(self, of_users: dict[int, _Gather]) -> None:
+        self.of_users = of_users
+
+    def narrow(self, units: slice, bits: Array) -> None:
+        """Changes these units' part of (units, words). The output has no users, and keeps all its rows."""
+        if units.start in self.of_users:
+            reached = np.empty_like(bits[units])
+            self.of_users[units.start](np.bitwise_or, bits, reached)
+            bits[units] &= reached
+
+    def sums(self, layer: SumLayer, values: Array) -> None:
+        self.narrow(layer.units, values)
+
+    def products(self, layer: ProductLayer, values: Array) -> None:
+        self.narrow(layer.units, values)
 
 
 class Paths:
     """For a sparse, decomposable, deterministic circuit without signs.
 
-    Going up, a unit's bits are the rows in its support. Going down, they are the rows whose path passes through it:
-    a sum passes each row to the one input that supports it. The logs of the weights on the way add up to the value.
+    Each state in use is one more row of bits, after the units. A categorical leaf is then a sum over its states.
     """
 
     def __init__(self, circuit: Circuit) -> None:
-        graph, leaves, tables = circuit.graph, circuit.leaves, circuit.leaves.batch(CategoricalLeaves)
-        self.circuit, self.tables = circuit, len(tables.sizes)
-        owner = ragged.owners(ragged.lengths(graph.offsets))
-        edges = np.flatnonzero(graph.weights.nonzero)
-        counts, inputs, owner = np.bincount(owner[edges], minlength=len(graph)), graph.inputs[edges], owner[edges]
-        offsets, parents = ragged.offsets_of(counts), owner[np.argsort(inputs)]
-        fan_out = np.bincount(inputs, minlength=len(graph))
-        above = ragged.offsets_of(fan_out)
-        spans = [slice(0, len(leaves)), *(layer.units for layer in graph.layers)]
-        self.up = [
-            (
-                np.bitwise_or if layer.kind == SUM else np.bitwise_and,
-                units,
-                _Gather(counts[units], inputs[offsets[units.start] : offsets[units.stop]]),
-            )
-            for layer, units in zip(graph.layers, spans[1:])
-        ]
-        # Which leaves a path ends in does not matter if they are all indicators.
-        spans = (
-            spans if len(leaves.batch(RealLeaves)) or tables.entries.log[tables.entries.nonzero].any() else spans[1:]
-        )
-        self.down = [
-            (units, _Gather(fan_out[units], parents[above[units.start] : above[units.stop]])) for units in spans[-2::-1]
-        ]
+        self.graph = graph = circuit.graph
+        self.leaves = slice(0, len(circuit.leaves))
+        self.reals = circuit.leaves.batch(RealLeaves)
+        self.real_units = circuit.leaves.units_of(RealLeaves)
+        categoricals = circuit.leaves.batch(CategoricalLeaves)
+        support = categoricals.support()
+        used, state = ragged.distinct_rows(np.c_[support.low.astype(np.int64), support.variable])
+        self.state_variable = support.variable[used]
+        self.state_value = support.low[used]
 
-        # Each state of each variable is one more row of bits, and a table is a sum over those.
-        entries = np.flatnonzero(tables.entries.nonzero)
-        table, first_state = (
-            ragged.owners(tables.sizes)[entries],
-            ragged.offsets_of([len(v.states) for v in circuit.variables]),
-        )
-        state = first_state[leaves.variable[table]] + entries - tables.offsets[table]
-        used, state = np.unique(state, return_inverse=True)
-        self.state_variable = first_state.searchsorted(used, "right") - 1
-        self.state = used - first_state[self.state_variable]
-        self.of_tables = _Gather(np.bincount(table, minlength=self.tables), len(graph) + state)
-        logs = np.append(graph.weights.log[edges], tables.entries.log[entries])
-        self.logs, self.ends = (
-            logs[logs != 0],
-            np.array([np.append(owner, table), np.append(inputs, len(graph) + state)])[:, logs != 0],
-        )
-        self.block_rows = 64 * int(
-            np.clip(BLOCK_WORDS // (len(graph) + len(used) + len(self.logs) + 8 * len(leaves.batch(RealLeaves))), 1, 64)
-        )
+        edges = np.flatnonzero(graph.weights.nonzero)
+        users = np.append(graph.owners()[edges], circuit.leaves.units_of(CategoricalLeaves)[support.leaf])
+        inputs = np.append(graph.inputs[edges], len(graph) + state)
+        logs = np.append(graph.weights.log[edges], categoricals.logs_on_support())
+        self.size = len(graph) + len(used)
+        spans = [self.leaves, *(layer.units for layer in graph.layers)]
+        (self.of_states,) = _gathers(users[len(edges) :], inputs[len(edges) :], self.size, spans[:1]).values()
+        self.supports = Supports(_gathers(users, inputs, self.size, spans[1:]))
+        # Which leaves a path ends in does not matter if they are all indicators.
+        indicators_only = not len(self.reals) and not categoricals.logs_on_support().any()
+        self.paths = ActivePaths(_gathers(inputs, users, self.size, spans[1:-1] if indicators_only else spans[:-1]))
+
+        weighted = logs != 0
+        self.logs = logs[weighted]
+        self.ends = (users[weighted], inputs[weighted])
+        words_each = self.size + len(self.logs) + 8 * len(self.reals)  # a real leaf's rows are unpacked to bytes
+        self.block_rows = WORD_ROWS * int(np.clip(BLOCK_WORDS // words_each, 1, MAX_WORDS))
 
     def log_values(self, rows: Array) -> Array:
-        graph, leaves, count = self.circuit.graph, self.circuit.leaves, len(rows)
-        columns = np.full((rows.shape[1], -(-count // 64) * 64), np.nan)
-        columns[:, :count] = rows.T
-        bits = np.empty((len(graph) + len(self.state), columns.shape[1] // 64), np.uint64)
-        bits[len(graph) :] = _packed(columns[self.state_variable] == self.state[:, None])
-        self.of_tables(np.bitwise_or, bits, bits)
-        reals, variable = leaves.batch(RealLeaves), leaves.variable[self.tables :]
-        for start, stop in ragged.runs(variable):
-            x, low, high = columns[variable[start]], reals.low[start:stop, None], reals.high[start:stop, None]
-            bits[self.tables + start : self.tables + stop] = _packed(
-                (low <= x) & (x < high) & reals.nonzero()[start:stop, None]
-            )
-        for ufunc, units, gather in self.up:
-            gather(ufunc, bits, bits[units])
-        supported = np.unpackbits(bits[len(graph) - 1].view(np.uint8), bitorder="little")
-        for units, gather in self.down:
-            reached = np.empty_like(bits[units])
-            gather(np.bitwise_or, bits, reached)
-            bits[units] &= reached
+        """The (rows,) outputs at (rows, variables)."""
+        words = -(-len(rows) // WORD_ROWS)
+        columns = np.full((rows.shape[1], words * WORD_ROWS), np.nan)
+        columns[:, : len(rows)] = rows.T
+        bits = upward(self.graph.layers, self.supports, self._leaf_supports(columns))
+        supported = _unpacked(bits[len(self.graph) - 1])
+        downward(self.graph.layers, self.paths, bits)
+        self.paths.narrow(self.leaves, bits)
 
         logs = self._weights_taken(bits)
-        if len(reals):
-            leaf, row = np.nonzero(
-                np.unpackbits(bits[self.tables : len(leaves)].view(np.uint8), axis=1, bitorder="little").view(bool)
-            )
-            logs += np.bincount(row, reals.take(leaf).at(columns[variable[leaf], row, None]).log[:, 0], len(logs))
-        return np.where(supported, logs, -np.inf)[:count]
+        if len(self.reals):
+            leaf, row = np.nonzero(_unpacked(bits[self.real_units]))
+            values = self.reals.take(leaf).at(columns[self.reals.variable[leaf], row, None])
+            logs += np.bincount(row, values.log[:, 0], len(logs))
+        return np.where(supported, logs, -np.inf)[: len(rows)]
+
+    def _leaf_supports(self, columns: Array) -> Array:
+        """The (units and states, words) bits for a pass up, from (variables, rows)."""
+        bits = np.empty((self.size, columns.shape[1] // WORD_ROWS), np.uint64)
+        bits[len(self.graph) :] = _packed(columns[self.state_variable] == self.state_value[:, None])
+        self.of_states(np.bitwise_or, bits, bits[self.leaves])
+        reals = self.reals
+        nonzero = reals.nonzero()
+        for start, stop in ragged.runs(reals.variable):
+            x = columns[reals.variable[start]]
+            inside = (reals.low[start:stop, None] <= x) & (x < reals.high[start:stop, None])
+            bits[self.real_units[start:stop]] = _packed(inside & nonzero[start:stop, None])
+        return bits
 
     def _weights_taken(self, bits: Array) -> Array:
-        """Each row's sum of logs. Adding them up for each value of a byte first takes eight rows at a time."""
-        places, logs, width = [np.zeros(0, np.int64)], [np.zeros(0)], 8 * bits.shape[1]
-        for start in range(0, len(self.logs), step := CACHE_WORDS // bits.shape[1]):
-            taken, below = (bits.take(units[start : start + step], axis=0) for units in self.ends)
-            taken = np.bitwise_and(taken, below, out=taken).view(np.uint8).ravel()
-            at = np.flatnonzero(taken != 0)
-            edge = at // width
-            places.append((at - edge * width) * 256 + taken[at])
+        """The (rows,) sums of the logs on the edges whose ends both have the row's bit, in (units, words).
+
+        Adding them up for each value of each byte first takes eight rows at a time.
+        """
+        words = bits.shape[1]
+        bytes_each = 8 * words
+        places = [np.zeros(0, np.int64)]
+        logs = [np.zeros(0)]
+        step = CACHE_WORDS // words
+        for start in range(0, len(self.logs), step):
+            above, below = (bits.take(units[start : start + step], axis=0) for units in self.ends)
+            taken = np.bitwise_and(above, below, out=above).view(np.uint8).ravel()
+            found = np.flatnonzero(taken != 0)
+            edge = found // bytes_each
+            byte = found - edge * bytes_each
+            places.append(byte * len(BITS) + taken[found])
             logs.append(self.logs[start + edge])
-        return (np.bincount(np.concatenate(places), np.concatenate(logs), 256 * width).reshape(-1, 256) @ BITS).ravel()
+        by_value = np.bincount(np.concatenate(places), np.concatenate(logs), bytes_each * len(BITS))
+        return (by_value.reshape(bytes_each, len(BITS)) @ BITS).ravel()

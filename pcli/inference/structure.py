@@ -1,11 +1,14 @@
 """Properties that depend only on scopes: decomposability, and compatibility in its forms."""
 
+from itertools import product
+
 import numpy as np
 
-from pcli.arrays import ragged
 from pcli.circuit.circuit import YES, Circuit, Verdict, aligned
 from pcli.circuit.graph import DENSE, SUM
 from pcli.circuit.scopes import crosses, find_crossing, members
+
+EVERYTHING = -1  # the scope with every bit set
 
 
 def smooth(circuit: Circuit) -> Verdict:
@@ -18,36 +21,40 @@ def decomposable(circuit: Circuit) -> Verdict:
         return YES
     inputs = circuit.graph.inputs_of(unit)
     if circuit.graph.kinds[unit] == DENSE:
-        group, _ = circuit.graph.locate_dense(unit)
+        group = circuit.graph.group_of(unit)
         inputs = np.array([group.left[0, 0], group.right[0, 0]])
     variables = np.concatenate([members(circuit.scopes.of(below)) for below in inputs])
     shared = circuit.variables[np.bincount(variables).argmax()].name
     return Verdict(False, f"two inputs of product {circuit.label(unit)} both depend on {shared}")
 
 
-def mixtures(circuit: Circuit, within: int = -1) -> dict[int, int]:
+def mixtures(circuit: Circuit, within: int = EVERYTHING) -> dict[int, int]:
     """The scopes that no regrouping of products can split, each with a sum that has it."""
-    graph, scopes = circuit.graph, circuit.scopes
-    units = np.flatnonzero((graph.kinds == DENSE) | (graph.kinds == SUM) & (ragged.lengths(graph.offsets) > 1))
+    graph = circuit.graph
+    scopes = circuit.scopes
+    mixing = np.flatnonzero((graph.kinds == DENSE) | ((graph.kinds == SUM) & (graph.fan_in() > 1)))
     example = np.full(len(scopes.table.sets), -1)
-    example[scopes.ids[units]] = units
+    example[scopes.ids[mixing]] = mixing
     return {scope & within: unit for scope, unit in zip(scopes.table.sets, example.tolist()) if unit >= 0}
 
 
 def structured_decomposable(circuit: Circuit) -> Verdict:
     """Compatible with itself: the scopes of its sums are nodes of one vtree."""
-    if not (verdict := decomposable(circuit)):
+    verdict = decomposable(circuit)
+    if not verdict:
         return verdict
     sums = mixtures(circuit)
-    if crossing := find_crossing(sums):
-        a, b = (f"sum {circuit.label(sums[scope])} mixes over {circuit.show_scope(scope)}" for scope in crossing)
-        return Verdict(False, f"{a} and {b}, and no vtree has both")
-    return YES
+    crossing = find_crossing(sums)
+    if crossing is None:
+        return YES
+    a, b = (f"sum {circuit.label(sums[scope])} mixes over {circuit.show_scope(scope)}" for scope in crossing)
+    return Verdict(False, f"{a} and {b}, and no vtree has both")
 
 
 def omni_compatible(circuit: Circuit) -> Verdict:
     """A mixture of fully factorised products, which matches any vtree."""
-    if not (verdict := decomposable(circuit)):
+    verdict = decomposable(circuit)
+    if not verdict:
         return verdict
     for scope, unit in mixtures(circuit).items():
         if 1 < scope.bit_count() < circuit.scopes.of(circuit.root).bit_count():
@@ -58,15 +65,19 @@ def omni_compatible(circuit: Circuit) -> Verdict:
 def compatible(p: Circuit, q: Circuit) -> Verdict:
     """Whether the products of two circuits can be regrouped to split the shared variables alike."""
     for circuit in (p, q):
-        if not (verdict := decomposable(circuit)):
+        verdict = decomposable(circuit)
+        if not verdict:
             return Verdict(False, f"{circuit.source} is not decomposable: {verdict.witness}")
     p, q = aligned(p, q)
     shared = p.scopes.of(p.root) & q.scopes.of(q.root)
-    ours, theirs = mixtures(p, shared), mixtures(q, shared)
-    if find_crossing([*ours, *theirs]):
-        # The crossing may lie within one circuit, which does not matter if the other matches any vtree.
-        splitting = [scope for scope in theirs if scope.bit_count() > 1 and scope != shared]
-        for a, b in ((a, b) for a in ours for b in splitting if crosses(a, b)):
+    ours = mixtures(p, shared)
+    theirs = mixtures(q, shared)
+    if find_crossing([*ours, *theirs]) is None:
+        return YES
+    # The crossing may lie within one circuit, which does not matter if the other matches any vtree.
+    splitting = [scope for scope in theirs if scope.bit_count() > 1 and scope != shared]
+    for a, b in product(ours, splitting):
+        if crosses(a, b):
             return Verdict(
                 False,
                 f"sum {p.label(ours[a])} of {p.source} mixes over {p.show_scope(a)} and sum {q.label(theirs[b])} of "

@@ -9,7 +9,7 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from pcli.backends.devices import find_device
+from pcli.backends.registry import find_device
 from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.vtree import Vtree
 from pcli.inference.evaluation import outputs

@@ -65,6 +65,10 @@ class CategoricalLeaves(Family):
         """The (leaves, states) values of leaves that all have as many states."""
         return self.entries.reshape(len(self), -1)
 
+    def with_entries(self, entries: Signed) -> Self:
+        """The same leaves with other values, of the shape (entries,)."""
+        return replace(self, entries=entries)
+
     def take(self, leaves: Array) -> Self:
         require_memory(BYTES_PER_ENTRY * float(self.sizes[leaves].sum()), "the categorical leaves")
         counts, positions = ragged.select(self.offsets, leaves)
@@ -102,8 +106,9 @@ class CategoricalLeaves(Family):
 
     @quiet
     def normalized(self) -> Self:
-        logs = self.entries.log - self.integrals().log.repeat(self.sizes)
-        return replace(self, entries=Signed.exp(np.where(self.entries.nonzero, logs, -np.inf)))
+        masses = self.integrals()[ragged.owners(self.sizes)]
+        logs = np.where(masses.nonzero, self.entries.log - masses.log, -np.inf)
+        return replace(self, entries=Signed(logs, self.entries.negative ^ masses.negative))
 
     def integrals(self) -> Signed:
         return self.entries.sum_rows(self.offsets)

@@ -11,7 +11,9 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.scopes import scope_of
 from pcli.inference import evaluation
+from pcli.inference.logs import unit_values
 from pcli.inference.requirements import INTEGRAL, require
 from pcli.leaves.variables import find
 from pcli.operations.sums import STRUCTURAL, scale
@@ -25,6 +27,7 @@ def mass(circuit: Circuit) -> Real:
 
 
 def defined(value: Signed | Real, what: str) -> Real:
+    """A number of shape () as a result, or a refusal if it is undefined."""
     if math.isnan(value.log):
         raise NotTractable(f"{what} is undefined: it has infinite parts of both signs. Cut the leaves with within=A,B.")
     return Real.of(value)
@@ -53,9 +56,12 @@ def marginalize(circuit: Circuit, out: Iterable[str] | None = None, keep: Iterab
         raise BadInput("name either the variables to integrate out or those to keep.")
     require(circuit, INTEGRAL, "marginalize")
     named = np.isin(np.arange(len(circuit.variables)), find(circuit.variables, out or keep or ()))
-    gone = np.flatnonzero((named if keep is None else ~named)[circuit.leaves.variable])
+    integrated = named if keep is None else ~named
+    gone = np.flatnonzero(integrated[circuit.leaves.variable])
     masses = circuit.leaves.take(gone).integrals
-    for leaf in gone[~(masses.log < np.inf)][:1]:
+    finite = masses.log < np.inf
+    if not finite.all():
+        leaf = gone[finite.argmin()]
         name = circuit.variables[circuit.leaves.variable[leaf]].name
         raise NotTractable(
             f"{name} cannot be integrated out of {circuit.source}: leaf {circuit.label(leaf)} has no finite integral. "
@@ -65,12 +71,19 @@ def marginalize(circuit: Circuit, out: Iterable[str] | None = None, keep: Iterab
 
 
 def with_constants(circuit: Circuit, leaves: Array, constants: Signed, *kept: str) -> Circuit:
-    """Put numbers in place of all the leaves on some variables, and fold each unit that becomes constant."""
-    graph, of_leaves = circuit.graph, Signed.ones(len(circuit.leaves))
+    """Put (chosen,) numbers in place of all the leaves on some variables, and fold each unit that becomes constant.
+
+    The result inherits the properties that are `kept`.
+    """
+    graph = circuit.graph
+    of_leaves = Signed.ones(len(circuit.leaves))
     of_leaves[leaves] = constants
-    values = graph.evaluate(of_leaves)
-    gone = sum(1 << int(v) for v in np.unique(circuit.leaves.variable[leaves]))
-    folded = np.flatnonzero(np.array([not scope & ~gone for scope in circuit.scopes.table.sets])[circuit.scopes.ids])
+    values = unit_values(graph, of_leaves)
+    gone = scope_of(circuit.leaves.variable[leaves].tolist())
+    is_constant = np.array([not scope & ~gone for scope in circuit.scopes.table.sets])
+    folded = np.flatnonzero(is_constant[circuit.scopes.ids])
+
+    # After the copy comes the constant 1, and then a weight on it for each folded unit.
     stand_ins = np.full(len(graph), -1)
     stand_ins[folded] = len(graph) + 1 + np.arange(len(folded))
     builder = Builder(circuit.variables)
@@ -89,4 +102,5 @@ def rename(circuit: Circuit, names: Mapping[str, str]) -> Circuit:
         if variable.name in taken or not variable.name:
             raise BadInput(f"after renaming, {variable.name!r} would not name exactly one variable.")
         taken.add(variable.name)
-    return replace(circuit, variables=variables, known={name: v for name, v in circuit.known.items() if v})
+    known = {name: verdict for name, verdict in circuit.known.items() if verdict}  # a witness has the old names
+    return replace(circuit, variables=variables, known=known)

@@ -10,14 +10,17 @@ from pcli.arrays.ragged import Array
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit, Verdict
 from pcli.circuit.graph import SUM, Graph
-from pcli.circuit.rewrite import lowered
+from pcli.circuit.rewrite import fit_for_powers
 from pcli.inference import structure
-from pcli.inference.pairing import pair
+from pcli.inference.pairs import pair
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import for_power, is_natural, require
+from pcli.inference.semirings import Alive
 from pcli.leaves.variables import union
 from pcli.operations.sums import STRUCTURAL, constant, finite
 from pcli.runtime.resources import require_edges
+
+MAX_DOUBLINGS = 1000  # 2 to this power still fits a float
 
 
 def multiply(first: Circuit, *others: Circuit) -> Circuit:
@@ -30,47 +33,60 @@ def multiply(first: Circuit, *others: Circuit) -> Circuit:
 
 
 def product(p: Circuit, q: Circuit, purpose: str = "multiply") -> Circuit:
-    q = p if same_function(p, q) else q
-    pairing, variables = pair(p, q, purpose), union(p.variables, q.variables)
-    leaves = pairing.leaves[0] * pairing.leaves[1]
-    graph = pairing.graph.reweighted(pairing.weights[0] * pairing.weights[1])
-    alive = graph.alive(leaves.nonzero)
-    if not alive[pairing.roots[0]]:
+    if same_function(p, q):
+        q = p
+    pairing = pair(p, q, purpose)
+    variables = union(p.variables, q.variables)
+    graph = pairing.graph(1, 1)
+    leaves = pairing.leaves(1, 1)
+    alive = Alive().of(graph, leaves.nonzero)
+    if not alive[pairing.root]:
         return constant(variables, 0.0)
     builder = Builder(variables)
+    # A dense group keeps all its inputs, and a zero among them would be left as a sum without any.
     builder.graph(graph if graph.dense else _without_zeros(graph, alive), leaves)
-    return replace(builder.finish(pairing.roots[0], _derived(p, q)), source=f"the product of {p.source} and {q.source}")
+    result = builder.finish(pairing.root, _derived(p, q))
+    return replace(result, source=f"the product of {p.source} and {q.source}")
 
 
 def _without_zeros(graph: Graph, alive: Array) -> Graph:
-    owner = ragged.owners(ragged.lengths(graph.offsets))
-    keep = (graph.kinds[owner] != SUM) | alive[graph.inputs] & graph.weights.nonzero
-    offsets = ragged.offsets_of(np.bincount(owner[keep], minlength=len(graph)))
+    """Without the terms of sums that are zero. `alive` is (units,)."""
+    owners = graph.owners()
+    keep = (graph.kinds[owners] != SUM) | (alive[graph.inputs] & graph.weights.nonzero)
+    offsets = ragged.offsets_of(np.bincount(owners[keep], minlength=len(graph)))
     return replace(graph, offsets=offsets, inputs=graph.inputs[keep], weights=graph.weights[keep])
 
 
 def _derived(p: Circuit, q: Circuit) -> dict[str, Verdict]:
-    names = ["deterministic", "non_negative"]
+    """What is known of a product, by Table 1."""
+    inherited = ["deterministic", "non_negative"]
     # With variables of their own, the two circuits' sums can interleave differently from branch to branch.
     if set(p.names) == set(q.names) and structure.compatible(p, q):
-        names += STRUCTURAL
-    known = {name: YES for name in names if verdict(p, name) and verdict(q, name)}
-    return known | {"decomposable": YES} | ({"non_negative": YES} if p is q else {})
+        inherited += STRUCTURAL
+    known = {name: YES for name in inherited if verdict(p, name) and verdict(q, name)}
+    known["decomposable"] = YES
+    if p is q:
+        known["non_negative"] = YES
+    return known
 
 
 def same_function(p: Circuit, q: Circuit) -> bool:
     """Whether two circuits are the same, array for array, as a file that is read twice is."""
+    if p.variables != q.variables or len(p.graph) != len(q.graph):
+        return False
+    ours = _arrays(p)
+    theirs = _arrays(q)
+    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
 
-    def arrays(circuit: Circuit) -> list[Array]:
-        graph = circuit.graph
-        return [
-            *(graph.kinds, graph.offsets, graph.inputs, graph.weights.log, graph.weights.negative),
-            *circuit.leaves.to_arrays().values(),
-            *(array for layer in graph.dense.values() for array in (layer.left, layer.right, *layer.factors)),
-        ]
 
-    ours, theirs = arrays(p), arrays(q)
-    return p.variables == q.variables and len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+def _arrays(circuit: Circuit) -> list[Array]:
+    """All that define a circuit, whatever their shapes."""
+    graph = circuit.graph
+    arrays = [graph.kinds, graph.offsets, graph.inputs, graph.weights.log, graph.weights.negative]
+    arrays += circuit.leaves.to_arrays().values()
+    for groups in graph.dense.values():
+        arrays += [groups.left, groups.right, *groups.factors]
+    return arrays
 
 
 def power(circuit: Circuit, alpha: float) -> Circuit:
@@ -88,19 +104,20 @@ def restricted_power(circuit: Circuit, alpha: float, purpose: str) -> Circuit:
     require(circuit, for_power(alpha), purpose)
     if is_natural(alpha) and not verdict(circuit, "deterministic"):
         return _repeated_product(circuit, int(alpha), purpose)
-    circuit = lowered(circuit)
+    circuit = fit_for_powers(circuit, alpha)
     known = circuit.inherited(*STRUCTURAL, "deterministic", "non_negative")
-    graph = circuit.graph.reweighted(circuit.graph.weights**alpha)
-    return replace(circuit, graph=graph, leaves=circuit.leaves**alpha, known=known, provenance={})
+    return replace(circuit, graph=circuit.graph**alpha, leaves=circuit.leaves**alpha, known=known, provenance={})
 
 
 def _repeated_product(circuit: Circuit, alpha: int, purpose: str) -> Circuit:
+    """By squaring, along the binary digits of the power."""
     # Two inputs that overlap give the power a term for every sequence of them.
-    require_edges(2.0 ** min(alpha, 1000), purpose)
+    require_edges(2.0 ** min(alpha, MAX_DOUBLINGS), purpose)
     result = circuit
-    for bit in f"{alpha:b}"[1:]:
+    for digit in f"{alpha:b}"[1:]:
         result = product(result, result, purpose)
-        result = product(result, circuit, purpose) if bit == "1" else result
+        if digit == "1":
+            result = product(result, circuit, purpose)
     return replace(result, source=circuit.source)
 
 

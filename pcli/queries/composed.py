@@ -14,7 +14,7 @@ from pcli.leaves.variables import nearest, union
 from pcli.logic.conditioning import Given, conditional
 from pcli.logic.expressions import Node, parse
 from pcli.logic.tokens import pointing
-from pcli.operations import logarithms
+from pcli.operations import exponentials
 from pcli.operations.products import same_function
 from pcli.queries.algebra import ONE, Expression
 from pcli.queries.arithmetic import calculate
@@ -122,7 +122,7 @@ class _Evaluator:
 
 def _unary(operator: str, argument: Expression) -> Expression:
     if operator == "exp":
-        return Expression.of(logarithms.exp(argument.circuit("exp")))
+        return Expression.of(exponentials.exp(argument.circuit("exp")))
     if operator == "log":
         return _deterministic(argument, "log").log()
     if operator == "support":

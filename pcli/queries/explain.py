@@ -8,7 +8,7 @@ from pcli.circuit.circuit import YES, Circuit, Verdict
 from pcli.inference import structure
 from pcli.inference.requirements import DECOMPOSABLE, DETERMINISTIC, LINEAR, SQUARABLE, Need
 from pcli.logic.expressions import parse
-from pcli.operations import logarithms
+from pcli.operations import exponentials
 from pcli.queries.composed import require_names
 from pcli.queries.planning import Cost, Plan
 from pcli.runtime.errors import NotTractable
@@ -87,7 +87,7 @@ def _holds(circuit: Circuit, need: Need) -> Verdict:
     if need != LINEAR:
         return need.verdict_on(circuit)
     try:
-        logarithms.exp(circuit)
+        exponentials.exp(circuit)
     except NotTractable:
         return Verdict(False, "it is no sum of tables and lines")
     return YES

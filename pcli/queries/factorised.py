@@ -6,6 +6,8 @@ That costs O(|p|) a term whatever p's vtree is, and builds nothing.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pcli.arrays import ragged
@@ -15,45 +17,78 @@ from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit, aligned
 from pcli.circuit.graph import DENSE, LEAF, SUM, Graph
 from pcli.inference.evaluation import block_rows
+from pcli.inference.logs import unit_values
 from pcli.leaves.leaves import Leaves
 from pcli.runtime.parallel import in_order
 from pcli.runtime.resources import max_edges, require_memory
 
-PAIRS_AT_ONCE = 1 << 15
+PAIRS_AT_ONCE = 1 << 15  # products of two leaves: a few MiB, and enough work for a thread
+BYTES_PER_PAIR = 24  # an integral and its sign, in the parts and again when they are joined
+NO_LEAF = -1  # of a term, on a variable that f lacks
 
 
-def flat_terms(graph: Graph, variables: Array, count: int) -> tuple[Signed, Array] | None:
-    """Each term's weight, and its leaf on each variable or -1. None if a product has a mixture below it."""
-    units, weights, done = np.array([len(graph) - 1]), Signed.ones(1), list[tuple[Array, Signed]]()
-    while len(units):
-        mixing = graph.kinds[units] == SUM
-        done.append((units[~mixing], weights[~mixing]))
-        if ragged.lengths(graph.offsets)[units[mixing]].sum(dtype=float) * max(1, count) > max_edges():
-            return None
-        counts, edges = ragged.select(graph.offsets, units[mixing])
-        units, weights = graph.inputs[edges], weights[mixing][ragged.owners(counts)] * graph.weights[edges]
-    units, weights = np.concatenate([part for part, _ in done]), Signed.join([part for _, part in done])
-    terms, found = np.arange(len(units)), list[tuple[Array, Array]]()
+class Terms(NamedTuple):
+    weights: Signed  # (terms,)
+    leaves: Array  # (terms, variables)
+
+
+def flat_terms(f: Circuit) -> Terms | None:
+    """The terms of f that are not zero. None if a product has a mixture below it, or they are too many."""
+    graph = f.graph
+    top = _below_the_sums(graph, max_edges() / max(1, len(f.variables)))
+    if top is None:
+        return None
+    units, weights = top
+    leaves = np.full((len(units), len(f.variables)), NO_LEAF)
+    terms = np.arange(len(units))
     while len(units):
         kinds = graph.kinds[units]
-        found.append((terms[kinds == LEAF], units[kinds == LEAF]))
         counts, edges = ragged.select(graph.offsets, units)
         if (kinds == DENSE).any() or (counts[kinds == SUM] > 1).any():
             return None
-        terms, units = terms.repeat(counts), graph.inputs[edges]
+        arrived = kinds == LEAF
+        leaves[terms[arrived], f.leaves.variable[units[arrived]]] = units[arrived]
+        terms = terms.repeat(counts)
+        units = graph.inputs[edges]
         np.add.at(weights.log, terms, graph.weights.log[edges])
         np.logical_xor.at(weights.negative, terms[graph.weights.negative[edges]], True)
-    leaves = np.full((len(weights), count), -1)
-    for terms, units in found:
-        leaves[terms, variables[units]] = units
-    return weights[weights.nonzero], leaves[weights.nonzero]
+    return Terms(weights[weights.nonzero], leaves[weights.nonzero])
+
+
+def _below_the_sums(graph: Graph, most: float) -> tuple[Array, Signed] | None:
+    """The (terms,) units that the sums at the top add up, and their weights. None if there are more than `most`."""
+    units = np.array([len(graph) - 1])
+    weights = Signed.ones(1)
+    found_units = []
+    found_weights = []
+    while len(units):
+        mixing = graph.kinds[units] == SUM
+        found_units.append(units[~mixing])
+        found_weights.append(weights[~mixing])
+        sums = units[mixing]
+        if (graph.offsets[sums + 1] - graph.offsets[sums]).sum(dtype=float) > most:
+            return None
+        counts, edges = ragged.select(graph.offsets, sums)
+        units = graph.inputs[edges]
+        weights = weights[mixing][ragged.owners(counts)] * graph.weights[edges]
+    return np.concatenate(found_units), Signed.join(found_weights)
+
+
+class _Integrals(NamedTuple):
+    """On one variable, the integrals of each of p's leaves times each of f's."""
+
+    units: Array  # (ours,): p's leaves
+    column: Array  # (terms,): which of f's each term has
+    values: Signed  # (ours, theirs)
 
 
 class Factorised:
-    def __init__(self, p: Circuit, f: Circuit, weights: Signed, terms: Array) -> None:
-        self.p, self.f, self.weights, self.terms = p, f, weights, terms
-        self.used = np.flatnonzero((terms >= 0).any(axis=0)).tolist()
-        self._tables: dict[int, tuple[Array, Array, Signed]] = {}
+    def __init__(self, p: Circuit, f: Circuit, terms: Terms) -> None:
+        self.p = p
+        self.f = f
+        self.terms = terms
+        self.used = np.flatnonzero((terms.leaves != NO_LEAF).any(axis=0)).tolist()
+        self._integrals: dict[int, _Integrals] = {}
 
     @staticmethod
     def of(p: Circuit, f: Circuit) -> Factorised | None:
@@ -61,56 +96,65 @@ class Factorised:
         p, f = aligned(p, f)
         if f.scopes.of(f.root) & ~p.scopes.of(p.root):
             return None
-        found = flat_terms(f.graph, f.leaves.variable, len(p.variables))
-        return found and Factorised(p, f, *found)
-
-    def _table(self, variable: int) -> tuple[Array, Array, Signed]:
-        """p's leaves on a variable, each term's column, and the integrals of those leaves times the terms' own."""
-        if variable not in self._tables:
-            ours = np.flatnonzero(self.p.leaves.variable == variable)
-            theirs, column = np.unique(self.terms[:, variable], return_inverse=True)
-            require_memory(24 * len(ours) * len(theirs), "the integrals of the leaves")
-            a, b = self.p.leaves.take(ours).compact(), self.f.leaves.take(theirs).compact()
-            both, parts = Leaves.join([a, b]), []  # on one list of flows, so that the products need not merge two
-            for start in range(0, len(a) * len(b), PAIRS_AT_ONCE):
-                i, j = np.divmod(np.arange(start, min(start + PAIRS_AT_ONCE, len(a) * len(b))), len(b))
-                parts.append((i, len(a) + j))
-            table = Signed.join(
-                list(in_order(lambda leaves, ij: (leaves.take(ij[0]) * leaves.take(ij[1])).integrals, both, parts))
-            )
-            self._tables[variable] = (
-                ours,
-                column,
-                Signed(table.log.reshape(len(a), -1), table.negative.reshape(len(a), -1)),
-            )
-        return self._tables[variable]
+        terms = flat_terms(f)
+        return None if terms is None else Factorised(p, f, terms)
 
     def integral(self) -> Real | None:
         values = self.at(np.full((1, len(self.p.variables)), np.nan))
         return None if values is None else Real.of(values[0])
 
     def at(self, rows: Array) -> Signed | None:
-        """p·f at each row, with its gaps integrated out. None if a leaf's integral is infinite."""
+        """The (rows,) values of p·f at (rows, variables), with gaps integrated out. None if a leaf's integral is infinite."""
         gaps = np.isnan(rows)
-        tables = {variable: self._table(variable) for variable in self.used if gaps[:, variable].any()}
-        of_p, of_f = self.p.leaves.at(rows), self.f.leaves.at(np.nan_to_num(rows))
-        if not all((values.log < np.inf).all() for values in (of_p, *(table for _, _, table in tables.values()))):
+        integrals = {variable: self._integrals_on(variable) for variable in self.used if gaps[:, variable].any()}
+        of_p = self.p.leaves.at(rows)
+        needed = [of_p, *(own.values for own in integrals.values())]
+        if not all((values.log < np.inf).all() for values in needed):
             return None
-        factors = Signed.exp(np.zeros((len(rows), len(self.terms)))) * self.weights[None]
-        for variable in self.used:
-            seen = np.flatnonzero(~gaps[:, variable])
-            factors[seen] = factors[seen] * of_f[self.terms[None, :, variable], seen[:, None]]
+        factors = self._known_factors(rows)
         row, term = np.nonzero(factors.nonzero)  # of a tree's leaves, the cells that a row has leave only a few
 
-        def block(_: None, part: slice) -> Signed:
-            leaves = of_p[:, row[part]]
-            for variable, (ours, column, table) in tables.items():
-                open_ = np.flatnonzero(gaps[row[part], variable])
-                leaves[ours[:, None], open_] = table[:, column[term[part][open_]]]
-            return self.p.graph.evaluate(leaves)[[-1]][0]
+        def outputs(_: None, cases: slice) -> Signed:
+            """The (cases,) outputs of p, each at a row and with a term's leaves on its gaps."""
+            leaves = of_p[:, row[cases]]
+            for variable, own in integrals.items():
+                lacking = np.flatnonzero(gaps[row[cases], variable])
+                leaves[own.units[:, None], lacking] = own.values[:, own.column[term[cases][lacking]]]
+            return unit_values(self.p.graph, leaves)[[-1]][0]  # a copy, which lets go of the other units
 
         step = block_rows(self.p.graph)
-        values = Signed.join(
-            [Signed.ones(0), *in_order(block, None, (slice(at, at + step) for at in range(0, len(row), step)))]
-        )
-        return (values * factors[row, term]).sum_rows(ragged.offsets_of(np.bincount(row, minlength=len(rows))))
+        blocks = (slice(start, start + step) for start in range(0, len(row), step))
+        values = Signed.join([Signed.ones(0), *in_order(outputs, None, blocks)])
+        offsets = ragged.offsets_of(np.bincount(row, minlength=len(rows)))
+        return (values * factors[row, term]).sum_rows(offsets)
+
+    def _known_factors(self, rows: Array) -> Signed:
+        """(rows, terms): each term's weight, times its leaves at the cells that (rows, variables) has."""
+        of_f = self.f.leaves.at(np.nan_to_num(rows))
+        factors = Signed.exp(np.zeros((len(rows), len(self.terms.weights)))) * self.terms.weights[None]
+        for variable in self.used:
+            known = np.flatnonzero(~np.isnan(rows[:, variable]))
+            factors[known] = factors[known] * of_f[self.terms.leaves[None, :, variable], known[:, None]]
+        return factors
+
+    def _integrals_on(self, variable: int) -> _Integrals:
+        if variable not in self._integrals:
+            ours = np.flatnonzero(self.p.leaves.variable == variable)
+            theirs, column = np.unique(self.terms.leaves[:, variable], return_inverse=True)
+            values = _integrals_of_pairs(self.p.leaves.take(ours), self.f.leaves.take(theirs))
+            self._integrals[variable] = _Integrals(ours, column, values)
+        return self._integrals[variable]
+
+
+def _integrals_of_pairs(a: Leaves, b: Leaves) -> Signed:
+    """The (a, b) integrals of the products of leaves on one variable."""
+    pairs = len(a) * len(b)
+    require_memory(BYTES_PER_PAIR * pairs, "the integrals of the leaves")
+    both = Leaves.join([a.compact(), b.compact()])  # in one batch, so that no product has to merge two
+
+    def integrals(_: None, start: int) -> Signed:
+        """Of the next (pairs,)."""
+        i, j = np.divmod(np.arange(start, min(start + PAIRS_AT_ONCE, pairs)), len(b))
+        return (both.take(i) * both.take(len(a) + j)).integrals
+
+    return Signed.join(list(in_order(integrals, None, range(0, pairs, PAIRS_AT_ONCE)))).reshape(len(a), -1)

@@ -1,17 +1,17 @@
-"""Samples and most probable states."""
+"""Samples and most probable states: one pass up, and one down that chooses a term for each row."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import Signed
-from pcli.backends.devices import Device, find_device
+from pcli.backends.devices import Device
+from pcli.backends.registry import find_device
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.graph import Graph
-from pcli.circuit.rewrite import lowered
-from pcli.inference import descent
+from pcli.inference.choices import choose_terms
+from pcli.inference.logs import unit_values
 from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
+from pcli.inference.semirings import Maxima
 from pcli.inference.signs import non_negative
 from pcli.leaves.family import Visits
 from pcli.leaves.variables import Variables, find
@@ -20,13 +20,17 @@ from pcli.operations.marginals import normalizer
 from pcli.runtime.errors import BadInput, NotTractable
 from pcli.runtime.parallel import in_order
 
-BLOCK_CELLS = 1 << 18
+# A block's size decides which random numbers its rows get, so changing any of these changes every seed's samples.
+BLOCK_CELLS = 1 << 18  # 2 MiB
+MIN_BLOCK_ROWS = 256  # enough to hide Python's cost for each layer
+MAX_BLOCK_ROWS = 1 << 16  # so that a narrow table still has blocks for several threads
 
 
 def require_mixture(circuit: Circuit, purpose: str) -> None:
     """Choosing among a sum's terms needs every one of them to be non-negative, which a square's are not."""
     require(circuit, DISTRIBUTION, purpose)
-    if not (terms := non_negative(circuit)):
+    terms = non_negative(circuit)
+    if not terms:
         raise NotTractable(
             f"{purpose} needs a circuit without negative terms, and in {circuit.source} {terms.witness}. "
             "Its probabilities and moments are still exact."
@@ -34,61 +38,63 @@ def require_mixture(circuit: Circuit, purpose: str) -> None:
     normalizer(circuit)
 
 
-def finite_logs(values: Signed) -> Array:
-    """In a circuit of finite mass, a leaf without one is only ever multiplied by zero."""
-    return np.where(values.log < np.inf, values.log, -np.inf)
-
-
 def draws(p: Circuit, n: int, seed: int = 0, given: Given | None = None, device: str = "cpu") -> Iterator[Array]:
-    """Blocks of rows. Each block has its own random numbers, so threads change nothing."""
+    """Blocks of (rows, variables). Each block has its own random numbers, so threads change nothing."""
     if min(n, seed) < 0:
         raise BadInput("the number of samples and the seed cannot be negative.")
     circuit, observed = restrict(p, given)
     require_mixture(circuit, "sample")
-    logs = circuit.graph.evaluate(Signed(finite_logs(circuit.leaves.integrals), circuit.leaves.integrals.negative)).log
-    step = max(256, BLOCK_CELLS // max(4, len(p.variables)))
-    blocks = ((seed, start, min(step, n - start)) for start in range(0, n, step))
-    where = find_device(device)
-    drawn = in_order(
-        _draw_block, (circuit, circuit.graph.on(where), where.put(logs[:, None]), where), blocks, where.on_host
-    )
+    sampler = _Sampler(circuit, seed, find_device(device))
+    step = int(np.clip(BLOCK_CELLS // max(1, len(p.variables)), MIN_BLOCK_ROWS, MAX_BLOCK_ROWS))
+    blocks = (range(start, min(start + step, n)) for start in range(0, n, step))
+    drawn = in_order(_Sampler.draw, sampler, blocks, sampler.device.on_host)
     return (_widened(rows, circuit, p.variables, observed) for rows in drawn)
 
 
-def _draw_block(shared: tuple[Circuit, Graph, Array, Device], block: tuple[int, int, int]) -> Array:
+class _Sampler:
     """The random numbers and the leaves' quantiles come from the host, so a device changes only where the descent runs."""
-    (circuit, graph, logs, device), (seed, start, count) = shared, block
-    rng, rows = np.random.default_rng([seed, start]), np.full((count, len(circuit.variables)), np.nan)
-    reached = descent.descend(graph, logs, device.zeros((count,), np.int64), lambda size: device.put(rng.random(size)))
-    walkers, leaves = map(device.get, reached)
-    circuit.leaves.sample_gaps(rows, Visits(walkers, leaves), rng)
-    return rows
+
+    def __init__(self, circuit: Circuit, seed: int, device: Device) -> None:
+        self.circuit = circuit
+        self.seed = seed
+        self.device = device
+        self.graph = circuit.graph.on(device)
+        masses = unit_values(circuit.graph, circuit.leaves.integrals.finite())
+        self.logs = device.put(masses.log[:, None])  # (units, 1): all rows read the one column
+
+    def draw(self, block: range) -> Array:
+        """The (rows, variables) samples with these numbers."""
+        device = self.device
+        rng = np.random.default_rng([self.seed, block.start])
+        columns = device.zeros((len(block),), np.int64)
+        visits = choose_terms(self.graph, self.logs, columns, lambda count: device.put(rng.random(count)))
+        rows = np.full((len(block), len(self.circuit.variables)), np.nan)
+        self.circuit.leaves.sample_gaps(rows, Visits(*map(device.get, visits)), rng)
+        return rows
 
 
 def _widened(rows: Array, circuit: Circuit, variables: Variables, observed: dict[str, float]) -> Array:
-    """Rows of a conditional, with the observed columns put back."""
+    """The (rows, variables) for rows of a conditional, with the observed columns put back."""
     wide = np.empty((len(rows), len(variables)))
-    wide[:, find(variables, circuit.names)], wide[:, find(variables, observed)] = rows, list(observed.values())
+    wide[:, find(variables, circuit.names)] = rows
+    wide[:, find(variables, observed)] = list(observed.values())
     return wide
 
 
 def best_row(p: Circuit, given: Given | None, approximate: bool) -> Array:
+    """The most probable state, as (1, variables)."""
     circuit, observed = restrict(p, given)
     require_mixture(circuit, "map")
-    rows = Maximizer(circuit, approximate).fill(np.full((1, len(circuit.variables)), np.nan))
-    return _widened(rows, circuit, p.variables, observed)
+    if not approximate:
+        require(circuit, EXACT_MAP, "an exact map")
+    row = maximized(circuit, np.full((1, len(circuit.variables)), np.nan))
+    return _widened(row, circuit, p.variables, observed)
 
 
-class Maximizer:
-    """Fills gaps with their jointly most probable values."""
-
-    def __init__(self, circuit: Circuit, approximate: bool) -> None:
-        if not approximate:
-            require(circuit, EXACT_MAP, "an exact map")
-        self.circuit = lowered(circuit)
-
-    def fill(self, rows: Array) -> Array:
-        graph, leaves, rows = self.circuit.graph, self.circuit.leaves, rows.copy()
-        logs = descent.maxima(graph, leaves.log_maxima(rows))
-        leaves.maximize_gaps(rows, Visits(*descent.descend(graph, logs, np.arange(len(rows)), None)))
-        return rows
+def maximized(circuit: Circuit, rows: Array) -> Array:
+    """(rows, variables) with their gaps filled from the largest term. In a deterministic circuit that is the MAP."""
+    logs = Maxima().of(circuit.graph, circuit.leaves.log_maxima(rows))
+    visits = choose_terms(circuit.graph, logs, np.arange(len(rows)), None)
+    filled = rows.copy()
+    circuit.leaves.maximize_gaps(filled, visits)
+    return filled

@@ -91,7 +91,7 @@ class Groups(Simplices):
         ratio = np.divide(flows[self.units].reshape(total.shape), total, out=total)
         ratio += LOWEST_FLOW
         if self.tucker:
-            counts, of_left, of_right = self.device.tucker_flows(weights, a, b, ratio)
+            counts, of_left, of_right = self.device.tucker_shares(weights, a, b, ratio)
         else:
             counts = ratio @ a.swapaxes(1, 2)
             of_left = of_right = np.multiply(a, weights.swapaxes(1, 2) @ ratio, out=a)

@@ -10,10 +10,9 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
-from pcli.backends.devices import CPU, Device
-from pcli.backends.kernels import MAX_KNOTS
+from pcli.backends.devices import CPU, MAX_KNOTS, Device
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.graph import SUM
+from pcli.circuit.layers import DenseLayer, SumLayer
 from pcli.learning.dataset import FARTHEST, Units
 from pcli.learning.training.inputs import Categoricals, Fixed, Gaussians
 from pcli.learning.training.layers import Groups, Inputs, Products, Sums
@@ -128,7 +127,8 @@ class Network:
         alone = np.bincount(np.concatenate([graph.inputs, *sides]), minlength=len(graph)) == 1
         for layer in graph.layers:
             first = layer.units.start
-            if dense := layer.dense:
+            if isinstance(layer, DenseLayer):
+                dense = layer.groups
                 step = max(1, 2 * device.part_units // dense.products)
                 for start in range(0, len(dense), step):
                     some = dense.take(slice(start, start + step))
@@ -145,7 +145,7 @@ class Network:
                 edges, shape = slice(graph.offsets[first + a], graph.offsets[first + b]), (b - a, counts[a])
                 units, inputs = slice(first + a, first + b), Inputs(graph.inputs[edges].reshape(shape), alone, device)
                 weights = self._put(graph.weights[edges].values().reshape(shape))
-                yield Sums(units, inputs, weights) if layer.kind == SUM else Products(units, inputs), edges
+                yield Sums(units, inputs, weights) if isinstance(layer, SumLayer) else Products(units, inputs), edges
 
     @quiet
     def _passes(self, rows: Array, backward: bool) -> tuple[Tally, Array]:

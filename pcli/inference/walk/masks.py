@@ -1,0 +1,221 @@
+"""The states and intervals that each unit allows, as bits, so that one `&` tells two units apart."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.layers import ProductLayer, SparseLayer, SumLayer
+from pcli.circuit.passes import Descent, Semiring, downward, upward
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.variables import are_real, sizes
+
+CELLS = 63  # the bits of a word, less a guard
+MAX_WORDS = 1 << 24  # over all units: 128 MiB
+WORK = 1 << 23  # a unit keeps about WORK / edges words, so that the time follows the edges
+MIN_WIDTH = 8  # words that a unit keeps in any case: one cache line
+BIT = np.uint64(1)  # the lowest
+ALL = ~np.uint64(0)  # every bit
+
+
+class Masks(Semiring[Array]):
+    """A layout for circuits over one list of variables, and the semiring in which a sum is OR and a product AND.
+
+    A variable has a field of bits, one for each cell of its domain, and above them a guard bit that stays 0.
+    Adding a full field to a field carries into the guard exactly if some cell is allowed. Cells are states, or the
+    intervals between leaves' ends. Where there are too many, several share a bit, which only prunes less; a second
+    field then holds a state's next digit.
+
+    If the fields take more words than a unit can afford, the masks are *folded*. Word w then has the slot w % width,
+    and the second half of a mask names the word in each slot: the one whose variables are read nearest to the root.
+    """
+
+    def __init__(self, circuits: Sequence[Circuit]) -> None:
+        self.cuts: dict[int, Array] = {}  # between the cells of each real variable
+        self.cells = self._count_cells(circuits)  # (digits, variables), as `word` and `shift` are: of each field
+        words = self._lay_out(np.arange(self.cells.shape[1]))
+        units = max(len(circuit.graph) for circuit in circuits)
+        edges = max(len(circuit.graph.inputs) for circuit in circuits)
+        self.width = min(words, max(MIN_WIDTH, WORK // (edges + 1)), max(1, MAX_WORDS // units))
+        self.folded = self.width < words
+        if self.folded:
+            words = self._lay_out(_nearest_first(circuits[0]))
+        self.no_word = words  # what an empty slot names
+        self.full = np.zeros(words + self.folded, np.uint64)  # (words,): the bits of all cells
+        self.guards = np.zeros_like(self.full)
+        ends = self.shift + self.cells
+        np.bitwise_or.at(self.full, self.word, _bits(self.shift, ends))
+        np.bitwise_or.at(self.guards, self.word, _bits(ends, ends + (self.cells > 0)))
+
+    def _count_cells(self, circuits: Sequence[Circuit]) -> Array:
+        """(digits, variables). Only a variable on which every circuit has zeros can tell units apart."""
+        variables = circuits[0].variables
+        cells = np.zeros((2, len(variables)), np.int64)
+        if any(circuit.graph.dense for circuit in circuits):  # their groups are paired whole
+            return cells
+        telling = np.logical_and.reduce([_has_holes(circuit) for circuit in circuits])
+        for variable in np.flatnonzero(telling).tolist():
+            count = len(variables[variable].states)
+            if variables[variable].is_real:
+                self.cuts[variable] = _cuts(circuits, variable)
+                count = len(self.cuts[variable]) + 1
+            cells[0, variable] = min(count, CELLS)
+            if count > CELLS:
+                cells[1, variable] = min(-(-count // CELLS), CELLS)
+        return cells
+
+    def _lay_out(self, order: Array) -> int:
+        """Give the fields their words and shifts, with the (variables,) in this order. Returns the words used."""
+        self.word = np.zeros_like(self.cells)
+        self.shift = np.zeros_like(self.cells)
+        word = shift = 0
+        for position, digit in np.argwhere(self.cells.T[order]).tolist():
+            field = (digit, order[position])
+            if shift + self.cells[field] > CELLS:
+                word += 1
+                shift = 0
+            self.word[field] = word
+            self.shift[field] = shift
+            shift += self.cells[field] + 1
+        return word + 1
+
+    def __bool__(self) -> bool:
+        """Whether they can prune anything."""
+        return bool(self.cells.any())
+
+    def of(self, circuit: Circuit) -> Array:
+        """The (units, words) masks."""
+        graph = circuit.graph
+        if not self:
+            return np.zeros((len(graph), 1), np.uint64)
+        return upward(graph.layers, self, graph.allocate(self._of_leaves(circuit.leaves)))
+
+    def sums(self, layer: SumLayer, values: Array) -> None:
+        bits = self._of_inputs(layer, values)
+        counted = layer.weights.nonzero
+        if not counted.all():
+            bits[~counted] = 0
+        values[layer.units, : self.width] = layer.reduce(np.bitwise_or, bits, 0)
+
+    def products(self, layer: ProductLayer, values: Array) -> None:
+        values[layer.units, : self.width] = layer.reduce(np.bitwise_and, self._of_inputs(layer, values), ALL)
+
+    def _of_inputs(self, layer: SparseLayer, masks: Array) -> Array:
+        """The (edges, width) bits from (units, words) masks. Folded ones first settle which word each slot keeps."""
+        below = masks.take(layer.inputs, axis=0)
+        if not self.folded:
+            return below
+        bits, words = self._halves(below)
+        kept = layer.reduce(np.minimum, words, self.no_word)
+        masks[layer.units, self.width :] = kept
+        return np.where(words == layer.repeat(kept), bits, ALL)
+
+    def _halves(self, masks: Array) -> tuple[Array, Array]:
+        """Of (units, words) masks: the bits, and the words that folded ones hold."""
+        return masks[:, : self.width], masks[:, self.width :]
+
+    def product(self, masks: Array) -> Array:
+        """The (words,) mask of a product, from its inputs' (inputs, words)."""
+        bits, words = self._halves(masks)
+        kept = words.min(axis=0, initial=self.no_word)
+        if self.folded:
+            bits = np.where(words == kept, bits, ALL)
+        return np.r_[np.bitwise_and.reduce(bits, axis=0), kept]
+
+    def agree(self, a: Array, b: Array) -> Array:
+        """(pairs,): whether two (pairs, words) masks allow a common cell in every variable."""
+        a_bits, a_words = self._halves(a)
+        b_bits, b_words = self._halves(b)
+        full = self.full
+        guards = self.guards
+        if self.folded:
+            words = np.where(a_words == b_words, a_words.view(np.int64), self.no_word)
+            full = full[words]
+            guards = guards[words]
+        carries: Array = a_bits & b_bits
+        carries &= full
+        carries += full
+        carries &= guards
+        if self.width > MIN_WIDTH:
+            return (carries == guards).all(axis=1)
+        # Along so short an axis, numpy is faster word by word.
+        return np.logical_and.reduce([word == guard for word, guard in zip(carries.T, guards.T)])
+
+    def _of_leaves(self, leaves: Leaves) -> Array:
+        """The (leaves, words) masks."""
+        masks = np.full((len(leaves), self.width * (1 + self.folded)), ALL)
+        masks[:, self.width :] = self.no_word
+        offsets = ragged.offsets_of(np.bincount(leaves.support.leaf, minlength=len(leaves)))
+        for digit in np.flatnonzero(self.cells.any(axis=1))[::-1].tolist():
+            allowed = ragged.reduce(np.bitwise_or, self._of_intervals(leaves, digit), offsets, 0)
+            told = np.flatnonzero(self.cells[digit, leaves.variable])
+            field = (digit, leaves.variable[told])
+            shift = self.shift[field]
+            slot = self.word[field] % self.width
+            other_fields = ~_bits(shift, shift + self.cells[field])
+            masks[told, slot] = other_fields | allowed[told] << shift.astype(np.uint64)
+            if self.folded:
+                masks[told, self.width + slot] = self.word[field]
+        return masks
+
+    def _of_intervals(self, leaves: Leaves, digit: int) -> Array:
+        """The cells of each of the (intervals,) of the leaves' support, as the lowest bits of a word."""
+        support = leaves.support
+        with np.errstate(invalid="ignore"):  # a real interval's bits are replaced below, or not used
+            state = support.low.astype(np.int64)
+        bits = BIT << (state // CELLS**digit % CELLS).astype(np.uint64)
+        for variable, cuts in self.cuts.items():
+            own = support.variable == variable
+            bits[own] = _bits(cuts.searchsorted(support.low[own], "right"), cuts.searchsorted(support.high[own]) + 1)
+        return bits
+
+
+class _Distances(Descent[Array]):
+    """(units,): the length of a path to each from the output."""
+
+    def products(self, layer: SparseLayer, values: Array) -> None:
+        values[layer.inputs] = layer.repeat(values[layer.units]) + 1
+
+    sums = products
+
+
+def _nearest_first(circuit: Circuit) -> Array:
+    """The (variables,), by how far below the root they are read."""
+    distances = downward(circuit.graph.layers, _Distances(), np.zeros(len(circuit.graph), np.int64))
+    farthest = np.zeros(len(circuit.variables), np.int64)
+    np.maximum.at(farthest, circuit.leaves.variable, distances[: len(circuit.leaves)])
+    return np.argsort(farthest, kind="stable")
+
+
+def _bits(start: Array, stop: Array) -> Array:
+    """Words with the bits from start up to stop, in the same shape."""
+    return (BIT << np.maximum(start, stop).astype(np.uint64)) - (BIT << start.astype(np.uint64))
+
+
+def _has_holes(circuit: Circuit) -> Array:
+    """(variables,): whether some leaf on it is zero somewhere."""
+    leaves = circuit.leaves
+    support = leaves.support
+    real = are_real(circuit.variables)
+    # A leaf without holes has an interval for each state, or one that is the whole line.
+    whole = ~real[support.variable] | (np.isinf(support.low) & np.isinf(support.high))
+    wanted = np.where(real, 1, sizes(circuit.variables))[leaves.variable]
+    holes = np.bincount(support.leaf[whole], minlength=len(leaves)) < wanted
+    return np.bincount(leaves.variable[holes], minlength=len(circuit.variables)) > 0
+
+
+def _cuts(circuits: Sequence[Circuit], variable: int) -> Array:
+    """The sorted (cuts,) at which the leaves' intervals on a variable end, thinned to quantiles if they are too many."""
+    ends = []
+    for circuit in circuits:
+        support = circuit.leaves.support
+        own = support.variable == variable
+        ends += [support.low[own], support.high[own]]
+    joined = np.concatenate(ends)
+    cuts, uses = np.unique(joined[np.isfinite(joined)], return_counts=True)
+    if len(cuts) < CELLS:
+        return cuts
+    quantiles = np.arange(1, CELLS) / CELLS * uses.sum()
+    return np.unique(cuts[uses.cumsum().searchsorted(quantiles)])
