@@ -29,16 +29,17 @@ def pcli_training(shape, rows, bins=0, threads=1, batch=BATCH, device="cpu"):
     """Steps of Adam on all parameters, as the peers take them."""
     import pcli
     from pcli.backends.registry import find_device
-    from pcli.learning.dataset import Units
-    from pcli.learning.training.initial_splines import with_splines
+    from pcli.learning.data.standardization import Standardization
+    from pcli.learning.learners.initial_splines import with_splines
+    from pcli.learning.training.engine import tally_in_blocks, update
     from pcli.learning.training.network import Network
-    from pcli.learning.training.parts import Step
-    from pcli.learning.training.trainer import tally_in_blocks, update
+    from pcli.learning.training.parts import Fitting, Placement, Step
 
     einsum = Einsum(*shape)
     circuit, data = einsum.in_pcli(), einsum.rows(rows)
-    units = Units(*np.tile([[0.0], [1], [0]], einsum.columns))
-    network = Network(with_splines(circuit, bins) if bins else circuit, units, em=False, device=find_device(device))
+    if bins:
+        circuit = with_splines(circuit, bins)
+    network = Network(circuit, Standardization.identity(einsum.columns), Fitting.ADAM, Placement(find_device(device)))
 
     def work():
         with pcli.limits(threads=threads):

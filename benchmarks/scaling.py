@@ -120,7 +120,10 @@ def matrix_product(size, dtype):
 def dense_kernel(tucker, units, training):
     from pcli.backends.devices import CPU
     from pcli.circuit.dense import Dense
-    from pcli.learning.training.layers import Groups, Inputs
+    from pcli.circuit.layers import DenseLayer
+    from pcli.learning.training.layers import wiring_of
+    from pcli.learning.training.parts import Placement
+    from pcli.learning.training.rules import Logarithms, Statistics
     from pcli.runtime.parallel import in_order
 
     size = units ** (1 + tucker)
@@ -131,15 +134,18 @@ def dense_kernel(tucker, units, training):
     )
     left, right, out = *np.arange(2 * groups * units).reshape(2, groups, units), slice(2 * groups * units, None)
     layer = Dense(left, right, (weights.reshape(groups, units, *[units] * (1 + tucker)),))
-    part = Groups(
-        out, *(Inputs(side, np.ones(len(logs), bool), CPU) for side in (left, right)), weights.astype("f"), tucker, CPU
-    )
-    part.refresh()
-    values, single, flows = np.exp(logs), logs.astype("f"), np.ones(logs.shape, "f")
+    trained = DenseLayer(out, layer)
+    wiring = wiring_of(trained, np.ones(len(logs), bool), Placement())
+    wiring.part.refresh()
+    values = np.exp(logs)
+    single = logs.astype("f")
+    shares = np.ones(logs.shape, "f")
 
     def step(*_):
         if training:
-            part.backward(flows, None, part.forward(single, None))
+            ascent = Logarithms({trained: wiring}, CPU)
+            ascent.dense(trained, single)
+            Statistics(ascent).dense(trained, shares)
         else:
             CPU.dense(layer.factors[0], (left, right), values, 0.0, values[out].reshape(groups, units, -1))
 
@@ -208,7 +214,7 @@ def training_steps(count, batch, steps):
 
 
 def workers(_):
-    from pcli.learning.dataset import Units
+    from pcli.learning.data.standardization import Standardization
     from pcli.learning.training.network import Network
 
     row("Rows in a step", "No worker", "One", "Two", "One over two")
@@ -217,7 +223,7 @@ def workers(_):
         none, one, two = (result._replace(seconds=result.seconds[:-1]) for result in results)
         row(batch, *(f"{np.median(result.seconds):.3f} s" for result in (none, one, two)), one.over(two))
     einsum = Einsum(43, 10, 10)
-    network = Network(einsum.in_pcli(), Units(*np.tile([[0.0], [1], [0]], 43)))
+    network = Network(einsum.in_pcli(), Standardization.identity(43))
     sent = {"parameters": [part.working for part in network.parts], "statistics": network.tally(einsum.rows(9))}
     row("Sent in a step, for each worker", *(f"{len(pickle.dumps(v)) / 2**20:.1f} MiB of {k}" for k, v in sent.items()))
 

@@ -7,19 +7,19 @@ from pcli.api import TOPICS
 from pcli.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from pcli.analysis.compare import compare as compare
     from pcli.api.divergences import *  # noqa: F403
     from pcli.api.entropies import *  # noqa: F403
     from pcli.api.expectations import *  # noqa: F403
     from pcli.api.files import *  # noqa: F403
     from pcli.api.inspection import *  # noqa: F403
+    from pcli.api.learning import compare as compare
+    from pcli.api.learning import learn as learn
     from pcli.api.leaves import *  # noqa: F403
     from pcli.api.operations import *  # noqa: F403
     from pcli.api.pictures import *  # noqa: F403
     from pcli.api.running import *  # noqa: F403
     from pcli.api.tables import *  # noqa: F403
     from pcli.api.types import *  # noqa: F403
-    from pcli.learning.learn import learn as learn
 else:
     _MODULES = {name: module for module, names in TOPICS.items() for name in names.split()}
     __all__ = sorted([*_MODULES, "__version__"])

@@ -1,5 +1,6 @@
 """Files that each format version wrote keep opening, whole. The files in archive/ are never written again."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -21,3 +22,19 @@ def test_an_old_file_gives_its_old_values(path):
     assert_allclose(pcli.eval(circuit, path.parent / "rows.csv"), np.loadtxt(path.with_suffix(".values")), rtol=1e-12)
     assert path.stem != "learned" or circuit.provenance["seed"] == "0"
     assert path.stem != "derived" or pcli.info(circuit)["non_negative"]
+
+
+def test_an_old_checkpoint_resumes(tmp_path):
+    """It was saved four batches into the last epoch. The figures are those of that run, had it gone on."""
+    table = ARCHIVE.parents[1] / "sample_circuits" / "january.csv"
+    checkpoint = shutil.copy(ARCHIVE / "1" / "january.ckpt", tmp_path)
+    seen = []
+
+    def watch(trainer):
+        seen.append((trainer.progress.epoch, trainer.progress.batch))
+
+    model = pcli.learn(table, units=3, bins=2, epochs=4, checkpoint=checkpoint, resume=True, watch=watch)
+    assert seen[0] == (3, 5)
+    curve = [float(score) for score in model.provenance["curve"].split(",")]
+    assert_allclose(curve, [-9.58176, -9.5492, -9.65242, -9.63956], atol=1e-4)
+    assert pcli.eval(model, table, log=True).mean() == pytest.approx(-9.406553, abs=1e-5)

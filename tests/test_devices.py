@@ -12,8 +12,9 @@ from oracle import ROWS, pair
 from pcli.backends.devices import CPU
 from pcli.backends.registry import find_device
 from pcli.inference.normal_form import locally_normalized
-from pcli.learning.dataset import Units
+from pcli.learning.data.standardization import Standardization
 from pcli.learning.training.network import Network
+from pcli.learning.training.parts import Placement
 from test_learning import weather
 from test_training import MIXED
 
@@ -68,9 +69,10 @@ def test_many_complete_rows(parse, device):
 
 def test_statistics_of_training(parse, device):
     circuit, rng = locally_normalized(parse(MIXED)), np.random.default_rng(0)
-    rows, units = np.c_[rng.integers(3, size=200), rng.normal(0, 2, (200, 2))], Units(*np.tile([[0.0], [1], [0]], 3))
+    rows = np.c_[rng.integers(3, size=200), rng.normal(0, 2, (200, 2))]
     where = find_device(device)
-    plain, other = (Network(circuit, units, device=on, dtype=np.float64).tally(rows) for on in (CPU, where))
+    placements = [Placement(on, np.float64) for on in (CPU, where)]
+    plain, other = (Network(circuit, Standardization.identity(3), placement=at).tally(rows) for at in placements)
     for expected, found in zip(plain.statistics, other.statistics):
         if expected is not None:
             assert_allclose(where.get(found), expected, rtol=1e-10, atol=1e-12)

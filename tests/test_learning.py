@@ -191,8 +191,8 @@ def test_options_that_would_be_ignored_are_refused():
 
 
 def test_several_tables_are_one_and_may_outgrow_memory(monkeypatch):
-    monkeypatch.setattr("pcli.learning.dataset.PAGE_CELLS", 1)
-    monkeypatch.setattr("pcli.learning.dataset.MIN_PAGE_ROWS", 700)
+    monkeypatch.setattr("pcli.learning.data.spool.PAGE_CELLS", 1)
+    monkeypatch.setattr("pcli.learning.data.spool.MIN_PAGE_ROWS", 700)
     (table, _), (test, truth) = weather(3000), weather(1000, seed=1)
     order = np.argsort(table["u"])  # sorted rows must not mislead the batches
     table = {name: column[order] for name, column in table.items()}

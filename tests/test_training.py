@@ -8,12 +8,13 @@ import pcli
 from oracle import SHAPE, STATES, pair
 from pcli.inference.evaluation import outputs
 from pcli.inference.normal_form import locally_normalized
-from pcli.learning.dataset import Units
+from pcli.learning.data.standardization import Standardization
 from pcli.learning.training.inputs import Gaussians
 from pcli.learning.training.network import Network
-from pcli.learning.training.parts import Simplices, Step
+from pcli.learning.training.parts import Placement, Simplices, Step
 from pcli.learning.training.splines import Splines
 
+EXACT = Placement(dtype=np.float64)
 SPLINE = "x=-2,-0.5,1,3 y=-3,-0.2,0.4,2 slopes=0.8,1.5,0.3,1.1 lambdas=0.3,0.6,0.45"
 MIXED = f"""circuit 1
 var a categorical u v w
@@ -39,27 +40,26 @@ def setting(parse):
     rng = np.random.default_rng(0)
     rows = np.c_[rng.integers(3, size=200), rng.normal(0, 2, (200, 2))]
     rows[rng.random(rows.shape) < 0.2] = np.nan
-    units = Units(np.array([0, 0.5, -1]), np.array([1, 2, 0.25]), np.zeros(3))
-    return parse(MIXED), rows, units
+    standardization = Standardization(np.array([0, 0.5, -1]), np.array([1, 2, 0.25]), np.zeros(3))
+    return parse(MIXED), rows, standardization
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_network_is_its_circuit(setting, dtype):
-    circuit, rows, units = setting
-    network, expected = (
-        Network(locally_normalized(circuit), units, dtype=dtype),
-        outputs(pcli.normalize(circuit), rows).log,
-    )
+    circuit, rows, standardization = setting
+    network = Network(locally_normalized(circuit), standardization, placement=Placement(dtype=dtype))
+    expected = outputs(pcli.normalize(circuit), rows).log
     assert network.score(rows).log_likelihood == pytest.approx(expected.sum(), rel=1e-6)
     assert_allclose(outputs(network.circuit(), rows).log, expected, atol=1e-6)
 
 
 def test_gradients_match_finite_differences(setting):
-    circuit, rows, units = setting
-    network = Network(locally_normalized(circuit), units, dtype=np.float64)
+    circuit, rows, standardization = setting
+    network = Network(locally_normalized(circuit), standardization, placement=EXACT)
 
     def slope(part, name, index, step=1e-6):
-        scores, array = [], part.state[name]
+        scores = []
+        array = part.state[name]
         for change in (step, -step):
             part.state[name] = array.copy()
             part.state[name][index] += change * (array[index] if name != "parameters" else 1)
@@ -84,17 +84,18 @@ def test_gradients_match_finite_differences(setting):
             numeric = [slope(part, name, index) for index in np.ndindex(gradient.shape)]
             assert_allclose(gradient.ravel(), numeric, rtol=1e-5, atol=1e-5, err_msg=f"{type(part).__name__} {name}")
             checked.add(type(part).__name__)
-    assert checked == {"Splines", "Gaussians", "Categoricals", "Groups", "Sums"}
+    assert checked == {"Splines", "Gaussians", "Categoricals", "DenseWeights", "Simplices"}
 
 
 @pytest.mark.parametrize("kind", [{"dense": "tucker"}, {"dense": "cp"}, {"deterministic": False, "structured": False}])
 def test_em_never_loses_likelihood(parse, kind):
     a, b = pair(2, kind, arity=2)
-    circuit, rng = parse(a.text), np.random.default_rng(0)
+    circuit = parse(a.text)
+    rng = np.random.default_rng(0)
     drawn = np.array(STATES)[rng.choice(len(STATES), 500, p=(b.table / b.table.sum()).ravel())].astype(float)
     rows = drawn[:, [ord(name) - ord("a") for name in circuit.names]]
     rows[rng.random(rows.shape) < 0.1] = np.nan
-    network = Network(locally_normalized(circuit), Units(*np.tile([[0.0], [1], [0]], len(SHAPE))), dtype=np.float64)
+    network = Network(locally_normalized(circuit), Standardization.identity(len(SHAPE)), placement=EXACT)
     network.begin(len(rows))
     scores = []
     for number in range(1, 15):

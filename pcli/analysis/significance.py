@@ -1,68 +1,111 @@
 """Whether two samples differ by more than chance. Every test here is exact for independent rows, and so is their union."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.inference import evaluation
-from pcli.leaves.variables import Variables
+from pcli.leaves.variables import Variable, Variables
 
 LEVEL = 0.0005  # the chance of a false alarm is at most this
 FLOOR = LEVEL / 2  # smaller p-values are not worth their shuffles
-ENOUGH, MAX_TESTED = 20, 5000
-QUANTILES = 0.03, 0.15, 0.5, 0.85, 0.97
+ENOUGH = 20  # shuffles that score as high as the true split; by then the p-value is known to about a quarter
+SHUFFLES = 100  # drawn at a time
+MAX_TESTED = 5000  # rows of each side in a trial; every shuffle sorts them
+ROUNDING = 1e-9  # a shuffle that falls short by less than this ties with the true split
+QUANTILES = (0.03, 0.15, 0.5, 0.85, 0.97)  # the middle, the flanks and the tails; each one more costs some power
 
 
 def column_p_values(variables: Variables, a: Array, b: Array) -> Array:
-    """Fisher's test on each state, or on each side of a few pooled quantiles. The columns share half of the level."""
-    from scipy.stats import hypergeom
-
+    """The (variables,) p-values for two (rows, variables) samples. The columns share half of the level."""
     values = np.ones(len(variables))
     for at, variable in enumerate(variables):
-        x, y = (rows[~np.isnan(rows[:, at]), at] for rows in (a, b))
-        if not (len(x) and len(y)):
-            continue
-        if variable.states:
-            in_x, in_y = (np.bincount(side.astype(int), minlength=len(variable.states)) for side in (x, y))
-        else:
-            cuts = np.unique(np.quantile(np.r_[x, y], QUANTILES))
-            in_x, in_y = ((side[:, None] <= cuts).sum(axis=0) for side in (x, y))
-        urn = len(x) + len(y), in_x + in_y, len(x)
-        tail = np.minimum(hypergeom.cdf(in_x, *urn), hypergeom.sf(in_x - 1, *urn))
-        values[at] = 2 * len(tail) * tail.min()
+        of_a = a[~np.isnan(a[:, at]), at]
+        of_b = b[~np.isnan(b[:, at]), at]
+        if len(of_a) and len(of_b):
+            values[at] = _column_p_value(variable, of_a, of_b)
     return (2 * len(variables) * values).clip(FLOOR, 1)
 
 
-def joint_p_value(trials: Sequence[tuple[Circuit, Circuit, Array, Array]], rng: np.random.Generator) -> float:
+def _column_p_value(variable: Variable, a: Array, b: Array) -> float:
+    """Fisher's test of (cells,) values on each state, or on each side of a few pooled quantiles."""
+    from scipy.stats import hypergeom
+
+    if variable.is_real:
+        cuts = np.unique(np.quantile(np.r_[a, b], QUANTILES))
+        in_a = (a[:, None] <= cuts).sum(axis=0)
+        in_b = (b[:, None] <= cuts).sum(axis=0)
+    else:
+        in_a = np.bincount(a.astype(int), minlength=len(variable.states))
+        in_b = np.bincount(b.astype(int), minlength=len(variable.states))
+    urn = (len(a) + len(b), in_a + in_b, len(a))
+    tails = np.minimum(hypergeom.cdf(in_a, *urn), hypergeom.sf(in_a - 1, *urn))
+    return 2 * len(tails) * tails.min()
+
+
+class Trial(NamedTuple):
+    """A model of each table, and rows of each that neither model has seen."""
+
+    model_a: Circuit
+    model_b: Circuit
+    a: Array  # (rows, variables)
+    b: Array  # (rows, variables)
+
+
+class _Layout(NamedTuple):
+    """The rows of both tables, and the groups in which they trade places."""
+
+    rows: Array  # (rows, variables)
+    in_a: Array  # (rows,) flags
+    groups: Array  # (rows,) whole numbers
+
+
+def joint_p_value(trials: Sequence[Trial], rng: np.random.Generator) -> float:
     """Do rows that neither model has seen lean to their own table's model more than shuffled ones do?
 
-    A trial is a model of each table, and other rows of each. If both tables come from one distribution, every shuffle is
-    as likely as the true split, however poor the models are. The trials share the other half of the level.
+    If both tables come from one distribution, every shuffle is as likely as the true split, however poor the models
+    are. The trials share the other half of the level.
     """
-    gaps = any(np.isnan(rows).any() for trial in trials for rows in trial[2:])
-    tests = [(p, q, *layout) for p, q, a, b in trials for layout in _layouts(a[:MAX_TESTED], b[:MAX_TESTED], gaps)]
-    best, shares = 1.0, 2 * len(tests)
-    for p, q, rows, in_a, groups in tests:
-        lean = np.tanh((evaluation.outputs(p, rows).log - evaluation.outputs(q, rows).log) / 2)
-        observed, places = lean @ in_a - 1e-9, in_a[np.argsort(groups, kind="stable")]
-        as_high = shuffles = 0
-        while shuffles < shares / FLOOR and as_high < ENOUGH and best > FLOOR:
-            as_high += int((lean[np.argsort(groups + rng.random((100, len(rows))), axis=1)] @ places >= observed).sum())
-            shuffles += 100
-        best = min(best, shares * (as_high + 1) / (shuffles + 1))
+    gaps = any(np.isnan(trial.a).any() or np.isnan(trial.b).any() for trial in trials)
+    tests = [(trial, layout) for trial in trials for layout in _layouts(trial, gaps)]
+    correction = 2 * len(tests)  # Bonferroni's
+    best = 1.0
+    for trial, layout in tests:
+        if best <= FLOOR:
+            break
+        as_high, shuffles = _shuffle(trial, layout, correction / FLOOR, rng)
+        best = min(best, correction * (as_high + 1) / (shuffles + 1))
     return max(best, FLOOR)
 
 
-def _layouts(a: Array, b: Array, gaps: bool) -> Iterator[tuple[Array, Array, Array]]:
-    """Rows, which of them are A's, and the groups in which they trade places.
+def _shuffle(trial: Trial, layout: _Layout, most: float, rng: np.random.Generator) -> tuple[int, int]:
+    """How many shuffles lean at least as far as the true split, and how many were drawn."""
+    log_a = evaluation.outputs(trial.model_a, layout.rows).log
+    log_b = evaluation.outputs(trial.model_b, layout.rows).log
+    lean = np.tanh((log_a - log_b) / 2)  # (p − q) / (p + q), which no single row can carry far
+    observed = lean @ layout.in_a - ROUNDING
+    places = layout.in_a[np.argsort(layout.groups, kind="stable")]
+    as_high = 0
+    shuffles = 0
+    while shuffles < most and as_high < ENOUGH:
+        within_groups = np.argsort(layout.groups + rng.random((SHUFFLES, len(lean))), axis=1)
+        as_high += int((lean[within_groups] @ places >= observed).sum())
+        shuffles += SHUFFLES
+    return as_high, shuffles
 
-    A group has one pattern of gaps, so that a difference in the gaps alone is none.
-    """
+
+def _layouts(trial: Trial, gaps: bool) -> Iterator[_Layout]:
+    """A group has one pattern of gaps, so that a difference in the gaps alone is none."""
+    a = trial.a[:MAX_TESTED]
+    b = trial.b[:MAX_TESTED]
     rows = np.concatenate([a, b])
-    yield rows, np.arange(len(rows)) < len(a), np.unique(np.isnan(rows), axis=0, return_inverse=True)[1].ravel()
+    _, patterns = np.unique(np.isnan(rows), axis=0, return_inverse=True)
+    yield _Layout(rows, np.arange(len(rows)) < len(a), patterns.ravel())
     if gaps:  # scattered ones leave few rows alike, so rows are also paired, on the cells that both have
         pairs = np.stack([a[: len(b)], b[: len(a)]])
+        shared = np.where(np.isnan(pairs).any(axis=0), np.nan, pairs)
         side, pair = np.indices(pairs.shape[:2]).reshape(2, -1)
-        yield np.concatenate(np.where(np.isnan(pairs).any(axis=0), np.nan, pairs)), side == 0, pair
+        yield _Layout(np.concatenate(shared), side == 0, pair)

@@ -13,8 +13,7 @@ TOPICS = {
     "squared_loss matrix",
     "pcli.api.expectations": "integrate moment prob expect query explain",
     "pcli.api.tables": "eval sample map impute predict expect_rows",
-    "pcli.learning.learn": "learn",
-    "pcli.analysis.compare": "compare",
+    "pcli.api.learning": "learn compare",
     "pcli.api.pictures": "plot draw",
     "pcli.api.running": "limits cluster",
 }

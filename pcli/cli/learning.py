@@ -24,8 +24,9 @@ from pcli.cli.options import (
 )
 from pcli.cli.output import to_json, write_line
 from pcli.cli.values import CIRCUIT, TABLE
-from pcli.learning.learn import log_epochs
-from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, conflict
+from pcli.learning.learners.registry import conflict
+from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, Settings
+from pcli.learning.training.run import log_epochs
 from pcli.learning.training.trainer import Trainer
 from pcli.leaves.variables import listing
 from pcli.runtime.notes import printable
@@ -76,7 +77,7 @@ def learn(tables: tuple[str, ...], **options: Any) -> pcli.Circuit:
     """
     if options["resume"] and not options["checkpoint"]:
         raise click.UsageError("--resume needs --checkpoint FILE.")
-    if reason := conflict(options, options["like"] is not None, options["init"] is not None):  # type: ignore[arg-type]
+    if reason := conflict(Settings.among(options)):
         raise click.UsageError(reason)
     with watching() as watch:
         return pcli.learn(*tables, watch=watch, **options)

@@ -1,75 +1,63 @@
-"""The options that decide what is learned, and the sizes that are chosen where they are silent."""
+"""The options that decide what is learned."""
 
 import math
-from typing import Literal, TypedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self, TypeAlias, get_args
 
-from pcli.learning.dataset import Dataset
+from pcli.circuit.circuit import Circuit
 from pcli.runtime.errors import BadInput
 
-STRUCTURES, LEAVES, OPTIMIZERS = ("einsum", "hclt", "chow-liu"), ("flow", "gaussian", "affine"), ("em", "adam")
+Structure: TypeAlias = Literal["einsum", "hclt", "chow-liu"]
+Leaf: TypeAlias = Literal["flow", "gaussian", "affine"]
+Optimizer: TypeAlias = Literal["em", "adam"]
+
+STRUCTURES: tuple[Structure, ...] = get_args(Structure)
+LEAVES: tuple[Leaf, ...] = get_args(Leaf)
+OPTIMIZERS: tuple[Optimizer, ...] = get_args(Optimizer)
+
+MAX_BINS = 100  # a round number below the knots that the spline kernels allow
 
 
-class Settings(TypedDict, total=False):
-    """See `pcli learn --help`. A value of None is the same as leaving the option out."""
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """See `pcli learn --help`. None leaves an option to the learner. The seed belongs to the table."""
 
-    structure: Literal["einsum", "hclt", "chow-liu"] | None
-    deterministic: bool
-    units: int | None
-    replicas: int | None
-    leaf: Literal["flow", "gaussian", "affine"] | None
-    bins: int | None
-    optimizer: Literal["em", "adam"] | None
-    learning_rate: float | None
-    batch_size: int | None
-    epochs: int | None
-    seed: int
+    structure: Structure | None = None
+    deterministic: bool = False
+    units: int | None = None
+    replicas: int | None = None
+    leaf: Leaf | None = None
+    bins: int | None = None
+    optimizer: Optimizer | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    epochs: int | None = None
+    like: Circuit | None = None
+    init: Circuit | None = None
 
+    def __post_init__(self) -> None:
+        choices: dict[str, tuple[str, ...]] = {"structure": STRUCTURES, "leaf": LEAVES, "optimizer": OPTIMIZERS}
+        for name, allowed in choices.items():
+            value = getattr(self, name)
+            if value is not None and value not in allowed:
+                raise BadInput(f"{name} is one of {', '.join(allowed)}, not {value!r}.")
+        if self.bins is not None and self.bins > MAX_BINS:
+            raise BadInput(f"bins cannot be {self.bins}.")
+        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
+            raise BadInput(f"learning_rate cannot be {self.learning_rate}.")
 
-def conflict(settings: Settings, like: bool, init: bool) -> str | None:
-    """Why these options cannot go together, if they cannot. An option is never ignored in silence."""
-    given = {name for name, value in settings.items() if value is not None and value is not False} | (
-        {"like"} if like else set()
-    )
-    trained = {"replicas", "bins", "optimizer", "learning_rate", "batch_size"} | (
-        {"leaf"} if settings.get("leaf") != "flow" else set()
-    )
-    structure = settings.get("structure")
-    if init:
-        reason, barred = "--init", {"structure", "deterministic", "units", "replicas", "leaf", "bins", "like"}
-    elif structure == "chow-liu":
-        reason, barred = "--structure chow-liu", trained
-    elif settings.get("deterministic"):
-        reason, barred = "--deterministic", trained | {"structure"}
-    else:
-        reason, barred = f"--leaf {settings.get('leaf')}", set() if settings.get("leaf") in (None, "flow") else {"bins"}
-    return next((f"--{name.replace('_', '-')} does not go with {reason}." for name in sorted(given & barred)), None)
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> Self:
+        """The settings among all the options of `learn`."""
+        return cls(**{field.name: options[field.name] for field in fields(cls) if field.name in options})
 
-
-def validate(settings: Settings, like: bool, init: bool) -> None:
-    choices = {"structure": STRUCTURES, "leaf": LEAVES, "optimizer": OPTIMIZERS}
-    for name, value in settings.items():
-        if name not in Settings.__annotations__:
-            raise TypeError(f"learn() got an unexpected keyword argument {name!r}")
-        if name in choices and value not in (None, *choices[name]):
-            raise BadInput(f"{name} is one of {', '.join(choices[name])}, not {value!r}.")
-        lowest = 0 if name in ("epochs", "seed", "deterministic") else 1e-300
-        if isinstance(value, int | float) and not lowest <= value < (101 if name == "bins" else math.inf):
-            raise BadInput(f"{name} cannot be {value}.")
-    if reason := conflict(settings, like, init):
-        raise BadInput(reason)
+    def given(self) -> dict[str, Any]:
+        """The options that are set, by name."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None and value is not False}
 
 
-def hidden_tree_size(data: Dataset, units: int | None, replicas: int | None) -> tuple[int, int]:
-    """The states of each hidden variable, and how many trees are mixed.
-
-    The transitions can afford about √rows states. Real columns also need many narrow leaves, which replicas supply
-    at a cost that grows linearly, where more states would cost quadratically.
-    """
-    count, reals = len(data.variables), sum(not variable.states for variable in data.variables)
-    affordable = math.sqrt(MAX_WEIGHTS / count)
-    chosen = units or int(max(2, min(0.7 * math.sqrt(data.rows), affordable, 64 if reals else 128)))
-    wanted = data.rows * reals / count / max(14, 3 * count)
-    return chosen, replicas or (1 if units else max(1, round(min(wanted, MAX_LEAVES / count) / chosen)))
-
-
-MAX_WEIGHTS, MAX_LEAVES = 1_000_000, 12_000  # of one tree, and in all: they bound the time that a row takes
+def flag(name: str) -> str:
+    """An option as it is typed."""
+    return "--" + name.replace("_", "-")

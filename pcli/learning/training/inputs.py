@@ -3,108 +3,184 @@
 A part's leaves form a (variables, leaves) array, so that a column is read once for all the leaves on it.
 """
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.backends.devices import Device
-from pcli.learning.training.parts import LOG_ZERO, Batch, Part, Simplices, Step, adam
+from pcli.learning.training.parts import LOG_ZERO, Part, Placement, Simplices, Step, adam
+from pcli.leaves.real.bases import LOG_NORMAL
 from pcli.leaves.real.family import RealLeaves
-from pcli.leaves.real.flows import LOG_NORMAL
+
+FLOAT32_WIDTH = 1e-5  # the narrowest leaf, relative to its place: about a hundred steps of float32
+LEAST_COUNT = 1e-9  # rows; keeps a leaf that no row reaches from dividing by 0
+WIDENING = 4  # with the next, widens a variance by 4 / (rows + 5): a wide leaf loses less on new rows than a narrow one
+WIDENING_ROWS = 5  # bounds that factor for a leaf without rows
 
 
-class Categoricals(Simplices):
-    prior = 0.2
+class Batch(NamedTuple):
+    raw: Array  # (variables, rows) cells as they were read
+    standard: Array  # (variables, rows) standardised, with 0 for a gap
+    present: Array | None  # (variables, rows) flags; None without any gaps
 
-    def __init__(self, units: Array, variables: Array, tables: Array, device: Device) -> None:
-        super().__init__(tables)
-        self.units, self.variables = units, variables
-        self._states = device.put(np.arange(tables.shape[2], dtype=tables.dtype)[:, None])
 
-    def forward(self, values: Array, batch: Batch) -> Array:
-        one_hot = batch.standard[self.variables][:, None] == self._states
+@dataclass(frozen=True, eq=False)
+class LeafBlock:
+    """Leaves of one family and shape, as many on each of some variables."""
+
+    units: Array  # (variables, leaves), on the device
+    variables: Array  # (variables,), on the device
+    positions: Array  # (variables · leaves,) among the circuit's leaves of this family, on the host
+    placement: Placement
+
+    def read(self, columns: Array) -> Array:
+        """From all the (variables, rows) to the block's (variables, 1, rows)."""
+        return columns[self.variables][:, None]
+
+    def clear_gaps(self, array: Array, batch: Batch) -> None:
+        """Zero a (variables, leaves, rows) array where the cell is a gap."""
         if batch.present is not None:
-            one_hot &= batch.present[self.variables][:, None]
-        one_hot = one_hot.astype(values.dtype)
-        values[self.units] = self.working[0] @ one_hot
-        return one_hot
-
-    def backward(self, flows: Array, batch: Batch, kept: Array) -> Array:
-        return flows[self.units] @ kept.swapaxes(1, 2)
-
-    def begin(self, flows: Array, statistics: Array | None) -> None:
-        self.state["counts"] = flows[self.units] * self.state["weights"]
+            array *= self.read(batch.present)
 
 
-class Gaussians(Part):
-    """Fitted by EM or by Adam, in standard units. Their statistics are the moments 0, 1 and 2 of the z-scores."""
+class LeafPart(Part, ABC):
+    """Leaves are where the pass up starts and the pass down ends. Each family brings its own formulas for that."""
+
+    block: LeafBlock
+
+    @abstractmethod
+    def evaluate(self, batch: Batch) -> tuple[Array, Any]:
+        """The (variables, leaves, rows) log values, and whatever `statistics` needs again."""
+
+    @abstractmethod
+    def statistics(self, shares: Array, batch: Batch, kept: Any) -> Array | None:
+        """What `update` needs, summed over the rows. The (variables, leaves, rows) shares may be overwritten."""
+
+
+class Categoricals(Simplices, LeafPart):
+    prior = 0.2  # more than for sums: a state that a leaf has not seen may well come
+
+    def __init__(self, block: LeafBlock, probabilities: Array) -> None:
+        """The probabilities are (variables, leaves, states), on the host."""
+        super().__init__(block.placement.floats(probabilities))
+        self.block = block
+        self._states = block.placement.floats(np.arange(probabilities.shape[2])[:, None])  # (states, 1)
+
+    def evaluate(self, batch: Batch) -> tuple[Array, Array]:
+        """Keeps the (variables, states, rows) indicators."""
+        one_hot = self.block.read(batch.standard) == self._states
+        if batch.present is not None:
+            one_hot &= self.block.read(batch.present)
+        one_hot = one_hot.astype(self.block.placement.dtype)
+        (log_probabilities,) = self.working
+        return log_probabilities @ one_hot, one_hot
+
+    def statistics(self, shares: Array, batch: Batch, kept: Array) -> Array:
+        """The (variables, leaves, states) expected counts."""
+        return shares @ kept.swapaxes(1, 2)
+
+    def begin(self, shares: Array, statistics: Array | None) -> None:
+        """A gap counts for no state, so the counts come from the (units, 1) shares."""
+        self.state["counts"] = shares[self.block.units] * self.state["weights"]
+
+
+class Gaussians(LeafPart):
+    """Standardised Gaussians, fitted by EM or by Adam."""
 
     prior = 16.0  # imagined rows that pull a variance towards what is usual for the variable's leaves
 
-    def __init__(
-        self, units: Array, variables: Array, mean: Array, std: Array, narrowest: Array, em: bool, dtype: type
-    ) -> None:
-        self.units, self.variables, self.narrowest, self.dtype = units, variables, narrowest, dtype
-        self.em, self.state = em, {"mean": mean, "std": std}
+    def __init__(self, block: LeafBlock, mean: Array, std: Array, narrowest: Array, em: bool) -> None:
+        """The arrays are (variables · leaves,), on the host. `narrowest` bounds the standard deviations."""
+        put = block.placement.device.put
+        shape = block.units.shape
+        self.block = block
+        self.state = {"mean": put(mean.reshape(shape)), "std": put(std.reshape(shape))}
+        self._narrowest = put(narrowest.reshape(shape))
+        self._em = em
 
     def refresh(self) -> None:
-        mean, std = self.state["mean"][..., None], self.state["std"][..., None]
-        self.working = tuple(a.astype(self.dtype) for a in (mean, 0.5**0.5 / std, LOG_NORMAL - np.log(std)))
+        mean = self.state["mean"][..., None]
+        std = self.state["std"][..., None]
+        slope = 0.5**0.5 / std
+        peak = LOG_NORMAL - np.log(std)
+        self.working = tuple(array.astype(self.block.placement.dtype) for array in (mean, slope, peak))
 
-    def forward(self, values: Array, batch: Batch) -> Array:
+    def evaluate(self, batch: Batch) -> tuple[Array, Array]:
+        """Keeps the (variables, leaves, rows) z-scores over √2, a divisor that saves a pass."""
         mean, slope, peak = self.working
-        z = batch.standard[self.variables][:, None] - mean  # over √2, which saves a pass
+        z = self.block.read(batch.standard) - mean
         z *= slope
         logs = z * z
         np.subtract(peak, logs, out=logs)
-        if batch.present is not None:
-            logs *= batch.present[self.variables][:, None]
-        values[self.units] = logs
-        return z
+        self.block.clear_gaps(logs, batch)
+        return logs, z
 
-    def backward(self, flows: Array, batch: Batch, kept: Array) -> Array:
-        flow = flows[self.units]
-        if batch.present is not None:
-            flow *= batch.present[self.variables][:, None]
-        count = np.einsum("vkn->vk", flow)
-        flow *= kept
-        return np.stack([count, 2**0.5 * np.einsum("vkn->vk", flow), 2 * np.einsum("vkn,vkn->vk", flow, kept)])
+    def statistics(self, shares: Array, batch: Batch, kept: Array) -> Array:
+        """The moments 0, 1 and 2 of the z-scores, as (3, variables, leaves)."""
+        self.block.clear_gaps(shares, batch)
+        count = np.einsum("vkn->vk", shares)
+        shares *= kept
+        first = 2**0.5 * np.einsum("vkn->vk", shares)
+        second = 2 * np.einsum("vkn,vkn->vk", shares, kept)
+        return np.stack([count, first, second])
 
-    def begin(self, flows: Array, statistics: Array | None) -> None:
-        self.state["count"] = flows[self.units][..., 0].astype(float)
+    def begin(self, shares: Array, statistics: Array | None) -> None:
+        """A gap has no z-score, so the counts come from the (units, 1) shares."""
+        self.state["count"] = shares[self.block.units][..., 0].astype(float)
         self.state["squares"] = self.state["count"] * self.state["std"] ** 2
 
     def update(self, statistics: Array, step: Step) -> None:
-        state, kept = self.state, 1 - step.em_rate
-        if not self.em:  # the mean moves in units of the std, and the std by its logarithm
-            move, stretch = adam(state, step.weight * np.stack([statistics[1], statistics[2] - statistics[0]]), step)
-            state.update(
-                mean=state["mean"] + state["std"] * move, std=np.maximum(state["std"] * np.exp(stretch), self.narrowest)
-            )
-            return
-        added, first, second = statistics.astype(float) * (step.em_rate * step.weight)
-        count = kept * state["count"] + added + 1e-9
+        """From (3, variables, leaves) moments."""
+        if self._em and step.em_rate:
+            self._em_step(statistics, step)
+        else:
+            self._adam_step(statistics, step)
+
+    def _adam_step(self, moments: Array, step: Step) -> None:
+        """The mean moves in multiples of the std, and the std by its logarithm. `moments` is (3, variables, leaves)."""
+        state = self.state
+        count, first, second = moments
+        move, stretch = adam(state, step.weight * np.stack([first, second - count]), step)
+        state["mean"] = state["mean"] + state["std"] * move
+        state["std"] = np.maximum(state["std"] * np.exp(stretch), self._narrowest)
+
+    def _em_step(self, moments: Array, step: Step) -> None:
+        """Blend (3, variables, leaves) moments into the running count, and the squares about the running mean."""
+        state = self.state
+        remembered = 1 - step.em_rate
+        added, first, second = moments.astype(float) * (step.em_rate * step.weight)
+        count = remembered * state["count"] + added + LEAST_COUNT
         shift = state["std"] * first / count
-        squares = np.maximum(kept * state["squares"] + state["std"] ** 2 * second - count * shift**2, 0)
-        narrowest = np.maximum(self.narrowest, 1e-5 * np.abs(state["mean"]))  # float32 resolves no more
-        own = np.log(np.maximum(squares / count, narrowest**2))
-        usual = np.exp((count * own).sum(axis=1, keepdims=True) / count.sum(axis=1, keepdims=True))
+        squares = np.maximum(remembered * state["squares"] + state["std"] ** 2 * second - count * shift**2, 0)
+        narrowest = np.maximum(self._narrowest, FLOAT32_WIDTH * np.abs(state["mean"]))
+        log_variance = np.log(np.maximum(squares / count, narrowest**2))
+        usual = np.exp((count * log_variance).sum(axis=1, keepdims=True) / count.sum(axis=1, keepdims=True))
+        variance = (squares + self.prior * usual) / (count + self.prior - 1)
         # New rows spread wider than those that a leaf has picked for itself, the more so the fewer these are.
-        variance = (squares + self.prior * usual) / (count + self.prior - 1) * (1 + 4 / (count + 5))
+        variance *= 1 + WIDENING / (count + WIDENING_ROWS)
         std = np.maximum(np.sqrt(variance), narrowest)
         state.update(count=count, squares=squares, mean=state["mean"] + shift, std=std)
 
 
-class Fixed(Part):
-    """Normalised real leaves without parameters to fit, evaluated as a circuit would evaluate them."""
+class Fixed(LeafPart):
+    """Normalised real leaves without parameters to fit, evaluated on the host as a circuit would evaluate them."""
 
-    def __init__(self, units: Array, variables: Array, reals: RealLeaves, log_scale: Array, device: Device) -> None:
-        self.units, self.variables, self.reals, self.log_scale, self.device = units, variables, reals, log_scale, device
-        self.state = {}
+    def __init__(self, block: LeafBlock, reals: RealLeaves, log_scale: Array) -> None:
+        """`log_scale` is (variables · leaves,), and takes a density to that of the standardised cell."""
+        super().__init__()
+        self.block = block
+        self.reals = reals
+        self._log_scale = log_scale
 
-    def forward(self, values: Array, batch: Batch) -> None:
-        x = self.device.get(batch.raw)[self.variables]
-        logs = np.where(np.isnan(x), 0.0, self.reals.at(np.nan_to_num(x)).log + self.log_scale[:, None])
-        values[self.units] = self.device.put(np.maximum(logs, LOG_ZERO).astype(values.dtype))
+    def evaluate(self, batch: Batch) -> tuple[Array, None]:
+        """The (variables, leaves, rows) log values."""
+        placement = self.block.placement
+        x = placement.device.get(batch.raw)[self.reals.variable]
+        logs = self.reals.at(np.nan_to_num(x)).log + self._log_scale[:, None]
+        logs = np.maximum(np.where(np.isnan(x), 0.0, logs), LOG_ZERO)
+        return placement.floats(logs.reshape(*self.block.units.shape, -1)), None
 
-    def backward(self, flows: Array, batch: Batch, kept: None) -> None:
-        return None
+    def statistics(self, shares: Array, batch: Batch, kept: None) -> None:
+        """There are none, whatever the (variables, leaves, rows) shares."""

@@ -1,101 +1,109 @@
-"""Forward and backward passes of sums, products and dense groups."""
+"""Cuts a circuit's layers into ones that fit the cache, and gives each its part and its inputs on a device."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.backends.devices import Device
-from pcli.learning.training.parts import Batch, Part, Simplices
-
-# Float32 numbers near underflow are a hundred times slower to multiply, and terms this small change nothing.
-LOWEST_SHIFT, LOWEST_FLOW = -25.0, 1e-12
+from pcli.circuit.graph import Graph
+from pcli.circuit.layers import DenseLayer, Layer, ProductLayer, SumLayer
+from pcli.learning.training.parts import DenseWeights, Part, Placement, Simplices
 
 
 class Inputs:
-    """Gathers some units' values, and adds flows back to them."""
+    """Some units whose values a layer gathers, and to which it hands shares back."""
 
     def __init__(self, units: Array, alone: Array, device: Device) -> None:
-        """`alone` says of every unit whether it has only one parent."""
-        self.units, self._add = device.put(units), None if alone[units].all() else device.scatter(units.ravel())
+        """`units` is (parents, inputs). The (units,) flags `alone` say which of all units have only one parent."""
+        self.units = device.put(units)
+        self._scatter = None if alone[units].all() else device.scatter(units.ravel())
 
-    def add(self, flows: Array, amounts: Array) -> None:
-        if self._add is None:
-            flows[self.units] = amounts
+    def add(self, shares: Array, amounts: Array) -> None:
+        """Add amounts that broadcast to (parents, inputs, rows) to the (units, rows) shares."""
+        if self._scatter is None:
+            shares[self.units] = amounts
         else:
-            self._add(flows, np.broadcast_to(amounts, (*self.units.shape, flows.shape[1])).reshape(-1, flows.shape[1]))
+            rows = shares.shape[1]
+            self._scatter(shares, np.broadcast_to(amounts, (*self.units.shape, rows)).reshape(-1, rows))
 
 
-def _shifted(logs: Array, lowest: float) -> tuple[Array, Array]:
-    top = logs.max(axis=1, keepdims=True)
-    logs -= top
-    return np.exp(logs.clip(lowest, 0, out=logs), out=logs), top
+class Wiring(NamedTuple):
+    """What training keeps beside a layer."""
+
+    part: Part
+    inputs: tuple[Inputs, ...]  # one for a sparse layer; the left and the right ones of a dense layer
 
 
-class Products(Part):
-    def __init__(self, units: slice, inputs: Inputs) -> None:
-        self.units, self.inputs, self.state = units, inputs, {}
-
-    def forward(self, values: Array, batch: Batch) -> None:
-        values[self.units] = values[self.inputs.units].sum(axis=1)
-
-    def backward(self, flows: Array, batch: Batch, kept: None) -> None:
-        self.inputs.add(flows, flows[self.units][:, None])
-
-
-class Sums(Simplices):
-    def __init__(self, units: slice, inputs: Inputs, weights: Array) -> None:
-        super().__init__(weights)
-        self.units, self.inputs = units, inputs
-
-    def forward(self, values: Array, batch: Batch) -> Array:
-        terms, top = _shifted(values[self.inputs.units] + self.working[0][:, :, None], 2 * LOWEST_SHIFT)
-        total = terms.sum(axis=1, keepdims=True)
-        values[self.units] = (np.log(total) + top)[:, 0]
-        terms /= total
-        return terms
-
-    def backward(self, flows: Array, batch: Batch, kept: Array) -> Array:
-        kept *= flows[self.units][:, None]
-        kept *= kept > LOWEST_FLOW
-        self.inputs.add(flows, kept)
-        return kept.sum(axis=2)
+def wired_layers(graph: Graph, placement: Placement) -> dict[Layer, Wiring]:
+    """The cache-sized layers from the leaves up. The units of a sparse one all have equally many inputs."""
+    sides = [side.ravel() for groups in graph.dense.values() for side in (groups.left, groups.right)]
+    alone = np.bincount(np.concatenate([graph.inputs, *sides]), minlength=len(graph)) == 1
+    most = 2 * placement.device.part_units  # edges, or products
+    wirings: dict[Layer, Wiring] = {}
+    for whole in graph.layers:
+        layers = _cut_dense(whole, most) if isinstance(whole, DenseLayer) else _cut_sparse(whole, most)
+        for layer in layers:
+            wirings[layer] = wiring_of(layer, alone, placement)
+    return wirings
 
 
-class Groups(Simplices):
-    """Dense groups, with weights of shape (groups, outputs, products)."""
+def _cut_dense(layer: DenseLayer, most: int) -> Iterator[Layer]:
+    width = layer.groups.width
+    step = max(1, most // layer.groups.products)
+    for start in range(0, len(layer.groups), step):
+        groups = layer.groups.take(slice(start, start + step))
+        first = layer.units.start + start * width
+        yield DenseLayer(slice(first, first + len(groups) * width), groups)
 
-    def __init__(self, units: slice, left: Inputs, right: Inputs, weights: Array, tucker: bool, device: Device) -> None:
-        super().__init__(weights)
-        self.units, self.left, self.right, self.tucker, self.device = units, left, right, tucker, device
 
-    def refresh(self) -> None:
-        self.working = (self.state["weights"],)
-
-    def forward(self, values: Array, batch: Batch) -> Any:
-        a, b = values[self.left.units], values[self.right.units]
-        if self.tucker:
-            (a, top), (b, top_b) = _shifted(a, LOWEST_SHIFT), _shifted(b, LOWEST_SHIFT)
-            top, total = top + top_b, self.device.tucker(self.working[0], a, b)
+def _cut_sparse(layer: SumLayer | ProductLayer, most: int) -> Iterator[Layer]:
+    for start, stop in ragged.runs(ragged.lengths(layer.offsets), layer.offsets[:-1] // most):
+        offsets = layer.offsets[start : stop + 1]
+        own = slice(int(offsets[0]), int(offsets[-1]))
+        units = slice(layer.units.start + start, layer.units.start + stop)
+        edges = slice(layer.edges.start + own.start, layer.edges.start + own.stop)
+        if isinstance(layer, SumLayer):
+            yield SumLayer(units, edges, offsets - own.start, layer.inputs[own], layer.weights[own])
         else:
-            a += b
-            a, top = _shifted(a, 2 * LOWEST_SHIFT)
-            total = self.working[0] @ a
-        total += 1e-30
-        out = np.log(total, out=values[self.units].reshape(total.shape))
-        out += top
-        return a, b if self.tucker else None, total
+            yield ProductLayer(units, edges, offsets - own.start, layer.inputs[own])
 
-    def backward(self, flows: Array, batch: Batch, kept: Any) -> Array:
-        (a, b, total), weights = kept, self.working[0]
-        ratio = np.divide(flows[self.units].reshape(total.shape), total, out=total)
-        ratio += LOWEST_FLOW
-        if self.tucker:
-            counts, of_left, of_right = self.device.tucker_shares(weights, a, b, ratio)
+
+def wiring_of(layer: Layer, alone: Array, placement: Placement) -> Wiring:
+    """For one cache-sized layer. The (units,) flags `alone` say which of all units have only one parent."""
+    device = placement.device
+    if isinstance(layer, DenseLayer):
+        groups = layer.groups
+        (weights,) = groups.factors
+        part = DenseWeights(placement.floats(weights.reshape(len(groups), groups.width, -1)))
+        return Wiring(part, (Inputs(groups.left, alone, device), Inputs(groups.right, alone, device)))
+    shape = (len(layer.offsets) - 1, int(layer.offsets[1]))
+    inputs = (Inputs(layer.inputs.reshape(shape), alone, device),)
+    if isinstance(layer, SumLayer):
+        return Wiring(Simplices(placement.floats(layer.weights.values().reshape(shape))), inputs)
+    return Wiring(Part(), inputs)
+
+
+def trained_graph(graph: Graph, wirings: dict[Layer, Wiring], device: Device) -> Graph:
+    """The graph with the weights that its layers' parts have now."""
+    weights = graph.weights[np.arange(len(graph.inputs))]  # a copy
+    factors = {first: np.empty(groups.factors[0].shape) for first, groups in graph.dense.items()}
+    first = 0  # the first unit of the whole dense layer that is being filled in
+    for layer, (part, _) in wirings.items():
+        if not isinstance(part, Simplices):
+            continue
+        trained = device.get(part.normalized())
+        if isinstance(layer, DenseLayer):
+            if layer.units.start in factors:
+                first = layer.units.start
+            group = (layer.units.start - first) // layer.groups.width
+            target = factors[first][group : group + len(layer.groups)]
+            target[:] = trained.reshape(target.shape)
         else:
-            counts = ratio @ a.swapaxes(1, 2)
-            of_left = of_right = np.multiply(a, weights.swapaxes(1, 2) @ ratio, out=a)
-        self.left.add(flows, of_left)
-        self.right.add(flows, of_right)
-        counts *= weights
-        return counts
+            weights[layer.edges] = Signed.of(trained.ravel())
+    dense = {first: replace(groups, factors=(factors[first],)) for first, groups in graph.dense.items()}
+    return replace(graph, weights=weights, dense=dense)

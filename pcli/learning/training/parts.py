@@ -1,96 +1,127 @@
-"""What the parts of a network in training share: their interface, and the two optimisers."""
+"""The parts of a network in training: parameters, and the two optimisers that move them."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.backends.devices import CPU, Device
 
 LOG_ZERO = -1e30  # finite, so that 0 × log 0 is 0 inside a matrix product
+TINY = 1e-30  # added to a divisor that may be 0; well inside float32's range
+SMALLEST = 1e-37  # about the least normal float32
+MOMENTUM_DECAY = 0.9  # Adam's β₁ (Kingma and Ba 2015)
+MOMENTUM_GAIN = 0.1  # 1 − β₁
+ENERGY_DECAY = 0.999  # Adam's β₂
+ENERGY_GAIN = 0.001  # 1 − β₂
+ADAM_EPSILON = 3e-5  # about 1e-6 / √(1 − β₂), since the energy is kept as a sum
+LEAST_WEIGHT = 1e-9  # that Adam leaves in a distribution for all its entries, as a weight of 0 could never grow again
+
+# The entries of a part's state that make up the model. The others are its optimiser's.
+PARAMETERS = ("weights", "mean", "std", "parameters")
 
 
-class Batch(NamedTuple):
-    """(variables, rows) arrays. Gaps are 0 in `standard` and False in `present`, which is None without any."""
+class Fitting(Enum):
+    """How real leaves are trained. Splines that are trained at all are trained by Adam."""
 
-    raw: Array
-    standard: Array
-    present: Array | None
+    EM = auto()  # Gaussians go with the weights: by EM, unless its rate is 0
+    ADAM = auto()
+    FIXED = auto()
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a network's arrays live, and in what precision."""
+
+    device: Device = CPU
+    dtype: Any = np.float32
+
+    def floats(self, array: Array) -> Array:
+        """A host array of any shape, on the device and in the precision."""
+        return self.device.put(np.ascontiguousarray(array, self.dtype))
 
 
 class Step(NamedTuple):
     number: int  # from 1
     weight: float  # how many rows of the table each row of the batch stands for
-    em_rate: float  # the share of the running statistics that the batch replaces; 0 trains all by Adam
+    em_rate: float  # the fraction of the running statistics that the batch replaces; 0 trains all by Adam
     learning_rate: float
 
 
-class Part(ABC):
-    """Some units of one kind and shape. A pass reads only `working`, so threads and workers can share a part.
+class Part:
+    """The parameters of some units of one kind and shape. This base has none, which suits products.
 
-    `state` holds the parameters and what the optimiser remembers; `refresh` derives `working` from it.
+    `state` holds the parameters and what the optimiser remembers, under names that checkpoints keep.
+    `refresh` derives `working` from it. A pass reads only `working`, so threads and workers can share a part.
     """
 
-    state: dict[str, Array]
     working: tuple[Array, ...] = ()
 
-    @abstractmethod
-    def forward(self, values: Array, batch: Batch) -> Any:
-        """Fill in these units' rows of the (units, rows) log values. Returns what `backward` needs again."""
+    def __init__(self) -> None:
+        self.state: dict[str, Array] = {}
 
-    @abstractmethod
-    def backward(self, flows: Array, batch: Batch, kept: Any) -> Array | None:
-        """Pass the flows, ∂ log p / ∂ log value, on to the inputs. Returns statistics, summed over the rows."""
+    def begin(self, shares: Array, statistics: Array | None) -> None:
+        """Start EM's running statistics at what the model expects: its (units, 1) shares, and its own statistics."""
 
-    def begin(self, flows: Array, statistics: Array | None) -> None:  # noqa: B027
-        """Start EM's running statistics at those that the model itself expects."""
+    def update(self, statistics: Array, step: Step) -> None:
+        """Take one step, on a batch's statistics in the shape that the part defines."""
 
-    def update(self, statistics: Array, step: Step) -> None:  # noqa: B027
-        pass
+    def refresh(self) -> None:
+        """Derive `working` from `state`."""
 
-    def refresh(self) -> None:  # noqa: B027
-        pass
+    def parameters(self) -> dict[str, Array]:
+        """Copies of the parameters, in their own shapes."""
+        return {name: array.copy() for name, array in self.state.items() if name in PARAMETERS}
 
 
 def adam(state: dict[str, Array], gradient: Array, step: Step) -> Array:
-    """The change that Adam (Kingma and Ba 2015) makes for a gradient of what is maximised."""
+    """The change that Adam makes for a gradient of what is maximised, in the gradient's shape."""
     if "momentum" not in state:
-        state["momentum"], state["energy"] = np.zeros_like(gradient), np.zeros_like(gradient)
-    momentum, energy = state["momentum"], state["energy"]
+        state["momentum"] = np.zeros_like(gradient)
+        state["energy"] = np.zeros_like(gradient)
     # Both are decaying sums, not means, which saves passes; their divisors go into the rate.
-    momentum *= 0.9
+    momentum = state["momentum"]
+    momentum *= MOMENTUM_DECAY
     momentum += gradient
-    energy *= 0.999
+    energy = state["energy"]
+    energy *= ENERGY_DECAY
     energy += gradient * gradient
     change = np.sqrt(energy)
-    change += 3e-5
+    change += ADAM_EPSILON
     np.divide(momentum, change, out=change)
-    change *= step.learning_rate * 0.1 / (1 - 0.9**step.number) * ((1 - 0.999**step.number) / 0.001) ** 0.5
+    rate = step.learning_rate * MOMENTUM_GAIN / (1 - MOMENTUM_DECAY**step.number)
+    change *= rate * ((1 - ENERGY_DECAY**step.number) / ENERGY_GAIN) ** 0.5
     return change
 
 
 class Simplices(Part):
     """A part whose parameters are distributions along the last axis: sums' weights, or categorical leaves.
 
-    Its statistics are expected counts. A zero stays a zero, so a circuit keeps its determinism.
+    Its statistics are expected counts, in the shape of the weights. A zero stays a zero, so a circuit keeps its
+    determinism. `working` holds the weights' logarithms.
     """
 
     prior = 0.02  # imagined rows for each distribution, spread evenly
 
     def __init__(self, weights: Array) -> None:
+        """The weights are (…, outcomes)."""
         self.state = {"weights": weights}
         allowed = (weights > 0).astype(weights.dtype)
-        self._even: Any = (
-            1 / weights.shape[-1] if allowed.all() else allowed / np.maximum(allowed.sum(-1, keepdims=True), 1)
-        )
+        self._even: Array | float = 1 / weights.shape[-1]
+        if not allowed.all():
+            self._even = allowed / np.maximum(allowed.sum(-1, keepdims=True), 1)
 
-    def begin(self, flows: Array, statistics: Array | None) -> None:
+    def begin(self, shares: Array, statistics: Array | None) -> None:
+        """The statistics have the shape of the weights."""
         if statistics is not None:
             self.state["counts"] = statistics
 
     def update(self, statistics: Array, step: Step) -> None:
+        """The statistics have the shape of the weights."""
         weights = self.state["weights"]
         if step.em_rate:
             counts = self.state["counts"]
@@ -98,22 +129,32 @@ class Simplices(Part):
             counts += (step.em_rate * step.weight) * statistics
             weights = counts + self.prior * self._even
         else:
-            gradient = statistics - weights * _totals(statistics)
-            gradient *= step.weight
-            weights = weights * np.exp(adam(self.state, gradient, step))
-            weights += 1e-9 * self._even
-        weights /= np.maximum(_totals(weights), 1e-30)
+            by_logits = statistics - weights * _totals(statistics)
+            by_logits *= step.weight
+            weights = weights * np.exp(adam(self.state, by_logits, step))
+            weights += LEAST_WEIGHT * self._even
+        weights /= np.maximum(_totals(weights), TINY)
         self.state["weights"] = weights
 
     def refresh(self) -> None:
         weights = self.state["weights"]
-        self.working = (np.where(weights > 0, np.log(np.maximum(weights, 1e-37)), LOG_ZERO).astype(weights.dtype),)
+        logs = np.where(weights > 0, np.log(np.maximum(weights, SMALLEST)), LOG_ZERO)
+        self.working = (logs.astype(weights.dtype),)
 
     def normalized(self) -> Array:
-        """The distributions in float64, where they add up to 1 to the last digit."""
+        """The (…, outcomes) distributions in float64, where they add up to 1 to the last digit."""
         weights = self.state["weights"].astype(float)
-        return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
+        totals = weights.sum(axis=-1, keepdims=True)
+        return weights / np.where(totals > 0, totals, 1.0)
+
+
+class DenseWeights(Simplices):
+    """Of shape (groups, outputs, products). `working` holds them as plain numbers, for matrix products."""
+
+    def refresh(self) -> None:
+        self.working = (self.state["weights"],)
 
 
 def _totals(array: Array) -> Array:
+    """From (…, outcomes) to (…, 1)."""
     return np.einsum("...i->...", array)[..., None]  # twice as fast as `sum` along a short axis

@@ -6,8 +6,10 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
+from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.io import checkpoints
 from pcli.io.streams import Path
@@ -15,76 +17,112 @@ from pcli.learning.training.trainer import Progress, Trainer
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 
+KILLED = 128  # a shell reports death by a signal as this plus its number
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Where and how often to keep a checkpoint."""
+
+    path: Path
+    resume: bool  # from the file, if it exists
+    interval: float  # seconds
+
+
+class Saved(NamedTuple):
+    """What a checkpoint holds."""
+
+    circuit: Circuit  # that the stage started from
+    progress: Progress
+    states: list[dict[str, Array]]  # of every part, and then the best parameters of every part
+
 
 class Checkpoint:
-    def __init__(self, path: Path, resume: bool, interval: float, fingerprint: Mapping[str, str]) -> None:
+    def __init__(self, saving: Saving, fingerprint: Mapping[str, str]) -> None:
         """`fingerprint` is all that decides the result: the version, the options and the digest of the data."""
-        self.path, self.interval, self.fingerprint = path, interval, dict(fingerprint)
-        self.found: tuple[Circuit, Progress] | None = None
+        self.found: Saved | None = None  # until it is restored
+        self._path = saving.path
+        self._interval = saving.interval
+        self._fingerprint = dict(fingerprint)
         self._saved_at: float | None = None
         self._signal = 0
-        if resume and os.path.exists(path):
-            self._header, circuit, self._arrays = checkpoints.read(path)
-            theirs = self._header.get("fingerprint", {})
-            if differing := [
-                key if key == "data" else f"{key} ({theirs.get(key)})"
-                for key in {**theirs, **self.fingerprint}
-                if theirs.get(key) != self.fingerprint.get(key)
-            ]:
-                raise BadInput(
-                    f"{path}: this checkpoint is of another run, which differs in its {' and '.join(differing)}. "
-                    "Remove it, or name another with --checkpoint."
-                )
-            self.found, self._saved_at = (circuit, Progress(**self._header["progress"])), time.monotonic()
-            note(f"resuming at epoch {self.found[1].epoch + 1}")
-        elif os.path.exists(path) and os.path.getsize(path):
-            checkpoints.read(path)  # an old checkpoint may be replaced, but no other file
+        if saving.resume and os.path.exists(saving.path):
+            self.found = self._read()
+            self._saved_at = time.monotonic()
+            note(f"resuming at epoch {self.found.progress.epoch + 1}")
+        elif os.path.exists(saving.path) and os.path.getsize(saving.path):
+            checkpoints.read(saving.path)  # an old checkpoint may be replaced, but no other file
+
+    def _read(self) -> Saved:
+        header, circuit, arrays = checkpoints.read(self._path)
+        self._require_same_run(header.get("fingerprint", {}))
+        remaining = iter(arrays)
+        states = [{name: next(remaining) for name in names} for names in header["names"]]
+        return Saved(circuit, Progress(**header["progress"]), states)
+
+    def _require_same_run(self, theirs: Mapping[str, str]) -> None:
+        differences = []
+        for key in {**theirs, **self._fingerprint}:
+            if theirs.get(key) != self._fingerprint.get(key):
+                differences.append(key if key == "data" else f"{key} ({theirs.get(key)})")
+        if differences:
+            raise BadInput(
+                f"{self._path}: this checkpoint is of another run, which differs in its {' and '.join(differences)}. "
+                "Remove it, or name another with --checkpoint."
+            )
 
     def restore(self, trainer: Trainer) -> None:
-        parts, arrays = trainer.network.parts, map(trainer.network.device.put, self._arrays)
-        states = [{name: next(arrays) for name in names} for names in self._header["names"]]
-        if len(states) != 2 * len(parts):
-            raise BadInput(f"{self.path}: this checkpoint does not fit the model. Was it made with another --device?")
+        """Hand what was found to a trainer of the found circuit."""
+        assert self.found is not None
+        parts = trainer.network.parts
+        if len(self.found.states) != 2 * len(parts):
+            raise BadInput(f"{self._path}: this checkpoint does not fit the model. Was it made with another --device?")
+        put = trainer.network.device.put
+        states = [{name: put(array) for name, array in state.items()} for state in self.found.states]
         for part, state in zip(parts, states):
             part.state = state
             part.refresh()
-        trainer.best, self.found, self._arrays = states[len(parts) :], None, []
+        trainer.best = states[len(parts) :]
+        self.found = None
 
     def _save(self, trainer: Trainer) -> None:
         network = trainer.network
         states = [part.state for part in network.parts] + trainer.best
         header = {
-            "fingerprint": self.fingerprint,
+            "fingerprint": self._fingerprint,
             "progress": asdict(trainer.progress),
-            "names": list(map(list, states)),
+            "names": [list(state) for state in states],
         }
-        checkpoints.write(
-            self.path, header, network.start, [network.device.get(a) for state in states for a in state.values()]
-        )
+        arrays = [network.device.get(array) for state in states for array in state.values()]
+        checkpoints.write(self._path, header, network.start, arrays)
         self._saved_at = time.monotonic()
 
     def look(self, trainer: Trainer) -> None:
         """Between batches: save after the first epoch and then at intervals, and on a signal save and exit."""
-        due = (
-            trainer.progress.epoch > 0 if self._saved_at is None else time.monotonic() - self._saved_at > self.interval
-        )
-        if due or self._signal:
+        if self._signal or self._is_due(trainer.progress):
             self._save(trainer)
         if self._signal:
-            note(f"stopped by {signal.Signals(self._signal).name}; --resume goes on from {self.path}")
-            raise SystemExit(128 + self._signal)
+            note(f"stopped by {signal.Signals(self._signal).name}; --resume goes on from {self._path}")
+            raise SystemExit(KILLED + self._signal)
+
+    def _is_due(self, progress: Progress) -> bool:
+        if self._saved_at is None:
+            return progress.epoch > 0
+        return time.monotonic() - self._saved_at > self._interval
+
+    def _hear(self, number: int, _: object) -> None:
+        self._signal = number
 
     @contextmanager
     def listening(self) -> Iterator[None]:
         """A signal only leaves word here, so that the state is never saved halfway through a step."""
-        numbers = (signal.SIGTERM, signal.SIGUSR1) if threading.current_thread() is threading.main_thread() else ()
-        before = {
-            number: signal.signal(number, lambda number, _: setattr(self, "_signal", number)) for number in numbers
-        }
+        before = {}
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            before = {number: signal.signal(number, self._hear) for number in (signal.SIGTERM, signal.SIGUSR1)}
         try:
             yield
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
         if self._signal:
-            raise SystemExit(128 + self._signal)
+            raise SystemExit(KILLED + self._signal)

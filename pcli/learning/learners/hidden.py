@@ -1,0 +1,80 @@
+"""What hidden trees and einsum networks share: a mixture of dense replicas, whose hidden states start as clusters."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from pcli.arrays.signed import Signed
+from pcli.circuit.builder import Builder
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.vtree import Vtree
+from pcli.learning.data.table import Table
+from pcli.learning.learners.initial_splines import with_splines
+from pcli.learning.learners.learner import Learner
+from pcli.learning.learners.replica import Replica, Sample
+from pcli.learning.learners.schedules import TRAINING_OPTIONS, schedule_for
+from pcli.learning.settings import LEAVES
+from pcli.learning.training.parts import Fitting
+from pcli.learning.training.run import Stage
+from pcli.runtime.resources import require_memory
+
+DEFAULT_BINS = 8  # more bins follow finer shapes, and cost time on every row
+ROWS_PER_STATE = 64  # of the sample that is clustered: enough for a first mean and variance
+MIN_SAMPLE = 4096  # rows; clustering this many costs little beside an epoch
+MAX_SAMPLE = 100_000  # rows; bounds the time of clustering
+MIN_REPLICA_ROWS = 3  # a replica whose cluster has fewer starts from all the rows
+REAL_LEAF_PARAMETERS = 40  # about those of a spline of the default bins, at four to a bin
+PARAMETER_BYTES = 64  # an allowance for a parameter's copies, statistics and optimiser
+FLOW_SLOWING = 8  # of EM while Adam bends the leaves: the weights are nearly fitted by then
+FLOW_HALVINGS = 3  # one fewer than usual, as that stage starts slow
+
+
+class HiddenStateLearner(Learner):
+    """Starts with Gaussian leaves, because EM fits them in a few epochs, and then bends them into flows."""
+
+    options = TRAINING_OPTIONS | {"structure", "units", "replicas", "leaf", "bins", "like"}
+    leaves = LEAVES
+    weight_axes: ClassVar[int]  # a node has `units` to this power of weights
+
+    @abstractmethod
+    def grow(self, replica: Replica) -> int:
+        """Build one replica over two variables or more, and return its root."""
+
+    def mixture(self, table: Table, vtrees: Sequence[Vtree], units: int, rng: np.random.Generator) -> Circuit:
+        """One replica for each vtree, each started from its own cluster of the rows."""
+        self._require_memory(table, len(vtrees), units)
+        sample = Sample.of(table, max(MIN_SAMPLE, min(MAX_SAMPLE, ROWS_PER_STATE * units * len(vtrees))))
+        cluster = sample.clusters(len(vtrees), rng)
+        builder = Builder(table.variables)
+        roots = []
+        for index, vtree in enumerate(vtrees):
+            own = np.flatnonzero(cluster == index)
+            if len(own) < MIN_REPLICA_ROWS:
+                own = np.arange(len(cluster))
+            replica = Replica(builder, sample.take(own), vtree, units, rng)
+            roots.append(self.grow(replica) if vtree else replica.one_variable())
+        sizes = np.bincount(cluster, minlength=len(vtrees)) + 1.0
+        return builder.finish(builder.sums(np.array([roots]), Signed.of(sizes / sizes.sum()))[0])
+
+    def _require_memory(self, table: Table, replicas: int, units: int) -> None:
+        weights = (len(table.variables) - 1) * units**self.weight_axes
+        per_unit = sum(REAL_LEAF_PARAMETERS if v.is_real else len(v.states) for v in table.variables)
+        require_memory(PARAMETER_BYTES * replicas * (weights + per_unit * units), "a model of this size")
+
+    def stages(self, table: Table) -> list[Stage]:
+        schedule = schedule_for(self.settings, table.rows)
+        leaf = self.settings.leaf or "flow"
+        if leaf == "gaussian" or not any(variable.is_real for variable in table.variables):
+            return [Stage("the weights and leaves", schedule)]
+        last = Stage(f"the weights and {leaf} leaves", schedule, Fitting.ADAM)
+        if leaf == "flow":
+            last = replace(last, prepare=partial(with_splines, bins=self.settings.bins or DEFAULT_BINS))
+        if self.settings.optimizer == "adam":
+            return [last]
+        first = Stage("the weights and Gaussian leaves", replace(schedule, last_epoch=schedule.last_epoch // 2))
+        slower = replace(schedule, em_rate=schedule.em_rate / FLOW_SLOWING, halvings=FLOW_HALVINGS)
+        return [first, replace(last, schedule=slower)]

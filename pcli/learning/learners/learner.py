@@ -1,0 +1,61 @@
+"""What every learner is: a table in, a normalised circuit out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.vtree import Vtree
+from pcli.inference.vtrees import vtree_of
+from pcli.learning.data.table import Table
+from pcli.learning.settings import Leaf, Settings, flag
+from pcli.learning.training.run import Run, Stage
+from pcli.runtime.notes import note
+
+
+class Learner(ABC):
+    """A learner gives the circuit to start from, and the stages that train it. It keeps nothing of a table."""
+
+    name: ClassVar[str]  # the option that asks for it, as it is typed
+    options: ClassVar[frozenset[str]]  # the settings that it takes
+    leaves: ClassVar[tuple[Leaf, ...]]  # the values of `leaf` that it takes
+
+    def __init__(self, settings: Settings, vtree: Vtree | None = None, tell: Callable[[str], None] = note) -> None:
+        """Without a `vtree` or a model to be like, the learner chooses one. `tell` hears what it has decided."""
+        self.settings = settings
+        self.vtree = vtree if settings.like is None else vtree_of(settings.like, "learn --like")
+        self.tell = tell
+
+    @staticmethod
+    @abstractmethod
+    def is_asked_for(settings: Settings) -> bool: ...
+
+    @classmethod
+    def conflict(cls, settings: Settings) -> str | None:
+        """Why this learner cannot take the settings, if it cannot. An option is never ignored in silence."""
+        refused = set(settings.given()) - cls.options
+        if settings.leaf is not None and settings.leaf not in cls.leaves:
+            refused.add("leaf")
+        if refused:
+            return f"{flag(min(refused))} does not go with {cls.name}."
+        if settings.bins is not None and settings.leaf not in (None, "flow"):
+            return f"--bins does not go with --leaf {settings.leaf}."
+        return None
+
+    def adapted(self, table: Table) -> Table:
+        """The table that `start` and `stages` see, derived from the given one."""
+        return table
+
+    @abstractmethod
+    def start(self, table: Table) -> Circuit:
+        """The locally normalised circuit that training starts from."""
+
+    @abstractmethod
+    def stages(self, table: Table) -> list[Stage]:
+        """The runs of the trainer, in order. Without any, the starting circuit is the model."""
+
+    def fit(self, table: Table, run: Run | None = None) -> Circuit:
+        """The model of a table. A run serves one fit, and afterwards holds its progress."""
+        table = self.adapted(table)
+        run = run or Run()
+        return run.train(table, self.start, self.stages(table))

@@ -1,0 +1,84 @@
+"""Takes a circuit through a learner's stages of training."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from pcli.backends.devices import CPU, Device
+from pcli.circuit.circuit import Circuit
+from pcli.learning.data.table import Table
+from pcli.learning.training.distributed import engine_for
+from pcli.learning.training.engine import Engine
+from pcli.learning.training.network import Network
+from pcli.learning.training.parts import Fitting, Placement
+from pcli.learning.training.restarts import Checkpoint
+from pcli.learning.training.trainer import Progress, Schedule, Trainer
+from pcli.runtime.notes import note
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One run of the trainer, from what the stage before has left."""
+
+    name: str  # what it fits
+    schedule: Schedule
+    fitting: Fitting = Fitting.EM
+    prepare: Callable[[Circuit], Circuit] | None = None  # changes the circuit first
+
+
+def log_epochs(trainer: Trainer) -> None:
+    """Note the validation log-likelihood after each epoch."""
+    progress = trainer.progress
+    if not progress.batch:
+        note(f"epoch {progress.epoch}: validation log-likelihood {progress.curve[-1]:.4f}")
+
+
+class Run:
+    """One model's training: where it runs, who watches it, and how far it has come. None of that decides the result."""
+
+    def __init__(self, device: Device = CPU, watch: Callable[[Trainer], None] = log_epochs) -> None:
+        """`watch` is called after every batch."""
+        self.progress = Progress()
+        self._device = device
+        self._watch = watch
+        self._checkpoint: Checkpoint | None = None
+
+    def keep(self, checkpoint: Checkpoint) -> None:
+        """Save the run to this checkpoint as it goes, and go on from what that has found."""
+        self._checkpoint = checkpoint
+
+    def train(self, table: Table, start: Callable[[Table], Circuit], stages: Sequence[Stage]) -> Circuit:
+        """The circuit after the last stage. `start` gives the first one, unless a checkpoint has one."""
+        checkpoint = self._checkpoint
+        if checkpoint and not stages:
+            note("this model is learned without epochs, so no checkpoint is written")
+        if checkpoint and checkpoint.found:
+            circuit = checkpoint.found.circuit
+            self.progress = checkpoint.found.progress
+        else:
+            circuit = start(table)
+        engine = engine_for(table)
+        with checkpoint.listening() if checkpoint else nullcontext():
+            for stage in stages[self.progress.stage :]:
+                circuit = self._train_stage(circuit, stage, engine)
+                self.progress.stage += 1
+        return circuit
+
+    def _train_stage(self, circuit: Circuit, stage: Stage, engine: Engine) -> Circuit:
+        checkpoint = self._checkpoint
+        if checkpoint and checkpoint.found:
+            trainer = self._trainer(circuit, stage, engine)  # a saved circuit is prepared already
+            checkpoint.restore(trainer)
+        else:
+            trainer = self._trainer(stage.prepare(circuit) if stage.prepare else circuit, stage, engine)
+            trainer.begin()
+        note(f"fitting {stage.name}")
+        for _ in trainer:
+            self._watch(trainer)
+            if checkpoint:
+                checkpoint.look(trainer)
+        return trainer.best_circuit()
+
+    def _trainer(self, circuit: Circuit, stage: Stage, engine: Engine) -> Trainer:
+        network = Network(circuit, engine.table.standardization, stage.fitting, Placement(self._device))
+        return Trainer(network, engine, stage.schedule, self.progress)
