@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from pcli.api.expectations import *  # noqa: F403
     from pcli.api.files import *  # noqa: F403
     from pcli.api.inspection import *  # noqa: F403
-    from pcli.api.learning import compare as compare
-    from pcli.api.learning import learn as learn
+    from pcli.api.learning import *  # noqa: F403
     from pcli.api.leaves import *  # noqa: F403
     from pcli.api.operations import *  # noqa: F403
     from pcli.api.pictures import *  # noqa: F403

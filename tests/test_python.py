@@ -159,6 +159,9 @@ def test_paths_and_single_names(tmp_path):
     assert pcli.check(SUMMER, on="sky")["marginal_deterministic"]
     dice = SUMMER.with_name("dice.pc")
     assert pcli.mutual_information(dice, "first", "second") == pcli.mutual_information(dice, ["first"], ["second"])
+    days = pcli.sample(SUMMER, 100)
+    assert pcli.learn(days, like=SUMMER, deterministic=True).variables == pcli.load(SUMMER).variables
+    assert pcli.learn(days, ignore="sky", real="temp", epochs=0).names == ["temp"]
     pcli.save(SUMMER, tmp_path / "summer.h5")
     assert (
         pcli.eval(tmp_path / "summer.h5", {"sky": ["no"], "temp": ["no"]}, table=pcli.TableOptions(missing="no")) == 1
@@ -184,6 +187,10 @@ def test_paths_and_single_names(tmp_path):
         ("eval(p, {}, table={})", TypeError, "table"),
         ("impute(p, {}, method='mode')", ValueError, "method"),
         ("save('p.h5', p)", TypeError, "path"),
+        ("learn({'x': [1, 2]}, like=3)", TypeError, "like"),
+        ("learn({'x': [1, 2]}, epochs='3')", TypeError, "epochs"),
+        ("learn({'x': [1, 2]}, structure=3)", ValueError, "structure"),
+        ("compare({'x': [1, 2]}, None)", TypeError, "b must"),
         ("gaussian('x', std=0)", ValueError, "^the gaussian leaf on x: std must be positive"),
         ("gaussian('x', mean=float('nan'))", ValueError, "mean"),
         ("gaussian('x', within=(2, 1))", ValueError, "within"),
@@ -201,13 +208,13 @@ def test_a_wrong_argument_is_named(call, error, words):
 
 def test_every_public_name_is_documented_and_typed():
     for module, names in TOPICS.items():
-        assert sorted(names.split()) == sorted(getattr(importlib.import_module(module), "__all__", names.split()))
+        assert sorted(names.split()) == sorted(importlib.import_module(module).__all__)
     for name in set(pcli.__all__) - {"__version__"}:
         value = getattr(pcli, name)
         assert value.__doc__ and not value.__doc__.startswith(f"{name}("), name
         for parameter in inspect.signature(value).parameters.values() if inspect.isfunction(value) else ():
             assert parameter.annotation is not parameter.empty, name
-            assert parameter.kind is not parameter.VAR_KEYWORD or name in ("query", "explain", "learn"), name
+            assert parameter.kind is not parameter.VAR_KEYWORD or name in ("query", "explain"), name
 
 
 def test_the_reference_is_up_to_date():

@@ -144,6 +144,11 @@ def as_whole(value: Any, name: str, least: int = 0) -> int:
     return int(value)
 
 
+def as_seed(value: object) -> int:
+    """None is the default seed, since nothing in pcli is left to chance."""
+    return 0 if value is None else as_whole(value, "seed")
+
+
 def as_list(values: Any, name: str, wanted: str) -> list[Any]:
     if isinstance(values, str | bytes) or not np.iterable(values):
         raise WrongType.of(values, name, wanted)

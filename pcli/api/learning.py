@@ -14,6 +14,7 @@ from pcli.api.arguments import (
     as_list,
     as_number,
     as_path,
+    as_seed,
     as_table_options,
     as_text,
     as_whole,
@@ -34,6 +35,8 @@ from pcli.learning.training.run import Run, log_epochs
 from pcli.learning.training.trainer import Trainer
 from pcli.runtime.errors import BadInput
 from pcli.runtime.parallel import single_threaded_blas
+
+__all__ = ["compare", "learn"]
 
 
 def learn(
@@ -84,7 +87,7 @@ def learn(
         init=optional(as_circuit, init, "init"),
     )
     learner = learner_for(settings)
-    seed = optional(as_whole, seed, "seed") or 0
+    seed = as_seed(seed)
     if not callable(watch):
         raise WrongType.of(watch, "watch", "a function of the trainer")
     run = Run(find_device(as_text(device, "device")), watch)
@@ -116,7 +119,7 @@ def compare(
     KLD of each marginal; `only_in_a` and `only_in_b`, the states that one table lacks; and the verdict `differs` with
     its `p_value`.
     """
-    seed = as_whole(seed, "seed")
+    seed = as_seed(seed)
     surveyor = _surveyor(table, real, categorical, ignore)
     groups = [[as_data(a, "a")], [as_data(b, "b")]]
     with single_threaded_blas(), spooled(surveyor, groups, seed) as (of_a, of_b):

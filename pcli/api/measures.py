@@ -1,6 +1,6 @@
 """Checks the keywords that the entropies and divergences share."""
 
-from pcli.api.arguments import Condition, as_condition, as_flag, as_whole, optional
+from pcli.api.arguments import Condition, as_condition, as_flag, as_seed, as_whole, optional
 from pcli.queries.measure import Options
 
 
@@ -13,5 +13,5 @@ def as_options(
         bits=as_flag(bits, "bits"),
         given=as_condition(given),
         estimate=optional(as_whole, estimate, "estimate"),
-        seed=as_whole(seed, "seed"),
+        seed=as_seed(seed),
     )

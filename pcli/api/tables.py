@@ -15,6 +15,7 @@ from pcli.api.arguments import (
     as_condition,
     as_data,
     as_flag,
+    as_seed,
     as_table_options,
     as_text,
     as_whole,
@@ -80,7 +81,7 @@ def impute(
     imputer = filling.Imputer(
         as_circuit(p, "p"),
         as_choice(method, "method", get_args(Method)),
-        as_whole(seed, "seed"),
+        as_seed(seed),
         as_condition(given),
         as_flag(approximate, "approximate"),
     )

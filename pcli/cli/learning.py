@@ -31,7 +31,9 @@ from pcli.learning.training.trainer import Trainer
 from pcli.leaves.variables import listing
 from pcli.runtime.notes import printable
 
-POSITIVE, MAX_COLUMNS_SHOWN = click.IntRange(min=1), 10
+POSITIVE = click.IntRange(min=1)  # for counts of things
+MAX_COLUMNS_SHOWN = 10  # keeps the report on one screen; --json has them all
+NOTABLE_GAPS = 0.1  # a judgement: a smaller difference in a column's share of gaps is not worth a line
 column_options = stack(
     name_list("--real", absent=(), help="Take these columns as real."),
     name_list("--categorical", absent=(), help="Take these columns as categorical."),
@@ -77,7 +79,8 @@ def learn(tables: tuple[str, ...], **options: Any) -> pcli.Circuit:
     """
     if options["resume"] and not options["checkpoint"]:
         raise click.UsageError("--resume needs --checkpoint FILE.")
-    if reason := conflict(Settings.among(options)):
+    reason = conflict(Settings.among(options))
+    if reason:
         raise click.UsageError(reason)
     with watching() as watch:
         return pcli.learn(*tables, watch=watch, **options)
@@ -130,7 +133,13 @@ def _report(result: dict[str, Any], a: str, b: str) -> Iterator[str]:
         yield f"The tables differ (p = {result['p_value']:.2g})."
     else:
         yield f"No difference is shown (p = {result['p_value']:.2g}; that takes p ≤ {LEVEL})."
-    yield f"A is {a} ({result['rows'][0]:,} rows) and B is {b} ({result['rows'][1]:,} rows). Divergences are in nats.\n"
+    rows_of_a, rows_of_b = result["rows"]
+    yield f"A is {a} ({rows_of_a:,} rows) and B is {b} ({rows_of_b:,} rows). Divergences are in nats.\n"
+    yield from _divergences(result)
+    yield from _findings(result)
+
+
+def _divergences(result: dict[str, Any]) -> Iterator[str]:
     shown = result["columns"][:MAX_COLUMNS_SHOWN]
     rows = [
         ("all columns together", result["kld"], result["reverse_kld"]),
@@ -140,13 +149,19 @@ def _report(result: dict[str, Any], a: str, b: str) -> Iterator[str]:
     width = max(len(name) for name, _, _ in rows)
     yield f"{'':{width}}  KLD(A‖B)  KLD(B‖A)"
     yield from (f"{name:{width}}  {forward:8.4f}  {reverse:8.4f}" for name, forward, reverse in rows)
-    if more := len(result["columns"]) - len(shown):
+    more = len(result["columns"]) - len(shown)
+    if more:
         yield f"and {more:,} columns that differ less"
-    if shifted := [column["name"] for column in result["columns"] if column["differs"]]:
+
+
+def _findings(result: dict[str, Any]) -> Iterator[str]:
+    shifted = [column["name"] for column in result["columns"] if column["differs"]]
+    if shifted:
         yield f"Beyond noise on their own: {listing(shifted)}."
-    for column in (column for column in result["columns"] if abs(column["gaps"][0] - column["gaps"][1]) > 0.1):
-        yield "{} has gaps in {:.0%} of A's rows and {:.0%} of B's.".format(column["name"], *column["gaps"])
-    for side in "AB":
-        yield from (
-            f"Only {side} has {name} = {listing(states)}." for name, states in result[f"only_in_{side.lower()}"].items()
-        )
+    for column in result["columns"]:
+        in_a, in_b = column["gaps"]
+        if abs(in_a - in_b) > NOTABLE_GAPS:
+            yield f"{column['name']} has gaps in {in_a:.0%} of A's rows and {in_b:.0%} of B's."
+    for side, key in (("A", "only_in_a"), ("B", "only_in_b")):
+        for name, states in result[key].items():
+            yield f"Only {side} has {name} = {listing(states)}."
