@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from pcli.leaves.domains import WHOLE_LINE, Domain
 from pcli.arrays.ragged import Array
 from pcli.runtime.errors import BadInput
 
@@ -25,17 +26,44 @@ class Variable(_NameAndStates):
     """
 
     kind: Kind
+    domain: Domain  # what a real variable can hold
+    marks: str | None  # for a variable with the states no and yes: the column whose gaps it marks
 
-    def __new__(cls, name: str, states: tuple[str, ...] = (), *, kind: Kind | None = None) -> Self:
+    def __new__(
+        cls,
+        name: str,
+        states: tuple[str, ...] = (),
+        *,
+        kind: Kind | None = None,
+        domain: Domain = WHOLE_LINE,
+        marks: str | None = None,
+    ) -> Self:
         variable = super().__new__(cls, name, states)
         variable.kind = "categorical" if states else "real"
         if kind not in (None, variable.kind):
             raise BadInput(f"{name} cannot be {kind} and have {len(states)} states.")
+        variable.domain = domain
+        variable.marks = marks
         return variable
 
     @classmethod
     def _make(cls, fields: Iterable[Any]) -> Self:  # type: ignore[override]
-        return cls(*fields)  # a named tuple's own way, which `_replace` takes too, would skip `__new__`
+        return cls(*fields)  # a named tuple's own way would skip `__new__`
+
+    def _replace(self, **changes: Any) -> Self:
+        fields: dict[str, Any] = {**self._asdict(), "domain": self.domain, "marks": self.marks}
+        return type(self)(**(fields | changes))
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Variable) and (self.domain, self.marks) != (other.domain, other.marks):
+            return False
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return super().__hash__()
 
     @property
     def is_real(self) -> bool:
@@ -69,7 +97,7 @@ def are_real(variables: Sequence[Variable]) -> Array:
 
 
 def union(*groups: Variables) -> Variables:
-    """Every variable with every state that any group gives it, in order of appearance."""
+    """Every variable with every state that any group gives it, in order of appearance. Domains keep what agrees."""
     found: dict[str, Variable] = {}
     for group in groups:
         for variable in group:
@@ -78,7 +106,8 @@ def union(*groups: Variables) -> Variables:
                 raise BadInput(f"{variable.name} is {known.kind} in one circuit and {variable.kind} in another.")
             if known != variable:
                 states = tuple(dict.fromkeys(known.states + variable.states))
-                found[variable.name] = known._replace(states=states)
+                marks = known.marks if known.marks == variable.marks else None
+                found[variable.name] = known._replace(states=states, domain=known.domain & variable.domain, marks=marks)
     return tuple(found.values())
 
 

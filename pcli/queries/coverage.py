@@ -24,7 +24,7 @@ ROUNDING = 1e-9  # a share of the mass that cancelling terms can leave behind
 def escapes(integral: Integrator, p: Circuit, q: Circuit) -> bool:
     """Count the cells under each of p's terms, alone and inside the support of q, which must be deterministic."""
     require(q, SUPPORT, integral.purpose)
-    has_every_state = set(union(q.variables, p.variables)) == set(q.variables)
+    has_every_state = dict(union(q.variables, p.variables)) == dict(q.variables)
     if p is q or (has_every_state and _has_full_support(q)):
         return False
     cuts = _cuts([p, q])
