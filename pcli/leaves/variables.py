@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from pcli.leaves.domains import WHOLE_LINE, Domain
 from pcli.arrays.ragged import Array
+from pcli.leaves.domains import WHOLE_LINE, Domain
 from pcli.runtime.errors import BadInput
 
 Kind: TypeAlias = Literal["categorical", "real"]
