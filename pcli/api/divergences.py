@@ -57,7 +57,10 @@ def renyi_divergence(
     estimate: int | None = None,
     seed: int = 0,
 ) -> Real:
-    """log ∫ p^α q^(1−α) / (α − 1), for compatible deterministic circuits. With a natural α only q need be deterministic."""
+    """log ∫ p^α q^(1−α) / (α − 1), for compatible deterministic circuits.
+
+    With a natural α, p may be structured-decomposable instead.
+    """
     options = as_options(raw, restricted, bits, given, estimate, seed)
     return information.renyi_divergence(
         as_circuit(p, "p"), as_circuit(q, "q"), as_number(alpha, "alpha"), options=options
@@ -91,7 +94,7 @@ def chi_squared(
     estimate: int | None = None,
     seed: int = 0,
 ) -> Real:
-    """∫ p²/q − 1, for compatible circuits of which q is deterministic."""
+    """∫ p²/q − 1, for compatible circuits: q deterministic, and p that or structured-decomposable."""
     options = as_options(raw, restricted, bits, given, estimate, seed)
     return information.chi_squared(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
 
