@@ -1,19 +1,17 @@
 """pcli's HDF5 circuit files. docs/hdf5-format.md is the specification."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from pcli_formats import container
 from pcli_formats.errors import FormatError
-from pcli_formats.record import Array, Group, ReadOptions, Record, offsets_of, side_sizes
+from pcli_formats.header import entry_of, variables_of
+from pcli_formats.record import VERSION, Array, Group, ReadOptions, Record, offsets_of, side_sizes
 from pcli_formats.validation import Invalid, need, validate
-from pcli_formats.variables import Variable
 
 KIND = "pcli circuit"
-VERSION = 1  # of the specification
 # Each dataset's type, and what stands for it when it is left out for being empty.
 DATASETS: dict[str, Array] = {
     "kinds": np.zeros(0, np.int8),
@@ -46,18 +44,14 @@ LEAST_DENSE_SHAPE = (0, 1, 1, 0)
 
 def write(record: Record) -> bytes:
     header = {
-        "variables": [_entry(variable) for variable in record.variables],
+        "variables": [entry_of(variable) for variable in record.variables],
         "properties": record.properties,
         "provenance": record.provenance,
     }
     arrays = {key: getattr(record, key) for key in DATASETS} | _dense_datasets(record.groups)
     empty = DATASETS | DENSE_DATASETS
     stored = {key: _narrow(array) for key, array in arrays.items() if len(array) > len(empty[key])}
-    return container.pack(KIND, VERSION, header, stored)
-
-
-def _entry(variable: Variable) -> dict[str, Any]:
-    return {"name": variable.name, "states": None if variable.is_real else list(variable.states)}
+    return container.pack(KIND, record.version, header, stored)
 
 
 def _narrow(array: Array) -> Array:
@@ -100,7 +94,7 @@ def _record(header: dict[str, Any], stored: dict[str, Array]) -> Record:
     arrays: dict[str, Any] = {key: _widened(stored, key, empty) for key, empty in DATASETS.items()}
     dense = [_widened(stored, key, empty) for key, empty in DENSE_DATASETS.items()]
     groups = _groups(*dense)
-    variables = _variables(header)
+    variables = variables_of(header)
     properties = header.get("properties", {})
     provenance = header.get("provenance", {})
     need(isinstance(properties, dict) and isinstance(provenance, dict), "header", "is malformed")
@@ -122,29 +116,6 @@ def _widened(stored: dict[str, Array], key: str, empty: Array) -> Array:
     widened = array.astype(empty.dtype, copy=False)
     need(array.dtype == empty.dtype or (widened == array).all(), key, "holds a value out of range")
     return widened
-
-
-def _variables(header: dict[str, Any]) -> list[Variable]:
-    try:
-        variables = [_variable(entry) for entry in header["variables"]]
-    except (KeyError, TypeError):
-        raise Invalid("header: lacks a list of variables, each with a name and states") from None
-    _check_names([variable.name for variable in variables])
-    for variable in variables:
-        _check_names(variable.states)
-    return variables
-
-
-def _variable(entry: dict[str, Any]) -> Variable:
-    """The format has no word for the kind: it gives a real variable null for its states."""
-    if entry["states"]:
-        return Variable.categorical(entry["name"], entry["states"])
-    return Variable.real(entry["name"])
-
-
-def _check_names(names: Sequence[object]) -> None:
-    need(all(isinstance(name, str) for name in names), "header", "has a name that is not text")
-    need(len(set(names)) == len(names), "header", "names a variable or a state twice")
 
 
 def _groups(shapes: Array, inputs: Array, weights: Array) -> list[Group]:

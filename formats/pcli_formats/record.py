@@ -13,6 +13,8 @@ Array: TypeAlias = np.ndarray[Any, Any]
 Interval: TypeAlias = tuple[float, float]  # [low, high)
 Knot: TypeAlias = tuple[float, float, float, float]  # a row of `knots`
 
+VERSION = 2  # the newest of the HDF5 and text formats
+
 # The kinds of unit and the bases of flows, with the numbers that the HDF5 format gives them.
 UNIT_KINDS = LEAF, SUM, PRODUCT, DENSE = range(4)
 BASES = ("t3", "normal", "polynomial", "exponential")
@@ -86,6 +88,11 @@ class Record:
     labels: list[str] | None = None  # the units' names in the file
     # For a format that needs one: the children of each inner node. The nodes are numbered after the variables.
     vtree: Sequence[tuple[int, int]] = ()
+
+    @property
+    def version(self) -> int:
+        """The oldest version of the formats that holds it."""
+        return 1 if all(variable.is_plain for variable in self.variables) else 2
 
     @property
     def leaf_is_real(self) -> Array:

@@ -14,6 +14,8 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
+from pcli.leaves.dates import Spelling
+from pcli.runtime.errors import BadInput
 
 ON_STEP = 1e-6  # of a step: how far from a multiple a value may lie, as 0.1 + 0.2 does, and still be that multiple
 ROUNDING = 4 * float(np.finfo(float).eps)  # of a value, which adds to that where the multiple is large
@@ -42,13 +44,27 @@ class Domain:
             high=max(self.high, other.high),
             points=points,
             point_width=self.point_width if points else 0.0,
-            dates=self.dates if self.dates == other.dates else None,
+            dates=self.dates if self.date_unit == other.date_unit else None,
         )
+
+    @cached_property
+    def spelling(self) -> Spelling | None:
+        """Of the values, if they are dates."""
+        return None if self.dates is None else Spelling.of(self.dates)
+
+    @property
+    def date_unit(self) -> str | None:
+        """What the values count, if they are dates. Two spellings with one unit give a date the same value."""
+        if self.spelling is None:
+            return None
+        if not self.spelling.separator:
+            return "days"
+        return "seconds in UTC" if self.spelling.zone else "seconds without a time zone"
 
     @cached_property
     def decimals(self) -> int:
         """The digits after the point that a multiple of the step needs."""
-        return max(0, -int(Decimal(repr(self.step or 1)).normalize().as_tuple().exponent))
+        return max(0, -int(Decimal(repr(float(self.step or 1))).normalize().as_tuple().exponent))
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -103,6 +119,41 @@ class Domain:
             inside = (starts[last_started] <= x) & (x < stops[last_started])
             x = np.where(inside, points[last_started], x)
         return np.clip(x, self.low, self.high) + 0.0  # which turns −0 into 0
+
+    def parse(self, text: str) -> float:
+        """The value of a finite number, or of an ISO 8601 date or time if the values are dates."""
+        text = text.strip()
+        if self.spelling is not None:
+            return self.spelling.parse(text)
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise BadInput(f"{text!r} is not a finite number.")
+        return value
+
+    def spell(self, values: Array) -> list[str]:
+        """Values (cells,) as the column spells them: 37, 0.25, 2021-03-04. Any other is in full, and nan is ""."""
+        values = np.asarray(values, float) + 0.0  # which turns −0 into 0
+        if self.spelling is not None:
+            texts = self.spelling.spell(values)
+        else:
+            texts = list(map(repr, values.tolist()))
+            is_recorded = self.has_cell(values) | np.isin(values, (self.low, self.high))
+            distinct, positions = np.unique(values[is_recorded], return_inverse=True)
+            short = list(map(self._shortest, distinct.tolist()))
+            for at, position in zip(np.flatnonzero(is_recorded).tolist(), positions.tolist()):
+                texts[at] = short[position]
+        for at in np.flatnonzero(np.isnan(values)).tolist():
+            texts[at] = ""
+        return texts
+
+    def _shortest(self, value: float) -> str:
+        """A recorded value without needless digits."""
+        if self.step is None or value in (self.low, self.high):
+            return repr(value).removesuffix(".0")
+        return np.format_float_positional(round(value, self.decimals) + 0.0, trim="-")
 
 
 WHOLE_LINE = Domain()

@@ -79,8 +79,8 @@ class Variable(_NameAndStates):
         return values if np.isfinite(values).all() else None
 
     def show(self, value: float) -> str:
-        """A cell of a row as the user knows it: a number, or a state's label."""
-        return repr(float(value)) if self.is_real else self.states[int(value)]
+        """A cell of a row as the user knows it: a number, a date or a state's label."""
+        return self.domain.spell(np.array([value]))[0] if self.is_real else self.states[int(value)]
 
 
 Variables = tuple[Variable, ...]
@@ -105,10 +105,21 @@ def union(*groups: Variables) -> Variables:
             if known.kind != variable.kind:
                 raise BadInput(f"{variable.name} is {known.kind} in one circuit and {variable.kind} in another.")
             if known != variable:
+                _require_one_unit(known, variable)
                 states = tuple(dict.fromkeys(known.states + variable.states))
                 marks = known.marks if known.marks == variable.marks else None
                 found[variable.name] = known._replace(states=states, domain=known.domain & variable.domain, marks=marks)
     return tuple(found.values())
+
+
+def _require_one_unit(first: Variable, second: Variable) -> None:
+    one = first.domain.date_unit
+    other = second.domain.date_unit
+    if one and other and one != other:
+        raise BadInput(
+            f"the dates of {first.name} count {one} in one circuit and {other} in another. "
+            "Learn one of them with --like the other."
+        )
 
 
 def find(variables: Variables, names: Iterable[str]) -> list[int]:

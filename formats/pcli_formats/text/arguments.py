@@ -26,6 +26,9 @@ class Arguments:
             else:
                 self._words.append(word)
 
+    def __contains__(self, key: str) -> bool:
+        return any(name == key for name, _ in self._pairs)
+
     def take_all(self, key: str) -> list[str]:
         values = [value for name, value in self._pairs if name == key]
         self._pairs = [(name, value) for name, value in self._pairs if name != key]

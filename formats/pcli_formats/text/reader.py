@@ -8,14 +8,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from pcli_formats.draft import Draft
-from pcli_formats.record import Array, ReadOptions, Record, side_sizes
-from pcli_formats.text import real_leaves
+from pcli_formats.record import VERSION, Array, ReadOptions, Record, side_sizes
+from pcli_formats.text import declarations, real_leaves
 from pcli_formats.text.arguments import Arguments, tightened
 from pcli_formats.text.numbers import number, weight, whole
 from pcli_formats.text.words import Lines, Malformed, Quotes, shown, unknown
-from pcli_formats.variables import Variable
 
-VERSION = 1  # of the specification
 SEAL_DIGITS = 32  # hexadecimal: 128 bits, which no edit matches by chance
 CATEGORICAL_KINDS = ("indicator", "categorical")
 KINDS = ("sum", "product", "dense", *CATEGORICAL_KINDS, *real_leaves.KINDS)
@@ -40,6 +38,7 @@ def read(text: str, name: str, options: ReadOptions) -> Record:
 
 class _Reader:
     def __init__(self) -> None:
+        self.version = 1
         self.draft = Draft()
         self.quotes = Quotes()
         self.real_leaves = real_leaves.RealLeafReader(self.draft, self.find_unit)
@@ -65,7 +64,7 @@ class _Reader:
             return
         definition = _DEFINITION.match(line)
         if not self.seen:
-            _check_version(line.split())
+            self.version = _version(line.split())
         elif definition:
             self.properties.clear()  # they were claims about the output so far
             self.define(self.quotes.name(definition["name"]), definition["kind"], definition["rest"])
@@ -87,15 +86,16 @@ class _Reader:
         else:
             raise Malformed("expected 'var NAME real', 'var NAME categorical STATE…' or 'NAME = KIND …'")
 
+    def need_version(self, version: int, what: str) -> None:
+        if self.version < version:
+            raise Malformed(f"{what} needs 'circuit {version}' as the first line")
+
     def declare(self, words: list[str]) -> None:
-        variable = _variable([self.quotes.name(word) for word in words])
+        variable = declarations.read(words, self.quotes, self.version)
+        if not variable.is_plain:
+            self.need_version(2, "a domain")
         if variable.name in self.variables:
             raise Malformed(f"the variable {shown(variable.name)} is declared twice")
-        if len(set(variable.states)) < len(variable.states):
-            raise Malformed(f"the variable {shown(variable.name)} has a state twice")
-        _, _, *typed_states = words
-        if _separated_by_commas(typed_states):
-            raise Malformed("states are separated by spaces; quote one that holds a comma")
         self.variables[variable.name] = self.draft.variable(variable)
         self.states.append({state: position for position, state in enumerate(variable.states)})
 
@@ -179,27 +179,13 @@ class _Reader:
         return self.draft.indicator(variable, positions[state])
 
 
-def _check_version(words: list[str]) -> None:
+def _version(words: list[str]) -> int:
     match words:
-        case ["circuit", version] if version == str(VERSION):
-            return
         case ["circuit", version] if whole(version) > VERSION:
             raise Malformed("this version of the format needs a newer pcli")
-    raise Malformed("expected 'circuit 1'")
-
-
-def _variable(words: list[str]) -> Variable:
-    match words:
-        case [name, "real"] if name:
-            return Variable.real(name)
-        case [name, "categorical", *states] if name and states:
-            return Variable.categorical(name, states)
-    raise Malformed("expected 'var NAME real' or 'var NAME categorical STATE…'; quote a name with spaces")
-
-
-def _separated_by_commas(words: list[str]) -> bool:
-    """Whether states were typed as `a, b` or as `a,b`."""
-    return any(word.endswith(",") for word in words) or (len(words) == 1 and "," in words[0])
+        case ["circuit", version] if whole(version):
+            return whole(version)
+    raise Malformed("expected 'circuit 1' or 'circuit 2'")
 
 
 def _dense_factor(text: str) -> Array:

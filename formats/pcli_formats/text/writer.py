@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from pcli_formats.record import LEAF, LOGARITHM_ROWS, PRODUCT, SUM, Group, Record
+from pcli_formats.text import declarations
 from pcli_formats.text.leaf_writer import LeafWriter
 from pcli_formats.text.numbers import show_numbers, show_weight
-from pcli_formats.text.reader import VERSION, seal
+from pcli_formats.text.reader import seal
 from pcli_formats.text.words import quoted
 
 
 def write(record: Record) -> bytes:
-    lines = [f"circuit {VERSION}"]
+    lines = [f"circuit {record.version}"]
     for key, value in record.provenance.items():
         lines.append(f"made {quoted(key)} {quoted(value)}")
-    for variable in record.variables:
-        lines.append(" ".join(["var", quoted(variable.name), variable.kind, *map(quoted, variable.states)]))
+    lines += map(declarations.line, record.variables)
     lines += _definitions(record)
     if record.properties.get("non_negative") and _has_signs(record):
         lines.append(f"known non_negative {seal(lines)}")  # no check could find out that this is a square
