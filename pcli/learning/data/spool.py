@@ -7,7 +7,8 @@ import io
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.io.surveying import Surveyor
 from pcli.io.tables import Data
+from pcli.learning.data.domains import without_noise
 from pcli.learning.data.randomness import Purpose, generator
+from pcli.leaves.domains import Domain
 from pcli.leaves.variables import Variables
 from pcli.runtime.errors import BadInput
 from pcli.runtime.resources import max_memory
@@ -114,6 +117,23 @@ class Pages:
     def page(self, page: int) -> Array:
         """A new (rows, variables) array."""
         return self.recode(self.spool.page(page))
+
+    def then(self, change: Callable[[Array], Array]) -> Pages:
+        """The same pages, after a function that may change each (rows, variables) array in place, and returns it."""
+        return Pages(self.variables, self.spool, lambda rows: change(self.recode(rows)))
+
+    def with_domains(self, domains: Sequence[Domain]) -> Pages:
+        """The same rows, of variables with these domains."""
+        variables = tuple(variable._replace(domain=domain) for variable, domain in zip(self.variables, domains))
+        return replace(self.then(partial(denoised, variables)), variables=variables)
+
+
+def denoised(variables: Variables, rows: Array) -> Array:
+    """The (rows, variables) cells, put exactly on their steps in place."""
+    for variable, column in zip(variables, rows.T):
+        if variable.domain.step is not None:
+            column[:] = without_noise(variable.domain, column.copy())
+    return rows
 
 
 @contextmanager

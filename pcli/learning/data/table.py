@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.learning.data.domains import find_domain, says_something, spread_over_cells, widened
 from pcli.learning.data.randomness import Purpose, generator
-from pcli.learning.data.spool import Pages
-from pcli.learning.data.standardization import FARTHEST, Standardization
+from pcli.learning.data.spool import Pages, denoised
+from pcli.learning.data.standardization import FARTHEST, Standardization, cell_width
+from pcli.leaves.domains import Domain
 from pcli.leaves.variables import Variables
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
@@ -24,7 +26,8 @@ MAX_HELD_OUT = 20_000  # more would sharpen the validation score little, and are
 class Table:
     """A table never changes, and its arrays are read-only. Whoever needs another derives it.
 
-    Training cells of rounded columns are spread evenly over their rounding step, so no leaf gains by being narrower.
+    Each training value is spread evenly over its cell, so no leaf gains by being narrower. The cell is that of the
+    variable's domain. Where domains were not looked for, it is the step to which the column seems rounded.
     """
 
     source: Pages
@@ -35,11 +38,13 @@ class Table:
     validates_on_training: bool  # there were too few rows to hold any out
     standardization: Standardization
     jitter: Array  # (variables,) the width over which each training cell is spread
+    follows_domain: Array  # (variables,) whether only the domain's cells are spread over
     _last_page: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self.valid.setflags(write=False)
         self.jitter.setflags(write=False)
+        self.follows_domain.setflags(write=False)
 
     @staticmethod
     def of(source: Pages, seed: int, valid: Pages | None = None) -> Table:
@@ -55,6 +60,7 @@ class Table:
             valid_rows = valid.page(0)
         standardization = Standardization.of(source.variables, first)
         _note_far_cells(source.variables, first, standardization)
+        follows_domain = np.array([says_something(variable.domain) for variable in source.variables])
         return Table(
             source=source,
             seed=seed,
@@ -63,12 +69,37 @@ class Table:
             valid=valid_rows,
             validates_on_training=valid is None and not held_out,
             standardization=standardization,
-            jitter=standardization.resolution,
+            jitter=np.where(follows_domain, _cell_widths(source.variables), standardization.resolution),
+            follows_domain=follows_domain,
         )
 
+    def with_domains(self, domains: Sequence[Domain] | None = None) -> Table:
+        """The same rows, with a domain for each variable: these, or those that are found in the rows."""
+        source = self.source.with_domains(self._found_domains() if domains is None else domains)
+        return replace(
+            self,
+            source=source,
+            valid=denoised(source.variables, self.valid.copy()),
+            standardization=Standardization.of(source.variables, source.page(0)),
+            jitter=_cell_widths(source.variables),
+            follows_domain=np.ones(len(source.variables), bool),
+        )
+
+    def _found_domains(self) -> list[Domain]:
+        domains = [variable.domain for variable in self.variables]
+        reals = [at for at, variable in enumerate(self.variables) if variable.is_real]
+        first = self.source.page(0)
+        for at in reals:
+            domains[at] = widened(find_domain(first[:, at], domains[at]), self.valid[:, at])
+        for rows in map(self.source.page, range(1, len(self.sizes))):
+            for at in reals:
+                domains[at] = widened(domains[at], rows[:, at])
+        return domains
+
     def standardized_by(self, standardization: Standardization) -> Table:
-        """The same rows, with other centres, scales and rounding steps."""
-        return replace(self, standardization=standardization, jitter=standardization.resolution)
+        """The same rows, with other centres, scales and rounding steps. Domains stay as they are."""
+        jitter = np.where(self.follows_domain, self.jitter, standardization.resolution)
+        return replace(self, standardization=standardization, jitter=jitter)
 
     def without_jitter(self, exact: Array) -> Table:
         """The same rows, with the cells left as they were read where the (variables,) flags are set."""
@@ -102,7 +133,10 @@ class Table:
         if page == 0:
             rows = rows[self.held_out :]
         if self.jitter.any():
-            rows += (generator(self.seed, Purpose.JITTER, page).random(rows.shape) - 0.5) * self.jitter
+            places = generator(self.seed, Purpose.JITTER, page).random(rows.shape)
+            rows += (places - 0.5) * np.where(self.follows_domain, 0.0, self.jitter)
+            for at in np.flatnonzero(self.follows_domain & (self.jitter > 0)):
+                rows[:, at] = spread_over_cells(self.variables[at].domain, rows[:, at].copy(), places[:, at])
         rows.setflags(write=False)
         return rows
 
@@ -113,6 +147,11 @@ class Table:
     def sample(self, rows: int) -> Array:
         """Random training cells of shape (rows, variables), as many rows as one page has at most."""
         return self.page(0)[:rows]
+
+
+def _cell_widths(variables: Variables) -> Array:
+    """The (variables,) widths of their domains' cells."""
+    return np.array([cell_width(variable) for variable in variables], float)
 
 
 def _digest(source: Pages, valid: Pages | None) -> str:
