@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcli_formats.draft_flows import FlowDraft
 from pcli_formats.errors import TooLarge
 from pcli_formats.record import (
     CONSTANT_COLUMN,
     DENSE,
     EVERYWHERE,
-    KNOT_COLUMNS,
     LEAF,
     LOGARITHM_ROWS,
     NO_FLOW,
@@ -20,21 +20,12 @@ from pcli_formats.record import (
     Array,
     Group,
     Interval,
-    Knot,
     Record,
     offsets_of,
 )
 from pcli_formats.variables import Variable
 
 MAX_ENTRIES = 200_000_000  # 1.6 GB of float64 over all leaves, since a short line can ask for a long array
-
-
-class Flow(NamedTuple):
-    """base(g(x))·g′(x), for the spline g through the knots."""
-
-    base: int
-    knots: Sequence[Knot]
-    coefficients: Sequence[float] = ()  # of a polynomial or exponential base
 
 
 class Monomial(NamedTuple):
@@ -62,11 +53,12 @@ def log_of(magnitude: float) -> float:
 
 
 class Draft:
-    """A method that adds a variable, a flow or a unit returns its number."""
+    """A method that adds a variable or a unit returns its number."""
 
     def __init__(self) -> None:
         self.variables: list[Variable] = []
         self.labels: list[str] = []
+        self.flows = FlowDraft()
         self._kinds: list[int] = []
         self._counts: list[int] = []
         self._inputs: list[int] = []
@@ -76,16 +68,11 @@ class Draft:
         self._log_entries: list[float] = []
         self._negative_entries: list[bool] = []
         self._real_leaves: list[RealLeaf] = []
-        self._flows: list[Flow] = []
         self._groups: list[Group] = []
 
     def variable(self, variable: Variable) -> int:
         self.variables.append(variable)
         return len(self.variables) - 1
-
-    def flow(self, flow: Flow) -> int:
-        self._flows.append(flow)
-        return len(self._flows) - 1
 
     def _unit(self, kind: int, edges: int = 0) -> int:
         self._kinds.append(kind)
@@ -148,7 +135,6 @@ class Draft:
         if root != len(self._kinds) - 1:
             self.product([root])  # the output has to be the last unit
         factors, odd, exponents = _padded(self._real_leaves)
-        knots = [knot for flow in self._flows for knot in flow.knots]
         return Record(
             variables=self.variables,
             kinds=np.array(self._kinds, np.int8),
@@ -164,11 +150,7 @@ class Draft:
             factors=factors,
             odd=odd,
             exponents=exponents,
-            bases=np.array([flow.base for flow in self._flows], np.int8),
-            knot_offsets=offsets_of([len(flow.knots) for flow in self._flows]),
-            knots=np.array(knots, float).reshape(-1, len(KNOT_COLUMNS)),
-            term_offsets=offsets_of([len(flow.coefficients) for flow in self._flows]),
-            coefficients=np.array([term for flow in self._flows for term in flow.coefficients], float),
+            **self.flows.arrays(),
             groups=self._groups,
             labels=self.labels,
         )

@@ -33,6 +33,12 @@ DATASETS: dict[str, Array] = {
     "term_offsets": np.zeros(1, np.int64),
     "coefficients": np.zeros(0),
 }
+# Those of version 2, with their types. One that is left out is None in the record.
+OPTIONAL_DATASETS: dict[str, Array] = {
+    "flow_splines": np.zeros(0, np.int64),
+    "flow_maps": np.zeros((0, 2)),
+    "left_slopes": np.zeros(0),
+}
 DENSE_DATASETS: dict[str, Array] = {
     "dense_shapes": np.zeros((0, 4), np.int64),
     "dense_inputs": np.zeros(0, np.int64),
@@ -48,8 +54,8 @@ def write(record: Record) -> bytes:
         "properties": record.properties,
         "provenance": record.provenance,
     }
-    arrays = {key: getattr(record, key) for key in DATASETS} | _dense_datasets(record.groups)
-    empty = DATASETS | DENSE_DATASETS
+    arrays = record.arrays | _dense_datasets(record.groups)
+    empty = DATASETS | OPTIONAL_DATASETS | DENSE_DATASETS
     stored = {key: _narrow(array) for key, array in arrays.items() if len(array) > len(empty[key])}
     return container.pack(KIND, record.version, header, stored)
 
@@ -92,6 +98,7 @@ def read(data: bytes, name: str, options: ReadOptions) -> Record:
 def _record(header: dict[str, Any], stored: dict[str, Array]) -> Record:
     """The record of a file's datasets, whose shapes are still to be checked."""
     arrays: dict[str, Any] = {key: _widened(stored, key, empty) for key, empty in DATASETS.items()}
+    arrays |= {key: _widened(stored, key, empty) for key, empty in OPTIONAL_DATASETS.items() if key in stored}
     dense = [_widened(stored, key, empty) for key, empty in DENSE_DATASETS.items()]
     groups = _groups(*dense)
     variables = variables_of(header)

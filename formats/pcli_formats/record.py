@@ -22,6 +22,7 @@ T3, NORMAL, POLYNOMIAL, EXPONENTIAL = range(len(BASES))
 
 # The columns of `knots`: a point (x, y) of a spline, its slope there, and the λ of the bin after it.
 KNOT_COLUMNS = KNOT_X, KNOT_Y, KNOT_SLOPE, KNOT_LAMBDA = range(4)
+SAME_MAP = (1.0, 0.0)  # the row of `flow_maps` for g = S
 LAST_LAMBDA = 0.5  # no bin follows a spline's last knot, so any λ between 0 and 1 would do
 
 # A real leaf is ±exp(L₀)·L₁·L₂⋯, and row r of its `exponents` says that Lᵣ = constant + Σₖ powerₖ·log|flowₖ|.
@@ -78,11 +79,15 @@ class Record:
     odd: Array  # (real leaves, slots) whether the flow's sign multiplies the leaf
     exponents: Array  # (real leaves, rows, 1 + slots)
     bases: Array  # (flows,)
-    knot_offsets: Array  # (flows + 1,)
+    knot_offsets: Array  # (splines + 1,)
     knots: Array  # (knots, 4)
     term_offsets: Array  # (flows + 1,)
     coefficients: Array  # (terms,)
     groups: list[Group]
+    # Version 2 adds these. Each is None when it says nothing new.
+    flow_splines: Array | None = None  # (flows,) each one's spline S; without it, flow k has spline k
+    flow_maps: Array | None = None  # (flows, 2) a and b of its map g = a·S + b; without it, g = S
+    left_slopes: Array | None = None  # (knots,) the slope that arrives; without it, that is the one that leaves
     properties: dict[str, bool | None] = field(default_factory=dict)
     provenance: dict[str, str] = field(default_factory=dict)
     labels: list[str] | None = None  # the units' names in the file
@@ -92,7 +97,14 @@ class Record:
     @property
     def version(self) -> int:
         """The oldest version of the formats that holds it."""
-        return 1 if all(variable.is_plain for variable in self.variables) else 2
+        has_plain_variables = all(variable.is_plain for variable in self.variables)
+        has_plain_flows = self.flow_splines is None and self.flow_maps is None and self.left_slopes is None
+        return 1 if has_plain_variables and has_plain_flows else 2
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        """Those that it has, by name."""
+        return {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     @property
     def leaf_is_real(self) -> Array:

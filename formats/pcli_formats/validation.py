@@ -42,6 +42,7 @@ def validate(record: Record) -> None:
     _check_groups(record)
     _check_leaves(record)
     _check_real_leaves(record)
+    _check_flows(record)
     _check_knots(record)
     _check_coefficients(record)
 
@@ -123,11 +124,24 @@ def _check_real_leaves(record: Record) -> None:
     need(np.isin(record.factors[record.odd], polynomials).all(), "odd", "marks no polynomial")
 
 
+def _check_flows(record: Record) -> None:
+    flows = len(record.bases)
+    _need_within(record.bases, 0, len(BASES), "bases")
+    if record.flow_splines is not None:
+        _need_shape(record, (flows,), "flow_splines")
+        _need_within(record.flow_splines, 0, len(record.knot_offsets) - 1, "flow_splines")
+    if record.flow_maps is not None:
+        _need_shape(record, (flows, 2), "flow_maps")
+        need(np.isfinite(record.flow_maps).all(), "flow_maps", "holds nan or inf")
+        scales, _ = record.flow_maps.T
+        need((scales > 0).all(), "flow_maps", "holds a scale that is not positive")
+
+
 def _check_knots(record: Record) -> None:
     knots = record.knots
-    _need_within(record.bases, 0, len(BASES), "bases")
-    counts = _counts(record.knot_offsets, len(record.bases), len(knots), "knot_offsets")
-    need(counts.all(), "knot_offsets", "skips a flow")
+    splines = len(record.bases) if record.flow_splines is None else max(0, len(record.knot_offsets) - 1)
+    counts = _counts(record.knot_offsets, splines, len(knots), "knot_offsets")
+    need(counts.all(), "knot_offsets", "skips a spline")
     need(knots.shape[1] == len(KNOT_COLUMNS) and np.isfinite(knots).all(), "knots", "is not four finite columns")
 
     last_knots = record.knot_offsets[1:] - 1
@@ -137,6 +151,10 @@ def _check_knots(record: Record) -> None:
     lambdas = knots[:, KNOT_LAMBDA]
     in_range = (knots[:, KNOT_SLOPE] > 0) & (lambdas > 0) & (lambdas < 1)
     need(in_range.all(), "knots", "holds a slope or a lambda out of range")
+    if record.left_slopes is not None:
+        _need_shape(record, (len(knots),), "left_slopes")
+        in_range = (record.left_slopes > 0) & (record.left_slopes < np.inf)
+        need(in_range.all(), "left_slopes", "holds a slope that is not positive and finite")
 
 
 def _check_coefficients(record: Record) -> None:

@@ -83,7 +83,7 @@ def from_record(record: Record, source: str) -> Circuit:
     """The circuit in a record, smoothed. Messages call it `source`."""
     variables = tuple(map(from_stored, record.variables))
     builder = Builder(variables)
-    units = builder.graph(_graph_of(record), Leaves.from_arrays(variables, vars(record)))
+    units = builder.graph(_graph_of(record), Leaves.from_arrays(variables, record.arrays))
     # A stored "no" is found again when it matters, since a refusal needs its witness.
     known = {name: YES for name in CHECKS if record.properties.get(name) is True}
     labels = None if record.labels is None else np.array(record.labels, object)

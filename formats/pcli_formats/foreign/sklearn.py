@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pcli_formats.draft import Draft, Flow, Monomial, RealLeaf
+from pcli_formats.draft import Draft, Monomial, RealLeaf
+from pcli_formats.draft_flows import Flow, Spline
 from pcli_formats.errors import FormatError
 from pcli_formats.foreign.outputs import selected
 from pcli_formats.foreign.trees import Tree, ensemble
@@ -75,7 +76,7 @@ def _mixture(model: Any, variables: Sequence[Variable]) -> Record:
     for means, slopes in zip(model.means_.tolist(), all_slopes.tolist()):
         leaves = []
         for feature, (mean, slope) in enumerate(zip(means, slopes)):
-            flow = draft.flow(Flow(NORMAL, [affine_knot(mean, slope)]))
+            flow = draft.flows.add(Flow(NORMAL, Spline([affine_knot(mean, slope)])))
             leaves.append(draft.real(feature, RealLeaf(rows=[Monomial(0.0, {flow: 1.0})])))
         components.append(draft.product(leaves))
     return draft.record(draft.weighted(components, model.weights_.tolist()))

@@ -1,21 +1,10 @@
 """Writes leaves as `.pc` text, each with the plainest kind that says its function."""
 
 import math
-import sys
 from typing import NamedTuple
 
-from pcli_formats.record import (
-    BASES,
-    CONSTANT_COLUMN,
-    EVERYWHERE,
-    EXPONENTIAL,
-    NO_FLOW,
-    NORMAL,
-    POLYNOMIAL,
-    POWER_COLUMNS,
-    T3,
-    Record,
-)
+from pcli_formats.record import CONSTANT_COLUMN, EVERYWHERE, NO_FLOW, POLYNOMIAL, POWER_COLUMNS, Record
+from pcli_formats.text.flow_writer import FlowWriter
 from pcli_formats.text.numbers import MAX_PLAIN_LOG, show_number, show_numbers, show_weight
 from pcli_formats.text.words import quoted
 from pcli_formats.variables import Variable
@@ -40,8 +29,9 @@ class _RealLeaf(NamedTuple):
 class LeafWriter:
     """Gives the definitions of a record's leaves in order."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, flows: FlowWriter) -> None:
         self._record = record
+        self._flows = flows
         self._variables = iter(record.leaf_variables.tolist())
         self._entries_done = 0
         self._reals_done = 0
@@ -87,7 +77,7 @@ class LeafWriter:
             if abs(log_scale) < MAX_PLAIN_LOG:
                 return f"polynomial {variable} {show_weight(log_scale, leaf.negative)}{within}"
         if self._is_one_flow(leaf):
-            return _flow(self._record, variable, leaf.flows[0]) + within
+            return self._flows.definition(variable, leaf.flows[0]) + within
         factors = self._outer_factors(leaf) + [self._logarithm(leaf, row) for row in leaf.logarithms]
         return f"derived {variable} {_product(factors)}{within}"
 
@@ -128,7 +118,7 @@ class LeafWriter:
         if (variable, flow) not in self._functions:
             name = f"f{len(self._functions)}"
             self._functions[variable, flow] = name
-            self._new_functions.append(f"{name} = {_flow(self._record, variable, flow)}")
+            self._new_functions.append(f"{name} = {self._flows.definition(variable, flow)}")
         return self._functions[variable, flow]
 
 
@@ -140,32 +130,6 @@ def _real_leaf(record: Record, variable: str, index: int) -> _RealLeaf:
     needed = [row for row in logarithms if row.constant != 1 or any(row.powers)]
     odd = record.odd[index, : len(flows)].tolist()
     return _RealLeaf(variable, flows, odd, bool(record.negative_leaves[index]), outer, needed)
-
-
-def _flow(record: Record, variable: str, flow: int) -> str:
-    base = record.bases[flow]
-    knots = record.knots[record.knot_offsets[flow] : record.knot_offsets[flow + 1]]
-    terms = record.coefficients[record.term_offsets[flow] : record.term_offsets[flow + 1]].tolist()
-    x, y, slopes, lambdas = knots.T.tolist()
-    is_identity = x == [0] and y == [0] and slopes == [1]
-    if base == NORMAL and y == [0]:
-        return f"gaussian {variable} mean={show_number(x[0])} std={show_number(_reciprocal(slopes[0]))}"
-    if base == POLYNOMIAL and is_identity and len(terms) > 1:
-        return f"polynomial {variable} {show_numbers(terms, ' ')}"
-    if base == EXPONENTIAL and is_identity:
-        intercept, slope = terms
-        return f"exponential {variable} intercept={show_number(intercept)} slope={show_number(slope)}"
-    lists = {"x": x, "y": y, "slopes": slopes, "lambdas": lambdas[:-1], "coefficients": terms}
-    words = [f"{key}={show_numbers(values)}" for key, values in lists.items() if values]
-    if base != T3:
-        words.append(f"base={BASES[base]}")
-    return " ".join(["flow", variable, *words])
-
-
-def _reciprocal(slope: float) -> float:
-    """1 / slope, as a shorter decimal if that reads back as the same slope."""
-    short = float(f"{1 / slope:.{sys.float_info.dig}g}")
-    return short if 1 / short == slope else 1 / slope
 
 
 def _product(factors: list[str]) -> str:

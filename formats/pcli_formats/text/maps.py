@@ -7,7 +7,7 @@ import numpy as np
 
 from pcli_formats.errors import FormatError
 from pcli_formats.record import Array
-from pcli_formats.text import flows
+from pcli_formats.text import splines
 from pcli_formats.text.arguments import Arguments
 from pcli_formats.text.words import Malformed, Quotes
 
@@ -46,7 +46,7 @@ def _parse(text: str) -> Map:
 
 
 def _spline(names: list[str], arguments: Arguments) -> Map:
-    return Map(names, np.eye(1), np.zeros(1), np.array(flows.spline(arguments)))
+    return Map(names, np.eye(1), np.zeros(1), np.array(splines.smooth(arguments).knots))
 
 
 def _affine(names: list[str], arguments: Arguments) -> Map:

@@ -41,7 +41,7 @@ class _Reader:
         self.version = 1
         self.draft = Draft()
         self.quotes = Quotes()
-        self.real_leaves = real_leaves.RealLeafReader(self.draft, self.find_unit)
+        self.real_leaves = real_leaves.RealLeafReader(self.draft, self.quotes, self.find_unit)
         self.variables: dict[str, int] = {}
         self.states: list[dict[str, int]] = []  # for each variable, the positions of its states
         self.units: dict[str, int] = {}
@@ -76,6 +76,9 @@ class _Reader:
     def statement(self, keyword: str, words: list[str]) -> None:
         if keyword == "var":
             self.declare(words)
+        elif keyword == "spline":
+            self.need_version(2, "a named spline")
+            self.real_leaves.declare_spline(words)
         elif keyword == "made" and len(words) == 2:
             key, value = map(self.quotes.name, words)
             self.provenance[key] = value

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pcli_formats.draft import Draft, Monomial, RealLeaf
+from pcli_formats.draft_flows import Spline
 from pcli_formats.record import EVERYWHERE, POLYNOMIAL, Interval
-from pcli_formats.text import flows
+from pcli_formats.text import flows, splines
 from pcli_formats.text.arguments import Arguments
 from pcli_formats.text.numbers import number, weight
-from pcli_formats.text.words import Malformed, shown
+from pcli_formats.text.words import Malformed, Quotes, shown
 
 KINDS = (*flows.KINDS, "uniform", "derived")
 # A factor log(…) of a product. It may hold one more level of parentheses, for a number such as exp(-900).
@@ -34,10 +35,24 @@ class _Product(NamedTuple):
 
 
 class RealLeafReader:
-    def __init__(self, draft: Draft, find_unit: Callable[[str], int | None]) -> None:
+    def __init__(self, draft: Draft, quotes: Quotes, find_unit: Callable[[str], int | None]) -> None:
         self._draft = draft
+        self._quotes = quotes
         self._find_unit = find_unit
+        self._splines: dict[str, Spline] = {}
         self._functions: dict[int, _Function] = {}  # by unit
+
+    def declare_spline(self, words: list[str]) -> None:
+        """Name a spline, from the words after `spline`."""
+        if not words or "=" in words[0]:
+            raise Malformed("expected 'spline NAME x=… y=…'")
+        word, *rest = words
+        name = self._quotes.name(word)
+        if name in self._splines:
+            raise Malformed(f"the spline {shown(name)} is declared twice")
+        arguments = Arguments(" ".join(rest))
+        self._splines[name] = splines.kinked(arguments)
+        arguments.finish()
 
     def read(self, kind: str, variable: int, text: str) -> int:
         """Add a leaf to the draft, from the text after its variable."""
@@ -53,14 +68,14 @@ class RealLeafReader:
         return unit
 
     def _flow(self, kind: str, variable: int, arguments: Arguments, within: Interval) -> int:
-        flow = flows.KINDS[kind](arguments)
+        flow = flows.read(kind, arguments, self._splines, self._quotes)
         signed = flow.base == POLYNOMIAL
         is_zero = signed and not flow.coefficients
         is_constant = kind == "polynomial" and len(flow.coefficients) == 1  # a spline's slope would vary it
         if is_zero or is_constant:
             log, negative = weight(repr(sum(flow.coefficients)))
             return self._draft.real(variable, RealLeaf(within, [Monomial(log, {})], negative))
-        index = self._draft.flow(flow)
+        index = self._draft.flows.add(flow)
         odd = frozenset([index] if signed else [])
         unit = self._draft.real(variable, RealLeaf(within, [Monomial(0.0, {index: 1.0})], odd=odd))
         if within == EVERYWHERE:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pcli_formats.record import LEAF, LOGARITHM_ROWS, PRODUCT, SUM, Group, Record
 from pcli_formats.text import declarations
+from pcli_formats.text.flow_writer import FlowWriter
 from pcli_formats.text.leaf_writer import LeafWriter
 from pcli_formats.text.numbers import show_numbers, show_weight
 from pcli_formats.text.reader import seal
@@ -15,7 +16,9 @@ def write(record: Record) -> bytes:
     for key, value in record.provenance.items():
         lines.append(f"made {quoted(key)} {quoted(value)}")
     lines += map(declarations.line, record.variables)
-    lines += _definitions(record)
+    flows = FlowWriter(record)
+    lines += flows.spline_lines()
+    lines += _definitions(record, LeafWriter(record, flows))
     if record.properties.get("non_negative") and _has_signs(record):
         lines.append(f"known non_negative {seal(lines)}")  # no check could find out that this is a square
     return ("\n".join(lines) + "\n").encode()
@@ -30,9 +33,8 @@ def _has_signs(record: Record) -> bool:
     return any(factor.min() < 0 for group in record.groups for factor in group.factors)
 
 
-def _definitions(record: Record) -> Iterator[str]:
+def _definitions(record: Record, leaves: LeafWriter) -> Iterator[str]:
     names = [f"u{unit}" for unit in range(len(record.kinds))]
-    leaves = LeafWriter(record)
     groups = {group.first: group for group in record.groups}
     offsets = record.offsets.tolist()
     inputs = record.inputs.tolist()
