@@ -13,6 +13,7 @@ from pcli.leaves.family import Family
 from pcli.leaves.real.bases import Base
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.flows import Flows
+from pcli.leaves.real.splines import Splines
 from pcli.leaves.variables import Variable
 
 STATES = ("a", "b", "c", "d")
@@ -75,6 +76,19 @@ def bent_normal(x):
     return stats.norm.pdf(2 * inside / (1 + inside) + slope * (x - inside)) * slope
 
 
+def after_lines(density, x, y):
+    """density(S(x))·S′(x), for the S that joins the points by lines and goes on with its end slopes."""
+    x = np.array(x, float)
+    y = np.array(y, float)
+    slopes = np.diff(y) / np.diff(x)
+
+    def function(at):
+        line = np.clip(np.searchsorted(x, at, "right") - 1, 0, len(slopes) - 1)
+        return density(y[line] + slopes[line] * (at - x[line])) * slopes[line]
+
+    return function
+
+
 def real_example():
     def within(leaf, low, high):
         return leaf.within(np.array([low], float), np.array([high], float))
@@ -85,6 +99,10 @@ def real_example():
     student = RealLeaves.of_flows(1, Flows.affine(Base.T3, 0.5, 2.0))
     bent = RealLeaves.of_flows(1, Flows.stack(Base.NORMAL, np.array([[[0, 0, 2, 0.25], [1, 1, 0.5, 0.5]]])))
     parabola = RealLeaves.of_flows(1, Flows.affine(Base.POLYNOMIAL, 0.0, 1.0, np.array([[-0.75, -1, 1]])))
+    points = ([-2, -0.5, 0.25, 1, 3], [-2, -1, 0.5, 0.75, 2])
+    other_points = ([-1, 0, 1.5], [-1.5, 0.5, 1.5])
+    kinked = Splines.linear(*np.array(points))
+    other = Splines.linear(*np.array(other_points))
     pairs = [
         (gaussian(0.5, 1.5), stats.norm(0.5, 1.5).pdf),
         (within(student, -1, 3), cut(stats.t(3, 0.5, 0.5).pdf, -1, 3)),
@@ -92,6 +110,12 @@ def real_example():
         (RealLeaves.intervals(1, np.array([-2.0]), np.array([1.0])), cut(np.ones_like, -2, 1)),
         (within(RealLeaves.exponentials(1, np.array([-1.0])), 0, np.inf), stats.expon.pdf),
         (gaussian(-1.0, 1.0) * bent, lambda x: stats.norm(-1).pdf(x) * bent_normal(x)),
+        (gaussian(0.6, 0.5).after(kinked), after_lines(stats.norm(0.6, 0.5).pdf, *points)),
+        (within(student, -2, 2).after(kinked), cut(after_lines(stats.t(3, 0.5, 0.5).pdf, *points), -2, 3)),
+        (
+            gaussian(-0.5, 2.0).after(kinked) * gaussian(0.0, 1.0).after(other),
+            lambda x: after_lines(stats.norm(-0.5, 2).pdf, *points)(x) * after_lines(stats.norm.pdf, *other_points)(x),
+        ),
         (within(gaussian(0.0, 1.0), 1, 1), np.zeros_like),
         (within(parabola, -2, 3), cut(lambda x: (x + 0.5) * (x - 1.5), -2, 3)),
     ]

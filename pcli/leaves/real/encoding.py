@@ -118,6 +118,16 @@ class FlowProducts:
         return self.per_factor(self.flows.sizes, 0)
 
     @property
+    def affine(self) -> Array:
+        """(leaves, factors): which are flows through an affine map."""
+        return self.per_factor(self.flows.is_affine, False)
+
+    @property
+    def is_constant(self) -> Array:
+        """(leaves,): whether it is its scale all over its interval."""
+        return (self.factor_counts == 0) & ~self.holds_logarithm
+
+    @property
     def factor_counts(self) -> Array:
         """(leaves,)"""
         return self.powers.in_use.sum(axis=1)
@@ -165,7 +175,7 @@ class FlowProducts:
     @property
     def has_only_gaussians(self) -> Array:
         """(leaves,): whether every factor is an affine flow into the normal base."""
-        gaussian = (self.bases == Base.NORMAL) & (self.sizes == 1)
+        gaussian = (self.bases == Base.NORMAL) & self.affine
         return (gaussian | ~self.powers.in_use).all(axis=1)
 
     # The atlas's operations

@@ -12,13 +12,14 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.backends.devices import Device
 from pcli.leaves.family import Family, Reader, Support
-from pcli.leaves.real import drawing, forms, integrals, modes, moments, roots, storage, transforms, values
+from pcli.leaves.real import drawing, forms, integrals, modes, moments, roots, sharing, storage, transforms, values
 from pcli.leaves.real.bases import Base
 from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.flows import Flows
 from pcli.leaves.real.forms import Densities, Lines
 from pcli.leaves.real.parts import Interval
 from pcli.leaves.real.reading import RealReader
+from pcli.leaves.real.splines import Splines
 from pcli.leaves.variables import Kind, Variables
 
 __all__ = ["Densities", "Lines", "RealLeaves"]
@@ -141,6 +142,21 @@ class RealLeaves(Family):
         moved = transforms.through_spline(self._functions, knots)
         transforms.require_resolved(self._functions, moved, name)
         return self._with(moved)
+
+    def after(self, spline: Splines) -> Self:
+        """The densities f(S(x))·S′(x), all sharing the one spline S.
+
+        Each leaf f is a flow with one knot, or a constant within one straight piece of S. Others are refused.
+        """
+        return self._with(sharing.after(self._functions, spline))
+
+    def before(self, spline: Splines) -> Self:
+        """Undoes `after`."""
+        return self._with(sharing.before(self._functions, spline))
+
+    def column_spline(self, variable: int) -> Splines | None:
+        """The piecewise-linear spline that all the flows on a variable share, if they do."""
+        return sharing.common_spline(self._functions.take(np.flatnonzero(self.variable == variable)))
 
     def integrals(self) -> Signed:
         """(leaves,)"""

@@ -17,9 +17,12 @@ AFFINE_NAMES = {Base.NORMAL: "gaussian", Base.POLYNOMIAL: "polynomial", Base.EXP
 
 
 class Densities(NamedTuple):
-    """Which leaves are one flow into a base density, up to a scale and an interval. Arrays are (leaves,)."""
+    """Which leaves are one flow into a base density, up to a scale and an interval. Arrays are (leaves,).
 
-    found: Array  # the other arrays mean something only where this is set
+    Only `plain` flows are found, whose knots say all about them and can be trained: none with a kink or an affine map.
+    """
+
+    found: Array  # the other arrays mean something for any leaf that is one flow
     flow: Array  # its number in `flows`
     base: Array
     knots: Array  # how many its spline has
@@ -41,13 +44,15 @@ def densities(leaves: FlowProducts) -> Densities:
     # A leaf without factors reads the appended 0.
     base = np.append(flows.base, 0)[flow]
     knots = np.append(flows.sizes, 0)[flow]
-    return Densities(leaves.is_density, flow, base, knots, leaves.scale.log, flows)
+    return Densities(
+        leaves.is_density & np.append(flows.plain, False)[flow], flow, base, knots, leaves.scale.log, flows
+    )
 
 
 def lines(leaves: FlowProducts) -> Lines:
     """A line has at most one factor of degree 1, to the power 1 and with its sign. Any others are constants."""
     powers = leaves.powers
-    in_x = (leaves.bases == Base.POLYNOMIAL) & (leaves.sizes == 1)  # a polynomial in x itself
+    in_x = (leaves.bases == Base.POLYNOMIAL) & leaves.affine  # a polynomial in x itself
     degrees = leaves.per_factor(leaves.flows.degrees, 0)
     constant = ~powers.in_use | (in_x & (degrees == 0))
     linear = in_x & (degrees == 1) & (powers.exponent == 1) & powers.odd
@@ -74,14 +79,13 @@ def _lines_differentiated(flows: Flows) -> Flows:
 def names(leaves: FlowProducts) -> Array:
     """(leaves,): what the text format would call each."""
     result = np.full(len(leaves), "derived", object)
-    flat = (leaves.factor_counts == 0) & ~leaves.holds_logarithm
+    flat = leaves.is_constant
     result[flat] = "constant"
     result[flat & np.isfinite(leaves.interval.width)] = "uniform"
     one_flow = leaves.is_one_flow
     result[one_flow] = "flow"
-    first = densities(leaves)
     for base, name in AFFINE_NAMES.items():
-        result[one_flow & (first.knots == 1) & (first.base == base)] = name
+        result[one_flow & (leaves.affine & (leaves.bases == base)).any(axis=1)] = name
     return result
 
 

@@ -68,6 +68,7 @@ def _stationary_points(leaves: FlowProducts) -> tuple[Array, Array]:
     """(candidates,) for one density: each piece's start, and the roots of a quadratic (the flow paper's Lemma 3).
 
     At a distance t from the knot, the weight w = 1 + bend·t and the numerator n = g·w = y + rate·t are both linear.
+    At a kink the density jumps, so the point just before a start is a candidate too.
     The t₃ density is ∝ w² / (w² + n²/3)². Setting the slope of its logarithm to zero gives
     3·bend·w² + 2·slope·n + bend·n² = 0, and a normal base gives 2·bend·w² + slope·n = 0.
     """
@@ -84,7 +85,7 @@ def _stationary_points(leaves: FlowProducts) -> tuple[Array, Array]:
     b = 2 * of_ww * bend + of_n * rate + 2 * of_nn * y * rate
     c = of_ww + of_n * y + of_nn * y**2
     q = -(b + np.copysign(np.sqrt(b * b - 4 * a * c), b)) / 2
-    points = np.c_[start, knot + q / a, knot + c / q]
+    points = np.c_[start, np.nextafter(start, -np.inf), knot + q / a, knot + c / q]
     return ragged.owners(counts).repeat(points.shape[1]), points.ravel()
 
 

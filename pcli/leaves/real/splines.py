@@ -1,7 +1,7 @@
 """Linear rational splines (Dolatabadi et al. 2020): increasing maps of the line, made of Möbius pieces.
 
 A *bin* lies between two knots and has two *pieces*. Beyond its outer knots a spline goes on as a straight line, so one
-with a single knot is affine.
+with a single knot is affine, unless that is a *kink*: a knot at which the slope jumps.
 """
 
 from __future__ import annotations
@@ -9,72 +9,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
+from pcli.leaves.real.bins import EVEN_SPLIT, Knots, Pieces, split_bins
+
+__all__ = ["EVEN_SPLIT", "Knots", "Pieces", "Splines", "split_bins"]
 
 PIECES_PER_KNOT = 2  # one arrives at it, and one leaves it
-EVEN_SPLIT = 0.5  # the λ that halves a bin. A last knot, which has no bin, carries it too
-
-
-class Knots(NamedTuple):
-    """Points that splines pass through, as arrays of one shape."""
-
-    x: Array
-    y: Array
-    slope: Array
-    lam: Array  # λ: the share of the next bin's width that its first piece takes
-
-    @staticmethod
-    def of(packed: Array) -> Knots:
-        """From a (…, 4) array."""
-        return Knots(*np.moveaxis(packed, -1, 0))
-
-    def packed(self) -> Array:
-        """As a (…, 4) array."""
-        return np.stack(self, axis=-1)
-
-    @property
-    def root(self) -> Array:
-        """Where the tangent is 0, in the same shape. That is a Gaussian's mean."""
-        return self.x - self.y / self.slope
-
-
-class Pieces(NamedTuple):
-    """Möbius maps y + slope·t / (1 + bend·t) of the distance t from a knot x, as arrays of one shape."""
-
-    start: Array  # each holds from here to the next one's start
-    x: Array
-    y: Array
-    slope: Array
-    bend: Array
-
-
-class Halves(NamedTuple):
-    """The two Möbius pieces of bins, as arrays of one shape. Each is written about its own end of the bin."""
-
-    middle: Array  # where they meet, measured from the bin's left knot
-    leaving: Array  # the bend of the piece that leaves the left knot
-    arriving: Array  # the bend of the piece that arrives at the right knot
-
-
-def split_bins(width: Array, height: Array, left_slope: Array, right_slope: Array, lam: Array) -> Halves:
-    """The pieces that join two knots with a continuous slope. Elementwise, on arrays of any shape and device.
-
-    At a distance t from its knot, a piece has risen by slope·t / w, with the weight w = 1 + bend·t. The spline is a
-    ratio of two functions that are linear on either side of the share λ of the bin. Its denominator is 1 at the left
-    knot, and the two weights below at the middle and at the right knot.
-    """
-    right_weight = np.sqrt(left_slope / right_slope)
-    middle_weight = (lam * left_slope + (1 - lam) * right_weight * right_slope) * width / height
-    middle = lam * width
-    leaving = (middle_weight - 1) / middle
-    arriving = (1 - middle_weight / right_weight) / ((1 - lam) * width)
-    return Halves(middle, leaving, arriving)
+STRAIGHT = 1e-15  # relative: a slope that was computed as a secant is within a few of float64's steps of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,18 +28,35 @@ class Splines:
     """A batch of splines g. An argument called `splines` holds positions in it."""
 
     offsets: Array  # (splines + 1,), into `knots`
-    knots: Array  # (knots, 4): spline after spline, the columns of `Knots`
+    knots: Array  # (knots, 4): spline after spline, the columns of `Knots`. The slope is the one that leaves the knot
+    left_slopes: Array  # (knots,): the slope that arrives at it
+
+    @staticmethod
+    def smooth(offsets: Array, knots: Array) -> Splines:
+        """Splines without kinks, from (splines + 1,) and (knots, 4)."""
+        return Splines(offsets, knots, Knots.of(knots).slope)
+
+    @staticmethod
+    @quiet
+    def linear(x: Array, y: Array) -> Splines:
+        """The one spline that joins two or more (knots,) points by straight lines, and goes on with its end slopes."""
+        secants = np.diff(y) / np.diff(x)
+        if not (len(secants) and (np.diff(x) > 0).all() and (secants > 0).all() and np.isfinite(secants).all()):
+            raise ValueError("a linear spline needs two or more finite points that increase in x and in y")
+        knots = Knots(x, y, np.r_[secants, secants[-1]], np.full(len(x), EVEN_SPLIT))
+        return Splines(np.array([0, len(x)]), knots.packed(), np.r_[secants[0], secants])
 
     @staticmethod
     def stack(knots: Array) -> Splines:
         """Splines of one size, from (splines, knots, 4)."""
         count, size, columns = knots.shape
-        return Splines(np.arange(count + 1) * size, knots.reshape(-1, columns))
+        return Splines.smooth(np.arange(count + 1) * size, knots.reshape(-1, columns))
 
     @staticmethod
     def join(parts: Sequence[Splines]) -> Splines:
         sizes = np.concatenate([part.sizes for part in parts])
-        return Splines(ragged.offsets_of(sizes), np.concatenate([part.knots for part in parts]))
+        knots = np.concatenate([part.knots for part in parts])
+        return Splines(ragged.offsets_of(sizes), knots, np.concatenate([part.left_slopes for part in parts]))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -101,12 +64,12 @@ class Splines:
     def take(self, splines: Array) -> Splines:
         """The (chosen,) splines."""
         sizes, knots = ragged.select(self.offsets, splines)
-        return Splines(ragged.offsets_of(sizes), self.knots[knots])
+        return Splines(ragged.offsets_of(sizes), self.knots[knots], self.left_slopes[knots])
 
-    def classes(self) -> Array:
-        """(splines,): numbers that are equal where the splines are."""
-        _, classes = ragged.classes(self.knots.ravel(), self.knots.shape[1] * self.offsets)
-        return classes
+    def classes(self) -> tuple[Array, Array]:
+        """Group equal splines: the (classes,) first of each, and the (splines,) class of each."""
+        numbers = np.c_[self.knots, self.left_slopes]
+        return ragged.classes(numbers.ravel(), numbers.shape[1] * self.offsets)
 
     # Knots
 
@@ -121,12 +84,37 @@ class Splines:
         return np.delete(np.arange(len(self.knots)), self.offsets[1:] - 1)
 
     def first_knots(self, splines: Array) -> Knots:
-        """In the shape of `splines`."""
-        return Knots.of(self.knots[self.offsets[splines]])
+        """In the shape of `splines`, with the slopes of the left tails."""
+        first = self.offsets[splines]
+        return Knots.of(self.knots[first])._replace(slope=self.left_slopes[first])
 
     def last_knots(self, splines: Array) -> Knots:
         """In the shape of `splines`."""
         return Knots.of(self.knots[self.offsets[splines + 1] - 1])
+
+    # Shapes
+
+    @cached_property
+    def is_kinked(self) -> Array:
+        """(splines,)"""
+        return ragged.reduce(np.logical_or, self.left_slopes != Knots.of(self.knots).slope, self.offsets, False)
+
+    @cached_property
+    def is_linear(self) -> Array:
+        """(splines,): whether all its bins are straight."""
+        return ragged.reduce(np.logical_and, self.leaves_straight, self.offsets, True)
+
+    @cached_property
+    @quiet
+    def leaves_straight(self) -> Array:
+        """(knots,): whether the spline is a straight line from there to the next knot, as it is after its last."""
+        x, y, slope, _ = Knots.of(self.knots)
+        left = self.bins
+        right = left + 1
+        secant = (y[right] - y[left]) / (x[right] - x[left])
+        straight = np.ones(len(x), bool)
+        straight[left] = (slope[left] == self.left_slopes[right]) & (np.abs(secant / slope[left] - 1) <= STRAIGHT)
+        return straight
 
     # Pieces
 
@@ -137,16 +125,17 @@ class Splines:
         x, y, slope, lam = Knots.of(self.knots)
         left = self.bins
         right = left + 1
-        halves = split_bins(x[right] - x[left], y[right] - y[left], slope[left], slope[right], lam[left])
+        halves = split_bins(x[right] - x[left], y[right] - y[left], slope[left], self.left_slopes[right], lam[left])
+        curved = ~self.leaves_straight[left]
         arriving, leaving = range(PIECES_PER_KNOT)
         start = np.full((len(x), PIECES_PER_KNOT), -np.inf)
         start[right, arriving] = x[left] + halves.middle
         start[:, leaving] = x
         bend = np.zeros_like(start)
-        bend[right, arriving] = halves.arriving
-        bend[left, leaving] = halves.leaving
-        x, y, slope = (column.repeat(PIECES_PER_KNOT) for column in (x, y, slope))
-        return Pieces(start.ravel(), x, y, slope, bend.ravel())
+        bend[right, arriving] = np.where(curved, halves.arriving, 0.0)
+        bend[left, leaving] = np.where(curved, halves.leaving, 0.0)
+        slopes = np.c_[self.left_slopes, slope]
+        return Pieces(start.ravel(), x.repeat(PIECES_PER_KNOT), y.repeat(PIECES_PER_KNOT), slopes.ravel(), bend.ravel())
 
     @cached_property
     def _piece_offsets(self) -> Array:
@@ -160,10 +149,10 @@ class Splines:
 
     @quiet
     def steepest(self) -> Array:
-        """The (splines,) largest slopes. A slope is continuous and monotone on each piece, so it peaks at a start."""
+        """The (splines,) largest slopes. A slope is monotone on each piece, so it peaks at a start or a knot."""
         start, x, _, slope, bend = self.pieces
         weight = np.where(bend != 0, 1 + bend * (start - x), 1)
-        return ragged.reduce(np.maximum, slope / weight**2, self._piece_offsets, 0.0)
+        return ragged.reduce(np.maximum, np.maximum(slope, slope / weight**2), self._piece_offsets, 0.0)
 
     # Values
 

@@ -47,14 +47,30 @@ def through_affine(leaves: FlowProducts, scale: float, shift: float) -> FlowProd
 
 
 def _after_affine(flows: Flows, scale: float, shift: float) -> Flows:
-    x, y, slope, lam = Knots.of(flows.splines.knots)
+    old = flows.splines
+    x, y, slope, lam = Knots.of(old.knots)
     moved = Knots((x - shift) / scale, y, slope * abs(scale), lam)
-    splines = replace(flows.splines, knots=moved.packed())
+    splines = Splines(old.offsets, moved.packed(), old.left_slopes * abs(scale))
+    _keep_straight(splines, old)
     if scale > 0:
         return replace(flows, splines=splines)
     # A spline must increase, so y changes its sign. The densities are even, and the other bases are mirrored to match.
     power_of_y = ragged.ranges(0, flows.term_counts)
-    return replace(flows, splines=_turned_around(splines), coefficients=flows.coefficients * (-1.0) ** power_of_y)
+    return replace(
+        flows,
+        splines=_turned_around(splines),
+        maps=flows.maps * [1, -1] + 0.0,  # never −0
+        coefficients=flows.coefficients * (-1.0) ** power_of_y,
+    )
+
+
+def _keep_straight(moved: Splines, old: Splines) -> None:
+    """Rounding the knots has bent the straight bins a little. Where kinks are allowed, mend their slopes in place."""
+    x, y, slope, _ = Knots.of(moved.knots)
+    left = old.bins
+    left = left[(old.leaves_straight & old.is_kinked.repeat(old.sizes))[left]]
+    slope[left] = (y[left + 1] - y[left]) / np.abs(x[left + 1] - x[left])
+    moved.left_slopes[left + 1] = slope[left]
 
 
 def _turned_around(splines: Splines) -> Splines:
@@ -63,11 +79,10 @@ def _turned_around(splines: Splines) -> Splines:
     last = splines.offsets[1:] - 1
     opposite = (first + last).repeat(splines.sizes) - np.arange(len(splines.knots))
     x, y, slope, lam = Knots.of(splines.knots)
-    turned = Knots(
-        x[opposite], -y[opposite], slope[opposite], 1 - lam[opposite - 1]
-    )  # each bin is split from its other end
+    other_share = 1 - lam[opposite - 1]  # each bin is split from its other end
+    turned = Knots(x[opposite], -y[opposite], splines.left_slopes[opposite], other_share)
     turned.lam[last] = EVEN_SPLIT
-    return replace(splines, knots=turned.packed())
+    return Splines(splines.offsets, turned.packed(), slope[opposite])
 
 
 @quiet
@@ -102,8 +117,26 @@ def _composed(outer: Splines, g: Splines) -> Splines:
     spline, x = _breaks(outer, g)
     inner_y, inner_slope = g.along(g.locate(np.zeros(len(x), np.int64), x), x)
     y, outer_slope = outer.along(outer.locate(spline, inner_y), inner_y)
-    knots = Knots(x, y, outer_slope * inner_slope, np.full(len(x), EVEN_SPLIT))
-    return Splines(ragged.offsets_of(np.bincount(spline, minlength=len(outer))), knots.packed())
+    offsets = ragged.offsets_of(np.bincount(spline, minlength=len(outer)))
+    kinked = outer.is_kinked[spline]
+    sides = _slopes_beside(outer, offsets, inner_y)
+    arriving, leaving = (np.where(kinked, slope, outer_slope) * inner_slope for slope in sides)
+    return Splines(offsets, Knots(x, y, leaving, np.full(len(x), EVEN_SPLIT)).packed(), arriving)
+
+
+def _slopes_beside(splines: Splines, offsets: Array, breaks: Array) -> tuple[Array, Array]:
+    """The slopes that arrive at and leave (breaks,), which (splines + 1,) offsets divide among the splines.
+
+    Rounding may have put a break on either side of its kink, so the pieces are found halfway to the neighbours.
+    """
+    spline = ragged.owners(ragged.lengths(offsets))
+    after = breaks / 2 + np.roll(breaks, -1) / 2
+    before = np.roll(after, 1)
+    before[offsets[:-1]] = -np.inf
+    after[offsets[1:] - 1] = np.inf
+    _, arriving = splines.along(splines.locate(spline, before), breaks)
+    _, leaving = splines.along(splines.locate(spline, after), breaks)
+    return arriving, leaving
 
 
 def _breaks(outer: Splines, g: Splines) -> tuple[Array, Array]:
@@ -136,7 +169,8 @@ def _knots_are_sound(splines: Splines) -> bool:
     x, y, slope, _ = Knots.of(splines.knots)
     left = splines.bins
     increasing = (x[left + 1] > x[left]) & (y[left + 1] > y[left])
-    in_range = (slope > LEAST_SLOPE) & (slope < MOST_SLOPE)
+    slopes = np.r_[slope, splines.left_slopes]
+    in_range = (slopes > LEAST_SLOPE) & (slopes < MOST_SLOPE)
     return bool(increasing.all() and in_range.all() and np.isfinite(splines.knots).all())
 
 
