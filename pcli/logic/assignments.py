@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from pcli.leaves.variables import Variable, Variables, nearest
-from pcli.logic.formulas import Among, Compound, Formula
+from pcli.logic import recorded
+from pcli.logic.syntax import Among, Compound, Equal, Formula
 from pcli.runtime.errors import BadInput
 
 
 def as_formula(values: Mapping[str, Any], variables: Variables) -> tuple[Formula, dict[int, float]]:
-    """The formula on the categorical variables, and apart from it the real variables' values by position."""
+    """The formula on states and lists of values, and apart from it the observed real values by position."""
     positions = {variable.name: at for at, variable in enumerate(variables)}
     parts: list[Formula] = []
     observed = {}
@@ -21,12 +22,15 @@ def as_formula(values: Mapping[str, Any], variables: Variables) -> tuple[Formula
         if name not in positions:
             raise BadInput(f"given: there is no variable {name!r}. {nearest(name, list(positions))}")
         at = positions[name]
-        if variables[at].is_real:
-            observed[at] = _observation(name, _plain(value))
-        else:
-            several = np.iterable(value) and not isinstance(value, str | bytes | Mapping)
+        variable = variables[at]
+        several = np.iterable(value) and not isinstance(value, str | bytes | Mapping)
+        if not variable.is_real:
             choices = value if several else [value]
-            parts.append(Among(at, frozenset(_state(variables[at], _plain(choice)) for choice in choices)))
+            parts.append(Among(at, frozenset(_state(variable, _plain(choice)) for choice in choices)))
+        elif several and (variable.domain.step or variable.domain.points):
+            parts.append(Compound("or", tuple(Equal(at, _with_cell(variable, choice)) for choice in value)))
+        else:
+            observed[at] = _value(variable, value)
     return Compound("and", tuple(parts)), observed
 
 
@@ -35,13 +39,22 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
 
 
-def _observation(name: str, value: Any) -> float:
+def _with_cell(variable: Variable, choice: Any) -> float:
+    value = _value(variable, choice)
+    if recorded.cell(variable.domain, value) is None:
+        raise BadInput(f"given: {choice!r} is on no step and no point of {variable.name}, so it cannot be in a list.")
+    return value
+
+
+def _value(variable: Variable, value: Any) -> float:
+    name = variable.name
+    value = _plain(value)
     is_finite = isinstance(value, int | float) and abs(value) <= sys.float_info.max
     if not is_finite:
         raise BadInput(
             f"given: {name} is real, so its value must be one finite number, not {value!r}. A formula gives a range."
         )
-    return float(value)
+    return recorded.tidied(variable.domain, float(value))
 
 
 def _state(variable: Variable, value: Any) -> int:

@@ -1,25 +1,39 @@
 """Conditioning on a formula, on values by name, or on a logical circuit."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from pcli.circuit.circuit import YES, Circuit
-from pcli.inference.properties import verdict
 from pcli.inference.requirements import DISTRIBUTION, require
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find, listing, union
-from pcli.logic import assignments, boxes, formulas
-from pcli.operations.marginals import mass, normalize, with_constants
+from pcli.logic import assignments, boxes, formulas, recorded
+from pcli.logic.observations import Observed, observe, observe_cells, within
+from pcli.operations.marginals import mass, normalize
 from pcli.operations.products import product, restricted_power
-from pcli.operations.sums import STRUCTURAL
 from pcli.runtime.errors import BadInput, NotTractable
+from pcli.runtime.notes import note
+
+__all__ = [
+    "MAX_LOG",
+    "Given",
+    "condition",
+    "conditionals",
+    "event_of",
+    "observe",
+    "require_function_of",
+    "restrict",
+    "too_unlikely",
+]
 
 Given: TypeAlias = str | Mapping[str, Any] | Circuit  # a formula, values by name, or a logical circuit
-Observed: TypeAlias = dict[str, float]  # the values of real variables, by name
 MAX_LOG = 1e8  # a logarithm of this size has eight digits left after the point
+STRAY_MASS = 1e-6  # a share of the mass below the precision that results promise
 
 
 def too_unlikely(evidence: str, circuit: Circuit, log: float) -> NotTractable:
@@ -35,9 +49,32 @@ def condition(circuit: Circuit, given: Given | None, to_the_float: bool = True) 
     return normalize(restricted)
 
 
-def conditional(circuit: Circuit, given: Given) -> Circuit:
-    """`condition`, for integrals."""
-    return condition(circuit, given, to_the_float=False)
+def conditionals(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
+    """`condition` for integrals, with each circuit reading it by its own domains. One that stands twice stays one."""
+    results = {circuit: condition(circuit, given, to_the_float=False) for circuit in dict.fromkeys(circuits)}
+    if len(results) > 1:
+        _note_other_readings(list(results), given)
+    return [results[circuit] for circuit in circuits]
+
+
+def _note_other_readings(circuits: list[Circuit], given: Given) -> None:
+    ours, *others = (_real_intervals(circuit, given) for circuit in circuits)
+    names = [name for name in ours if any(theirs.get(name) != ours[name] for theirs in others)]
+    if names:
+        note(f"the circuits have different cells for {listing(names)}, and each reads the condition by its own")
+
+
+def _real_intervals(circuit: Circuit, given: Given) -> dict[str, set[tuple[float, float] | None]]:
+    """The intervals that a condition stands for, by name. An observed value without a cell stands for None."""
+    event, observed = event_of(given, circuit)
+    intervals: dict[str, set[tuple[float, float] | None]] = defaultdict(set)
+    reals = event.leaves.batch(RealLeaves)
+    for at, low, high in zip(reals.variable, reals.low, reals.high):
+        intervals[event.variables[at].name].add((low, high))
+    for at, value in zip(find(circuit.variables, observed), observed.values()):
+        variable = circuit.variables[at]
+        intervals[variable.name].add(recorded.cell(variable.domain, value))
+    return intervals
 
 
 def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -> tuple[Circuit, Observed]:
@@ -49,7 +86,7 @@ def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -
         return circuit, {}
     require(circuit, DISTRIBUTION, "conditioning")
     event, observed = event_of(given, circuit)
-    section = observe(circuit, observed)
+    section = observe_cells(circuit, observed)
     restricted = product(section, event, "conditioning")
     log_mass = mass(restricted).log
     if log_mass == -math.inf:
@@ -60,8 +97,23 @@ def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -
         exact, _ = event_of(given, circuit, to_the_float=True)
         if not _same_bounds(event, exact):
             restricted = product(section, exact, "conditioning")
+    if to_the_float:
+        restricted = _with_true_bounds(restricted, event.names)
     known = restricted.known | {"non_negative": YES}
     return replace(restricted, known=known, source=f"{circuit.source} given the condition"), observed
+
+
+def _with_true_bounds(circuit: Circuit, names: list[str]) -> Circuit:
+    """Without the bounds of those named variables that a condition has driven past them, as `refund < 0` does."""
+    variables = list(circuit.variables)
+    for at in find(circuit.variables, names):
+        variable = variables[at]
+        free = recorded.unbounded(variable.domain)
+        if free != variable.domain:
+            inside = within(circuit, {at: variable.domain.extent})
+            if mass(inside).log < mass(circuit).log - STRAY_MASS:
+                variables[at] = variable._replace(domain=free)
+    return replace(circuit, variables=tuple(variables))
 
 
 def event_of(given: Given, circuit: Circuit, to_the_float: bool = False) -> tuple[Circuit, Observed]:
@@ -93,16 +145,3 @@ def _same_bounds(a: Circuit, b: Circuit) -> bool:
     ours = a.leaves.support
     theirs = b.leaves.support
     return np.array_equal(ours.low, theirs.low) and np.array_equal(ours.high, theirs.high)
-
-
-def observe(circuit: Circuit, values: Observed) -> Circuit:
-    """The circuit with those of these real variables that it has fixed at their values."""
-    observed = {at: values[name] for at, name in enumerate(circuit.names) if name in values}
-    if not observed:
-        return circuit
-    verdict(circuit, "deterministic")  # settled here, so that the result inherits it
-    row = np.zeros((1, len(circuit.variables)))
-    row[0, list(observed)] = list(observed.values())
-    leaves = np.flatnonzero(np.isin(circuit.leaves.variable, list(observed)))
-    constants = circuit.leaves.take(leaves).at(row)[:, 0]
-    return with_constants(circuit, leaves, constants, *STRUCTURAL, "non_negative", "deterministic")

@@ -3,9 +3,11 @@
 import math
 import re
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeVar
 
 from pcli.leaves.variables import Variable, Variables, nearest
+from pcli.logic import recorded
+from pcli.logic.syntax import FALSE, Among, Below, Compound, Equal, Formula, negation, operands
 from pcli.logic.tokens import Token, Tokens
 
 PATTERN = re.compile(
@@ -13,70 +15,37 @@ PATTERN = re.compile(
 )
 SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
 ORDERS = {"<": float.__lt__, "<=": float.__le__, ">": float.__gt__, ">=": float.__ge__}
-
-
-class Among(NamedTuple):
-    """A categorical variable is in one of some states."""
-
-    variable: int
-    states: frozenset[int]
-
-
-class Below(NamedTuple):
-    """A real variable is less than a bound or, if `inclusive`, equal to it."""
-
-    variable: int
-    bound: float
-    inclusive: bool
-
-
-class Observed(NamedTuple):
-    """A real variable has one value. `parse` takes these out of the formula."""
-
-    variable: int
-    value: float
-    token: Token
-
-
-class Compound(NamedTuple):
-    operator: str  # "and", "or" or "not"
-    parts: "tuple[Formula, ...]"
-
-
-Formula: TypeAlias = Among | Below | Observed | Compound
-FALSE = Compound("or", ())
+T = TypeVar("T")
 
 
 def parse(text: str, variables: Variables, observing: bool = False) -> tuple[Formula, dict[int, float]]:
-    """The formula, and apart from it the real variables that its outermost `and` observes."""
+    """The formula, and apart from it, if `observing`, the real variables that its outermost `and` observes."""
     parser = _Parser(text, variables)
     formula = parser.disjunction()
     parser.tokens.expect("", "'and', 'or' or the end; quote a name with spaces")
-    parts = _operands("and", formula)
-    outermost = [part for part in parts if isinstance(part, Observed)]
-    for observation in parser.observations:
-        if not observing:
-            complaint = "a single value of a real variable has probability 0; only --given can observe it"
-            raise parser.tokens.error(complaint, observation.token)
-        if observation not in outermost:
-            complaint = "a single value of a real variable may stand only in the outermost 'and'"
-            raise parser.tokens.error(complaint, observation.token)
-    observed = {part.variable: part.value for part in outermost}
-    rest: list[Formula] = [part for part in parts if not isinstance(part, Observed)]
-    if any(observed[part.variable] != part.value for part in outermost):  # two values of one variable
-        rest.insert(0, FALSE)
+    rest: list[Formula] = []
+    observed: dict[int, float] = {}
+    for part in operands("and", formula):
+        if not (observing and isinstance(part, Equal)):
+            rest.append(part)
+        elif observed.setdefault(part.variable, part.value) != part.value:  # two values of one variable
+            rest.insert(0, FALSE)
+    for equal, token in parser.without_cells:
+        if not (observing and any(part is equal for part in operands("and", formula))):
+            raise parser.tokens.error(_no_cell(variables[equal.variable], observing), token)
     return Compound("and", tuple(rest)), observed
 
 
-def _operands(operator: str, formula: Formula) -> tuple[Formula, ...]:
-    """The parts of a formula that `operator` joins, or else the formula alone."""
-    if isinstance(formula, Compound) and formula.operator == operator:
-        return formula.parts
-    return (formula,)
-
-
-def _negation(formula: Formula) -> Formula:
-    return Compound("not", (formula,))
+def _no_cell(variable: Variable, observing: bool) -> str:
+    """Why a value without a cell cannot stand where it does."""
+    value = "a single value of a real variable"
+    if variable.domain.step:
+        value = f"a value that is off the step of {variable.name}"
+    elif variable.domain.points:
+        value = f"a value that is no point of {variable.name}"
+    if observing:
+        return f"{value} may stand only in the outermost 'and'"
+    return f"{value} has probability 0; only --given can observe it"
 
 
 class _Parser:
@@ -86,7 +55,7 @@ class _Parser:
         self.tokens = Tokens(text, PATTERN)
         self.variables = variables
         self.positions = {variable.name: at for at, variable in enumerate(variables)}
-        self.observations: list[Observed] = []
+        self.without_cells: list[tuple[Equal, Token]] = []
 
     def disjunction(self) -> Formula:
         return self.joined("or", self.conjunction)
@@ -95,15 +64,15 @@ class _Parser:
         return self.joined("and", self.single)
 
     def joined(self, operator: str, operand: Callable[[], Formula]) -> Formula:
-        parts = list(_operands(operator, operand()))
+        parts = list(operands(operator, operand()))
         while self.tokens.accept(operator):
-            parts += _operands(operator, operand())
+            parts += operands(operator, operand())
         return parts[0] if len(parts) == 1 else Compound(operator, tuple(parts))
 
     def single(self) -> Formula:
         with self.tokens.nested():
             if self.tokens.accept("not"):
-                return _negation(self.single())
+                return negation(self.single())
             if self.tokens.accept("("):
                 inner = self.disjunction()
                 self.tokens.expect(")", "')'")
@@ -112,43 +81,56 @@ class _Parser:
 
     def comparison(self) -> Formula:
         at = self.variable()
-        if self.variables[at].is_real:
-            return self.real_comparison(at)
-        return self.categorical_comparison(at)
-
-    def real_comparison(self, at: int) -> Formula:
-        mark = self.tokens.next
-        operator = self.operator()
-        if operator != "=" and operator not in ORDERS:
-            raise self.tokens.error("expected =, <, <=, > or >=", mark)
-        token = self.word("a number")
-        value = self.number(token)
-        if operator == "=":
-            observation = Observed(at, value, token)
-            self.observations.append(observation)
-            return observation
-        if operator in ("<", "<="):
-            return Below(at, value, inclusive=operator == "<=")
-        return _negation(Below(at, value, inclusive=operator == ">"))
-
-    def categorical_comparison(self, at: int) -> Formula:
         variable = self.variables[at]
         mark = self.tokens.next
         operator = self.operator()
         if operator is None:
             raise self.tokens.error("expected =, <, <=, > or >=, != or in", mark)
         if operator in ORDERS:
-            bound = self.number(self.word("a number"))
-            values = variable.values
-            if values is None:
-                raise self.tokens.error(f"the states of {variable.name} are not numbers, so they have no order", mark)
-            states = [state for state, value in enumerate(values) if ORDERS[operator](value, bound)]
-        elif operator in ("in", "not in"):
-            states = self.states(variable)
+            return self.real_order(at, operator) if variable.is_real else self.state_order(at, operator, mark)
+        formula: Formula
+        if not variable.is_real:
+            formula = Among(at, frozenset(self.choices(operator, lambda: self.state(variable))))
+        elif operator == "=":
+            formula = self.equal(at)
+        elif variable.domain.step or variable.domain.points:
+            formula = Compound("or", tuple(self.choices(operator, lambda: self.equal(at))))
         else:
-            states = [self.state(variable)]
-        among = Among(at, frozenset(states))
-        return _negation(among) if operator in ("!=", "not in") else among
+            raise self.tokens.error(f"expected =, <, <=, > or >=, since {variable.name} has no step or points", mark)
+        return negation(formula) if operator in ("!=", "not in") else formula
+
+    def real_order(self, at: int, operator: str) -> Formula:
+        bound, _ = self.value(self.variables[at])
+        if operator in ("<", "<="):
+            return Below(at, bound, inclusive=operator == "<=")
+        return negation(Below(at, bound, inclusive=operator == ">"))
+
+    def state_order(self, at: int, operator: str, mark: Token) -> Formula:
+        variable = self.variables[at]
+        bound = self.number(self.word("a number"))
+        if variable.values is None:
+            raise self.tokens.error(f"the states of {variable.name} are not numbers, so they have no order", mark)
+        states = (state for state, value in enumerate(variable.values) if ORDERS[operator](value, bound))
+        return Among(at, frozenset(states))
+
+    def equal(self, at: int) -> Equal:
+        domain = self.variables[at].domain
+        value, token = self.value(self.variables[at])
+        equal = Equal(at, recorded.tidied(domain, value))
+        if recorded.cell(domain, value) is None:
+            self.without_cells.append((equal, token))
+        return equal
+
+    def choices(self, operator: str, choice: Callable[[], T]) -> list[T]:
+        """What follows the operator: a list in brackets after `in`, and else one."""
+        if operator not in ("in", "not in"):
+            return [choice()]
+        self.tokens.expect("(", "'(' and a list of states or values")
+        choices = [choice()]
+        while self.tokens.accept(","):
+            choices.append(choice())
+        self.tokens.expect(")", "',' or ')'")
+        return choices
 
     def operator(self) -> str | None:
         """The next comparison in its usual spelling, if there is one."""
@@ -181,13 +163,10 @@ class _Parser:
             raise self.tokens.error("expected a finite number", token)
         return value
 
-    def states(self, variable: Variable) -> list[int]:
-        self.tokens.expect("(", "'(' and a list of states")
-        states = [self.state(variable)]
-        while self.tokens.accept(","):
-            states.append(self.state(variable))
-        self.tokens.expect(")", "',' or ')'")
-        return states
+    def value(self, variable: Variable) -> tuple[float, Token]:
+        """A real variable's next value, and its place in the text."""
+        token = self.word("a number")
+        return self.number(token), token
 
     def state(self, variable: Variable) -> int:
         token = self.word("a state")

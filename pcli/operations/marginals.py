@@ -15,7 +15,7 @@ from pcli.circuit.scopes import scope_of
 from pcli.inference import evaluation
 from pcli.inference.logs import unit_values
 from pcli.inference.requirements import INTEGRAL, require
-from pcli.leaves.variables import find
+from pcli.leaves.variables import Variable, Variables, find
 from pcli.operations.sums import STRUCTURAL, scale
 from pcli.runtime.errors import BadInput, NotTractable
 
@@ -90,13 +90,20 @@ def with_constants(circuit: Circuit, leaves: Array, constants: Signed, *kept: st
     root = builder.graph(graph, circuit.leaves, stand_ins)[-1]
     one = builder.products(np.zeros((1, 0), np.int64))
     builder.sums(one.repeat(len(folded))[:, None], values[folded, None])
-    return replace(builder.finish(root, circuit.inherited(*kept), circuit.labels), source=circuit.source)
+    rest = builder.finish(root, circuit.inherited(*kept), circuit.labels)
+    return replace(rest, variables=_without_lone_markers(rest.variables), source=circuit.source)
+
+
+def _without_lone_markers(variables: Variables) -> Variables:
+    """A marker whose column is gone is an ordinary variable."""
+    kept = {None, *(variable.name for variable in variables)}
+    return tuple(variable if variable.marks in kept else variable._replace(marks=None) for variable in variables)
 
 
 def rename(circuit: Circuit, names: Mapping[str, str]) -> Circuit:
     """The same function with other names for some variables, all changed at once."""
     find(circuit.variables, names)
-    variables = tuple(variable._replace(name=names.get(variable.name, variable.name)) for variable in circuit.variables)
+    variables = tuple(_renamed(variable, names) for variable in circuit.variables)
     taken: set[str] = set()
     for variable in variables:
         if variable.name in taken or not variable.name:
@@ -104,3 +111,9 @@ def rename(circuit: Circuit, names: Mapping[str, str]) -> Circuit:
         taken.add(variable.name)
     known = {name: verdict for name, verdict in circuit.known.items() if verdict}  # a witness has the old names
     return replace(circuit, variables=variables, known=known)
+
+
+def _renamed(variable: Variable, names: Mapping[str, str]) -> Variable:
+    """A marker follows its column."""
+    marks = variable.marks and names.get(variable.marks, variable.marks)
+    return variable._replace(name=names.get(variable.name, variable.name), marks=marks)

@@ -10,6 +10,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.inference.requirements import TRANSFORM, require
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find
+from pcli.operations import moving
 from pcli.runtime.errors import BadInput, NotTractable
 
 
@@ -24,21 +25,27 @@ class Map:
 
 
 def transform(circuit: Circuit, maps: Iterable[Map]) -> Circuit:
-    """The density p(g(v))·|g′(v)|, with the same graph, mass and properties."""
+    """The density p(g(v))·|g′(v)|, with the same graph, mass and properties. Domains keep what the map does not break."""
     require(circuit, TRANSFORM, "transform")
     reals = circuit.leaves.batch(RealLeaves)
+    variables = list(circuit.variables)
     for g in maps:
-        variables = find(circuit.variables, g.names)
-        _require_separable(circuit, g, variables)
-        for name, variable, scale, shift in zip(g.names, variables, g.matrix.diagonal(), g.shift):
-            chosen = reals.variable == variable
+        positions = find(circuit.variables, g.names)
+        _require_separable(circuit, g, positions)
+        for at, scale, shift in zip(positions, g.matrix.diagonal().tolist(), g.shift.tolist()):
+            chosen = reals.variable == at
             own = reals.take(np.flatnonzero(chosen)).compact()
             others = reals.take(np.flatnonzero(~chosen))
-            moved = own.through_affine(scale, shift, name) if g.knots is None else own.through_spline(g.knots, name)
+            if g.knots is None:
+                moved, domain = moving.through_affine(own, variables[at], scale, shift)
+            else:
+                moved, domain = moving.through_spline(own, variables[at], g.knots)
+            variables[at] = variables[at]._replace(domain=domain)
             chosen_first = np.argsort(~chosen, kind="stable")
             reals = RealLeaves.join([moved, others]).take(np.argsort(chosen_first))
     known = {name: verdict for name, verdict in circuit.known.items() if verdict}
-    return replace(circuit, leaves=circuit.leaves.with_batch(reals.compact()), known=known, provenance={})
+    leaves = circuit.leaves.with_batch(reals.compact())
+    return replace(circuit, variables=tuple(variables), leaves=leaves, known=known, provenance={})
 
 
 def _require_separable(circuit: Circuit, g: Map, variables: list[int]) -> None:

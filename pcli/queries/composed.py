@@ -11,7 +11,7 @@ from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import SUPPORT, is_natural, require
 from pcli.leaves.variables import nearest, union
-from pcli.logic.conditioning import Given, conditional
+from pcli.logic.conditioning import Given, conditionals
 from pcli.logic.expressions import Node, parse
 from pcli.logic.tokens import pointing
 from pcli.operations import exponentials
@@ -35,9 +35,11 @@ def query(
     inputs = {**(circuits or {}), **named}
     require_names(expression, root, inputs)
     inputs = _with_all_states(inputs)
+    chosen = [inputs[name] for name in root.names]
+    if given is not None:
+        chosen = conditionals(chosen, given)
     used: dict[str, Circuit] = {}
-    for name in root.names:
-        circuit = inputs[name] if given is None else conditional(inputs[name], given)
+    for name, circuit in zip(root.names, chosen):
         # Equal circuits become one object, so that their powers merge.
         equal = (other for other in used.values() if same_function(other, circuit))
         used[name] = next(equal, circuit)
@@ -58,8 +60,11 @@ def require_names(text: str, root: Node, circuits: Mapping[str, Circuit]) -> Non
 def _with_all_states(circuits: Mapping[str, Circuit]) -> dict[str, Circuit]:
     """A state that a circuit lacks is 0 there, and so 1 in its exponential. That needs the state to be listed."""
     everything = union(*(circuit.variables for circuit in circuits.values()))
-    widest = {variable.name: variable for variable in everything}
-    return {name: circuit.over(tuple(widest[own] for own in circuit.names)) for name, circuit in circuits.items()}
+    states = dict(everything)
+    return {
+        name: circuit.over(tuple(own._replace(states=states[own.name]) for own in circuit.variables))
+        for name, circuit in circuits.items()
+    }
 
 
 class _Evaluator:

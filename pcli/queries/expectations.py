@@ -16,7 +16,8 @@ from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import Variable, find, listing
 from pcli.logic import boxes, formulas
-from pcli.logic.conditioning import Given, Observed, event_of, observe, require_function_of, restrict
+from pcli.logic.conditioning import Given, event_of, require_function_of, restrict
+from pcli.logic.observations import Observed, observe, observe_cells
 from pcli.operations.marginals import mass, normalizer
 from pcli.operations.products import restricted_power
 from pcli.queries.algebra import Expression, ln
@@ -33,7 +34,7 @@ def integrate(circuit: Circuit, log: bool = False, given: Given | None = None) -
     else:
         require(circuit, INTEGRAL, "integrating")
         event, observed = event_of(given, circuit)
-        value = Integrator("integrate")(Expression.of(observe(circuit, observed)) * Expression.of(event))
+        value = Integrator("integrate")(Expression.of(observe_cells(circuit, observed)) * Expression.of(event))
     return Real.of(ln(value, f"the integral of {circuit.source}")) if log else value
 
 

@@ -11,6 +11,7 @@ from pcli.circuit.circuit import Circuit, Verdict
 from pcli.inference import requirements, structure
 from pcli.inference.properties import CHECKS, verdict
 from pcli.inference.requirements import FINITE_MASS, Requirement, unmet
+from pcli.leaves.variables import Variable
 from pcli.operations.marginals import marginalize, mass
 from pcli.runtime.errors import NotTractable
 
@@ -33,7 +34,7 @@ def info(circuit: Circuit) -> dict[str, Any]:
     verdicts = {name: verdict(circuit, name) for name in CHECKS}
     whole = _mass(circuit)
     return {
-        "variables": [{"name": v.name, "kind": v.kind, "states": list(v.states) or None} for v in circuit.variables],
+        "variables": [_described(variable) for variable in circuit.variables],
         "units": units,
         "edges": edges,
         "layers": len(circuit.graph.layers),
@@ -45,6 +46,19 @@ def info(circuit: Circuit) -> dict[str, Any]:
         "allows": {commands: allows(circuit, whole, row) for commands, row in COMMAND_GROUPS.items()},
         "provenance": dict(circuit.provenance),
     }
+
+
+def _described(variable: Variable) -> dict[str, Any]:
+    facts: dict[str, Any] = {"name": variable.name, "kind": variable.kind, "states": list(variable.states) or None}
+    if variable.is_real:
+        domain = variable.domain
+        facts["step"] = domain.step
+        facts["bounds"] = [end if math.isfinite(end) else None for end in (domain.low, domain.high)]
+        facts["points"] = list(domain.points)
+        facts["dates"] = domain.dates
+    if variable.marks is not None:
+        facts["marks"] = variable.marks
+    return facts
 
 
 def allows(circuit: Circuit, whole: Real | None, requirement: Requirement) -> bool:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from pcli.arrays.number import Real
-from pcli.circuit.circuit import Circuit, aligned
+from pcli.circuit.circuit import Circuit
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import listing, union
-from pcli.logic.conditioning import Given, conditional
+from pcli.logic.conditioning import Given, conditionals
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
 from pcli.queries.algebra import Expression, times
@@ -98,9 +98,12 @@ class Measure:
 
 def _conditioned(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
     """The condition may name a state that only one circuit has. A circuit that stands twice stays one."""
-    widened = dict(zip(circuits, aligned(*circuits)))
-    conditionals = {circuit: conditional(wide, given) for circuit, wide in widened.items()}
-    return [conditionals[circuit] for circuit in circuits]
+    everything = union(*(circuit.variables for circuit in circuits))
+    widened = {}
+    for circuit in circuits:
+        domains = {variable.name: variable.domain for variable in circuit.variables}
+        widened[circuit] = circuit.over(tuple(wide._replace(domain=domains[wide.name]) for wide in everything))
+    return conditionals([widened[circuit] for circuit in circuits], given)
 
 
 def _escapes(integral: Integrator | Estimator, p: Circuit, q: Circuit) -> bool:

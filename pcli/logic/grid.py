@@ -1,0 +1,127 @@
+"""The grid that a formula cuts its variables into, and the formula in terms of that grid's cells."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pcli.arrays.signed import Signed
+from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.real.family import RealLeaves
+from pcli.leaves.variables import Variables
+from pcli.logic import recorded
+from pcli.logic.syntax import Among, Below, Compound, Equal, Formula
+
+# A variable's cells are its states, or the intervals between the formula's bounds on it.
+Box: TypeAlias = dict[int, int]  # for some variables, a set of their cells as the bits of a number
+Cuts: TypeAlias = dict[int, list[float]]  # for each variable in the formula, its bounds from −∞ to ∞
+
+
+class Cells(NamedTuple):
+    """A variable lies in one of some cells."""
+
+    variable: int
+    mask: int
+
+
+class Joined(NamedTuple):
+    """Two or more parts, none of which is True or False."""
+
+    absorbing: bool  # the value of a part that settles the whole: True for "or", False for "and"
+    parts: "tuple[Cells | Joined, ...]"
+
+
+NormalForm: TypeAlias = bool | Cells | Joined  # a formula whose negations have been pushed into the cells
+
+
+class Grid:
+    """The cells of the variables that a formula mentions, apart from the observed ones."""
+
+    def __init__(
+        self, formula: Formula, variables: Variables, observed: Mapping[int, float], to_the_float: bool
+    ) -> None:
+        self.variables = variables
+        self.observed = observed
+        self.to_the_float = to_the_float
+        self.cuts = self._cuts(formula)
+
+    def _cuts(self, formula: Formula) -> Cuts:
+        bounds: dict[int, set[float]] = {}
+        stack = [formula]
+        while stack:
+            part = stack.pop()
+            if isinstance(part, Compound):
+                stack += part.parts
+            elif part.variable not in self.observed:
+                bounds.setdefault(part.variable, {-math.inf, math.inf})
+                if not isinstance(part, Among):
+                    bounds[part.variable].update(self._interval(part))
+        return {variable: sorted(bounds[variable]) for variable in sorted(bounds)}
+
+    def _interval(self, part: Below | Equal) -> tuple[float, float]:
+        """The [start, stop) on which a comparison holds."""
+        domain = self.variables[part.variable].domain
+        if isinstance(part, Equal):
+            cell = recorded.cell(domain, part.value)
+            assert cell is not None  # the parsers let no other value through
+            return cell
+        stop = recorded.threshold(domain, part.bound, part.inclusive)
+        if stop is None:
+            stop = math.nextafter(part.bound, math.inf) if part.inclusive and self.to_the_float else part.bound
+        return -math.inf, stop
+
+    def _holds_as_observed(self, part: Below | Equal) -> bool:
+        value = self.observed[part.variable]
+        if isinstance(part, Equal):
+            return value == part.value
+        if recorded.cell(self.variables[part.variable].domain, value):
+            _, stop = self._interval(part)
+            return value < stop
+        return value <= part.bound if part.inclusive else value < part.bound
+
+    def count_cells(self, variable: int) -> int:
+        if self.variables[variable].is_real:
+            return len(self.cuts[variable]) - 1
+        return len(self.variables[variable].states)
+
+    def whole(self) -> Box:
+        """The box of every cell."""
+        return {variable: (1 << self.count_cells(variable)) - 1 for variable in self.cuts}
+
+    def leaf(self, variable: int, mask: int) -> Leaves:
+        """The indicator of some cells. Those of a real variable must adjoin."""
+        if not self.variables[variable].is_real:
+            bits = [(mask >> state) & 1 for state in range(self.count_cells(variable))]
+            return Leaves.of(CategoricalLeaves.of(variable, Signed.of([bits])))
+        lowest_bit = mask & -mask
+        low = self.cuts[variable][lowest_bit.bit_length() - 1]
+        high = self.cuts[variable][mask.bit_length()]
+        return Leaves.of(RealLeaves.intervals(variable, np.array([low]), np.array([high])))
+
+    def normal_form(self, formula: Formula, negated: bool = False) -> NormalForm:
+        """The formula or its negation, in terms of cells and with the observed values put in."""
+        if isinstance(formula, Compound):
+            if formula.operator == "not":
+                return self.normal_form(formula.parts[0], not negated)
+            is_or = (formula.operator == "or") != negated  # De Morgan's laws
+            return joined(is_or, [self.normal_form(part, negated) for part in formula.parts])
+        if isinstance(formula, Among):
+            mask = sum(1 << state for state in formula.states)
+        elif formula.variable in self.observed:
+            return self._holds_as_observed(formula) != negated
+        else:
+            first, past_last = map(self.cuts[formula.variable].index, self._interval(formula))
+            mask = (1 << past_last) - (1 << first)
+        return Cells(formula.variable, ~mask if negated else mask)
+
+
+def joined(absorbing: bool, parts: list[NormalForm]) -> NormalForm:
+    """The "or" or the "and" of some parts, without the constants among them."""
+    if any(part is absorbing for part in parts):
+        return absorbing
+    rest = tuple(part for part in parts if not isinstance(part, bool))
+    if not rest:
+        return not absorbing
+    return rest[0] if len(rest) == 1 else Joined(absorbing, rest)
