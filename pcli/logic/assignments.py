@@ -1,5 +1,6 @@
 """Conditions that map names to values, such as {"sky": ["sun", "fog"], "temp": 20}."""
 
+import datetime
 import numbers
 import sys
 from collections.abc import Mapping
@@ -48,6 +49,8 @@ def _with_cell(variable: Variable, choice: Any) -> float:
 
 def _value(variable: Variable, value: Any) -> float:
     name = variable.name
+    if variable.domain.dates and isinstance(value, str | datetime.date | np.datetime64):
+        value = _date(variable, value)
     value = _plain(value)
     is_finite = isinstance(value, int | float) and abs(value) <= sys.float_info.max
     if not is_finite:
@@ -55,6 +58,15 @@ def _value(variable: Variable, value: Any) -> float:
             f"given: {name} is real, so its value must be one finite number, not {value!r}. A formula gives a range."
         )
     return recorded.tidied(variable.domain, float(value))
+
+
+def _date(variable: Variable, moment: str | datetime.date | np.datetime64) -> float:
+    if isinstance(moment, np.datetime64):
+        moment = str(np.datetime_as_string(moment, unit="us"))
+    try:
+        return variable.domain.parse(moment if isinstance(moment, str) else moment.isoformat())
+    except BadInput as error:
+        raise BadInput(f"given: {variable.name}: {error}") from None
 
 
 def _state(variable: Variable, value: Any) -> int:

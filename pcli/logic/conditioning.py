@@ -98,21 +98,21 @@ def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -
         if not _same_bounds(event, exact):
             restricted = product(section, exact, "conditioning")
     if to_the_float:
-        restricted = _with_true_bounds(restricted, event.names)
+        restricted = _with_true_bounds(restricted, event)
     known = restricted.known | {"non_negative": YES}
     return replace(restricted, known=known, source=f"{circuit.source} given the condition"), observed
 
 
-def _with_true_bounds(circuit: Circuit, names: list[str]) -> Circuit:
-    """Without the bounds of those named variables that a condition has driven past them, as `refund < 0` does."""
+def _with_true_bounds(circuit: Circuit, event: Circuit) -> Circuit:
+    """A conditional without the bounds that its event has driven it past, as `refund < 0` does."""
     variables = list(circuit.variables)
-    for at in find(circuit.variables, names):
-        variable = variables[at]
-        free = recorded.unbounded(variable.domain)
-        if free != variable.domain:
-            inside = within(circuit, {at: variable.domain.extent})
-            if mass(inside).log < mass(circuit).log - STRAY_MASS:
-                variables[at] = variable._replace(domain=free)
+    reals = event.leaves.batch(RealLeaves)
+    for own, at in enumerate(find(circuit.variables, event.names)):
+        domain = variables[at].domain
+        start, stop = domain.extent
+        asks_beyond = (reals.variable == own) & ((reals.high <= start) | (reals.low >= stop))
+        if asks_beyond.any() and mass(within(circuit, {at: domain.extent})).log < mass(circuit).log - STRAY_MASS:
+            variables[at] = variables[at]._replace(domain=recorded.unbounded(domain))
     return replace(circuit, variables=tuple(variables))
 
 

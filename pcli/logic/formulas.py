@@ -9,10 +9,12 @@ from pcli.leaves.variables import Variable, Variables, nearest
 from pcli.logic import recorded
 from pcli.logic.syntax import FALSE, Among, Below, Compound, Equal, Formula, negation, operands
 from pcli.logic.tokens import Token, Tokens
+from pcli.runtime.errors import BadInput
 
 PATTERN = re.compile(
     r"""(?P<quoted>"[^"]*"|'[^']*'|`[^`]*`)|(?P<mark>[<>!=]=|[<>=(),≤≥≠])|(?P<word>[^\s<>!=(),≤≥≠"`]+)|(?P<stray>\S)"""
 )
+CLOCK = re.compile(r"\d+:\d")
 SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
 ORDERS = {"<": float.__lt__, "<=": float.__le__, ">": float.__gt__, ">=": float.__ge__}
 T = TypeVar("T")
@@ -165,8 +167,17 @@ class _Parser:
 
     def value(self, variable: Variable) -> tuple[float, Token]:
         """A real variable's next value, and its place in the text."""
-        token = self.word("a number")
-        return self.number(token), token
+        if variable.domain.dates is None:
+            token = self.word("a number")
+            return self.number(token), token
+        token = self.word("a date")
+        if CLOCK.match(self.tokens.next.text):  # a time needs no quotes, though a space comes before it
+            time = self.tokens.take()
+            token = token._replace(text=f"{token.text} {time.text}", stop=time.stop)
+        try:
+            return variable.domain.parse(token.text), token
+        except BadInput as error:
+            raise self.tokens.error(str(error), token) from None
 
     def state(self, variable: Variable) -> int:
         token = self.word("a state")
