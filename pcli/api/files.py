@@ -50,6 +50,8 @@ def dumps(circuit: CircuitLike) -> str:
 
 def from_sklearn(model: Any, names: Names | None = None, select: int | None = None) -> Circuit:
     """A fitted scikit-learn tree, forest or diagonal `GaussianMixture`. `select` takes one class or output."""
+    if isinstance(names, str) and getattr(model, "n_features_in_", 1) > 1:
+        names = list(names)  # a letter for each feature
     return circuits.from_sklearn(model, optional(as_names, names, "names"), optional(as_whole, select, "select"))
 
 

@@ -3,12 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.io.cells import date_readers
 from pcli.io.streams import translated_errors
 from pcli.io.variables import to_stored
 from pcli.leaves.variables import Variable, Variables
@@ -40,8 +41,10 @@ def is_array(data: Data) -> bool:
 
 
 @contextmanager
-def opened(data: Data, options: TableOptions | None = None, expected: Collection[str] = ()) -> Iterator[Table]:
-    """The table in a file or in memory. The `expected` names help to find its header."""
+def opened(
+    data: Data, options: TableOptions | None = None, expected: Collection[str] = (), markers: Collection[str] = ()
+) -> Iterator[Table]:
+    """The table in a file or in memory. The `expected` names help to find its header; it may lack the `markers`."""
     options = options or TableOptions()
     with translated_errors():
         if is_path(data):
@@ -49,7 +52,7 @@ def opened(data: Data, options: TableOptions | None = None, expected: Collection
             with open_table(data, request) as table:
                 yield _with_gap_words(table, options)
         elif is_array(data):
-            yield _with_gap_words(_of_array(data, expected), options)
+            yield _with_gap_words(_of_array(data, expected, markers), options)
         else:
             yield _with_gap_words(_of_named_columns(data), options)
 
@@ -72,11 +75,13 @@ def _of_named_columns(data: Data) -> Table:
     return arrays.of_columns(names, columns, "the table", note)
 
 
-def _of_array(data: Data, expected: Collection[str]) -> Table:
+def _of_array(data: Data, expected: Collection[str], markers: Collection[str]) -> Table:
     if isinstance(data, list | tuple) and len(data) and is_path(data[0]) and os.path.isfile(data[0]):
         raise BadInput("a list of files is no table. learn takes several as separate arguments.")
     array = data if isinstance(data, np.ndarray) else np.array(data, object)
     table = arrays.of_array(array, "the array", note)
+    if len(expected) != len(table.names):
+        expected = [name for name in expected if name not in markers]
     # An array has no names, so its columns are the variables in order, unless those are numbered themselves.
     if len(expected) == len(table.names) and not table.headed and set(expected) != set(table.names):
         table.names = list(expected)
@@ -91,19 +96,35 @@ def read_rows(
     gaps: Gaps = NO_GAPS,
 ) -> Iterator[Array]:
     """Blocks of (rows, variables)."""
-    with opened(data, options, [variable.name for variable in variables]) as table:
-        yield from map(Decoder(table, to_stored(variables), unknown, gaps), table.blocks)
+    with _opened_for(data, options, variables) as table:
+        yield from map(_decoder(table, variables, unknown, gaps), table.blocks)
+
+
+def _opened_for(data: Data, options: TableOptions | None, variables: Variables) -> AbstractContextManager[Table]:
+    markers = [variable.name for variable in variables if variable.marks]
+    return opened(data, options, [variable.name for variable in variables], markers)
+
+
+def _decoder(table: Table, variables: Variables, unknown: Unknown, gaps: Gaps = NO_GAPS) -> Decoder:
+    return Decoder(table, to_stored(variables), unknown, gaps, date_readers(variables))
 
 
 def as_columns(variables: Variables, rows: Array) -> Columns:
-    """Rows (rows, variables) without gaps as a mapping from names to columns, with labels for states."""
+    """Rows (rows, variables) as a mapping from names to columns. States and dates are text, with None for a gap."""
     columns = {}
     for variable, column in zip(variables, rows.T):
-        if variable.is_real:
-            columns[variable.name] = column
+        if not variable.is_real:
+            columns[variable.name] = np.array([*variable.states, None], object)[_positions(variable, column)]
+        elif variable.domain.dates:
+            columns[variable.name] = np.array([text or None for text in variable.domain.spell(column)], object)
         else:
-            columns[variable.name] = np.array(variable.states, object)[column.astype(np.int64)]
+            columns[variable.name] = column
     return columns
+
+
+def _positions(variable: Variable, column: Array) -> Array:
+    """A categorical column (rows,) as whole numbers, with the one after the last state for a gap."""
+    return np.where(np.isnan(column), len(variable.states), column).astype(np.int64)
 
 
 def csv_header(names: Iterable[str]) -> bytes:
@@ -111,7 +132,7 @@ def csv_header(names: Iterable[str]) -> bytes:
 
 
 def csv_rows(variables: Sequence[Variable], rows: Array) -> bytes:
-    """The lines of rows (rows, variables) without gaps."""
+    """The lines of rows (rows, variables), with an empty cell for nan."""
     if not len(rows):
         return b""
     return writing.lines([_cells(variable, column) for variable, column in zip(variables, rows.T)])
@@ -120,9 +141,10 @@ def csv_rows(variables: Sequence[Variable], rows: Array) -> bytes:
 def _cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterable[str]:
     """A variable's values (rows,) as they are written."""
     if variable.is_real:
-        return map(repr, (column + 0.0).tolist())  # adding zero turns -0.0 into 0.0
-    labels = [writing.cell(state, delimiter) for state in variable.states]
-    return map(labels.__getitem__, column.astype(np.int64).tolist())
+        texts = variable.domain.spell(column)
+        return [writing.cell(text, delimiter) for text in texts] if delimiter != "," else texts
+    labels = [*(writing.cell(state, delimiter) for state in variable.states), ""]
+    return map(labels.__getitem__, _positions(variable, column).tolist())
 
 
 def refilled(
@@ -132,7 +154,7 @@ def refilled(
 
     `fill` gives them values: it takes and returns (rows, variables).
     """
-    with opened(data, options, [variable.name for variable in variables]) as table:
+    with _opened_for(data, options, variables) as table:
         refiller = _Refiller(table, variables, unknown)
         has_typed_head = table.preamble or not table.headed
         head = table.preamble.encode() if has_typed_head else csv_header(table.names)
@@ -146,7 +168,7 @@ class _Refiller:
     def __init__(self, table: Table, variables: Variables, unknown: Unknown) -> None:
         self._table = table
         self._variables = variables
-        self._decoder = Decoder(table, to_stored(variables), unknown)
+        self._decoder = _decoder(table, variables, unknown)
         self._noted: set[str] = set()
 
     def refilled(self, block: Block, fill: Callable[[Array], Array]) -> bytes:
@@ -156,7 +178,8 @@ class _Refiller:
         filled = fill(rows)
         changes: dict[int, dict[int, str]] = defaultdict(dict)  # by row and column
         for at, (variable, column) in enumerate(zip(self._variables, self._decoder.columns)):
-            assert column is not None  # the decoder has refused a table that lacks one
+            if column is None:
+                continue  # a marker that the table supplies
             gap_rows = np.flatnonzero(gaps[:, at]).tolist()
             self._note_replaced_words(variable, block.columns[column], gap_rows)
             for row, text in zip(gap_rows, self._written(variable, filled[gap_rows, at])):
@@ -170,7 +193,7 @@ class _Refiller:
         """Values (cells,) with the table's own decimal mark."""
         delimiter = self._table.delimiter
         texts = _cells(variable, values, delimiter)
-        if variable.is_real and self._table.decimal == ",":
+        if variable.is_real and not variable.domain.dates and self._table.decimal == ",":
             return [writing.cell(text.replace(".", ","), delimiter) for text in texts]
         return texts
 

@@ -4,6 +4,7 @@ A pattern is strftime's, such as `%Y-%m-%dT%H:%M:%S.%3f+01:00`. `%3f` is three d
 it is written. Times with a zone count from 1970 in UTC.
 """
 
+import math
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -125,15 +126,23 @@ class Spelling(NamedTuple):
             spelled[at] = repr(float(values[at]))
         return spelled
 
+    def truncated(self, values: Array) -> Array:
+        """What a calendar or a clock with this spelling's digits shows at each value, in the same shape."""
+        micros = self._micros(values)
+        shown = micros - micros % self.resolution - self.offset // timedelta(microseconds=1)
+        start, stop = FOUR_DIGIT_YEARS
+        ticks = math.gcd(self.resolution, self.unit)  # float64 holds the count of these, where not that of microseconds
+        return np.where((start <= micros) & (micros < stop), (shown // ticks) / (self.unit // ticks), values)
+
     @quiet
     def _micros(self, values: Array) -> Array:
-        """The zone's clock at each value (cells,), in microseconds since 1970. What is far out of range is cut."""
+        """The zone's clock at values of any shape, in microseconds since 1970. What is far out of range is cut."""
         start, stop = FOUR_DIGIT_YEARS
         cut = np.clip(np.nan_to_num(values, nan=np.inf), 2 * start / self.unit, 2 * stop / self.unit)
         wholes = np.floor(cut)  # apart from the fraction, since float64 cannot hold so many microseconds
         micros = wholes.astype(np.int64) * self.unit + np.rint((cut - wholes) * self.unit).astype(np.int64)
-        # Far from 1970, a value is coarser than a microsecond, and stands for the spelled time that is nearest.
         micros += self.offset // timedelta(microseconds=1)
+        # Far from 1970, a value is coarser than a microsecond, and stands for the spelled time that is nearest.
         nearest = (micros + self.resolution // 2) // self.resolution * self.resolution
         return np.where(np.abs(micros - nearest) <= np.spacing(np.abs(cut)) * self.unit, nearest, micros)
 

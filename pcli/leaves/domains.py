@@ -19,6 +19,7 @@ from pcli.runtime.errors import BadInput
 
 ON_STEP = 1e-6  # of a step: how far from a multiple a value may lie, as 0.1 + 0.2 does, and still be that multiple
 ROUNDING = 4 * float(np.finfo(float).eps)  # of a value, which adds to that where the multiple is large
+FLOAT32_SPACINGS = 4  # in a step, at least, so that an unrounded float32 seldom passes for a rounded one
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,14 @@ class Domain:
         return distance <= ON_STEP * self.step + ROUNDING * np.abs(values)
 
     @quiet
+    def is_on_step(self, values: Array) -> Array:
+        """Whether each value is a multiple of the step, or what float32 makes of one, in the same shape."""
+        assert self.step is not None
+        singles = Domain(self.step).recorded(values).astype(np.float32)
+        is_resolved = FLOAT32_SPACINGS * np.abs(np.spacing(singles)) <= self.step
+        return self.has_cell(values) | ((singles == values) & is_resolved)
+
+    @quiet
     def cells(self, values: Array) -> tuple[Array, Array]:
         """The start and the stop of each value's cell, in the same shape. Both are the value itself if it has none."""
         if self.step is None:
@@ -118,6 +127,8 @@ class Domain:
             last_started = np.maximum(starts.searchsorted(x, "right") - 1, 0)
             inside = (starts[last_started] <= x) & (x < stops[last_started])
             x = np.where(inside, points[last_started], x)
+        if self.step is None and self.spelling is not None:
+            x = np.where(self.has_cell(x), x, self.spelling.truncated(x))
         return np.clip(x, self.low, self.high) + 0.0  # which turns −0 into 0
 
     def parse(self, text: str) -> float:

@@ -1,13 +1,14 @@
 """Tables that are already arrays in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
 
 from pcli_formats.errors import FormatError
 from pcli_formats.record import Array
-from pcli_formats.tables.table import Block, Cells, Table, check_width, numbered
+from pcli_formats.tables.table import Block, Cells, Moments, Table, check_width, numbered
 
 BLOCK_CELLS = 1 << 18  # 2 MiB of float64: Python's cost for each block is small, and so is the copy
 
@@ -18,10 +19,12 @@ def cells_of(values: Any) -> Cells:
     if array.dtype.kind in "iuf":
         return array.astype(float)
     if array.dtype.kind == "M":  # dates
-        array = np.where(np.isnat(array), "", array.astype(str))
+        return Moments(np.where(np.isnat(array), "", array.astype(str)).tolist())
     items = [item.decode(errors="replace") if isinstance(item, bytes) else item for item in array.tolist()]
     gaps = ("nan", "<NA>", "NaT")  # by their spelling, which spares importing pandas
-    return ["" if item is None or repr(item) in gaps else str(item) for item in items]
+    texts = ["" if item is None or repr(item) in gaps else str(item) for item in items]
+    first = next((item for item, text in zip(items, texts) if text), None)
+    return Moments(texts) if isinstance(first, date) else texts
 
 
 def rows_per_block(columns: int) -> int:

@@ -1,7 +1,7 @@
 """Turns cells into numbers: a real value, a state's position, or nan for a gap. Nothing is coerced."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeAlias
 
@@ -16,12 +16,13 @@ from pcli_formats.tables.writing import guarded
 from pcli_formats.variables import Variable
 
 Unknown: TypeAlias = Literal["error", "missing", "zero"]  # how to take a label that is no state
-UNKNOWN_STATE = -1.0  # under "zero": a position that no state has
+Reader: TypeAlias = Callable[[Table, Cells], Array]  # gives a column's values (rows,), or raises `BadCell`
+UNKNOWN_STATE = -1.0  # for an unknown label: a position that no state has
 MAX_SHOWN = 60  # characters of a cell in a message: half a line
 MAX_REMEMBERED = 1 << 17  # spellings: unknown labels can go on without end, and these take some megabytes
 
 
-class _BadCell(Exception):
+class BadCell(Exception):
     """A cell, and what is wrong with it."""
 
 
@@ -30,7 +31,7 @@ def naming_cells(table: Table, block: Block, column: int, advice: str = "") -> I
     """Give a bad cell its line and column."""
     try:
         yield
-    except _BadCell as error:
+    except BadCell as error:
         cell, complaint = error.args
         row = list(block.columns[column]).index(cell)
         place = f"{table.source}:{block.lines[row]}: column {table.names[column]!r}"
@@ -56,7 +57,7 @@ def reals(table: Table, cells: Cells) -> Array:
         return _parsed_numbers(table, cells)
     infinite = values[np.isinf(values)]
     if len(infinite):
-        raise _BadCell(infinite[0], "is not finite")
+        raise BadCell(infinite[0], "is not finite")
     return values
 
 
@@ -95,12 +96,15 @@ def _parsed_numbers(table: Table, cells: Cells) -> Array:
     values = [real(table, cell) for cell in cells]
     if None in values:
         cell = cells[values.index(None)]
-        raise _BadCell(cell, numbers.complaint(cell, table.decimal))
+        raise BadCell(cell, numbers.complaint(cell, table.decimal))
     return np.array(values, float)
 
 
 class States(dict[str | float, float]):
-    """Each cell's position among a variable's states, worked out the first time that the cell is met."""
+    """Each cell's position among a variable's states, worked out the first time that the cell is met.
+
+    An unknown label that is no error gives `UNKNOWN_STATE`, which keeps it apart from the table's own gaps.
+    """
 
     def __init__(self, table: Table, variable: Variable, unknown: Unknown) -> None:
         self._table = table
@@ -144,8 +148,8 @@ class States(dict[str | float, float]):
         if len(matches) == 1:
             return matches[0]
         if self._unknown == "error":
-            raise _BadCell(cell, self._complaint(text))
-        return math.nan if self._unknown == "missing" else UNKNOWN_STATE
+            raise BadCell(cell, self._complaint(text))
+        return UNKNOWN_STATE
 
     def _exact_position(self, text: str) -> int | None:
         for spelling in (text, text.strip()):

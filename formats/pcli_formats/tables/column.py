@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from pcli_formats.errors import TooLarge
 from pcli_formats.record import Array
 from pcli_formats.tables import clues, numbers
-from pcli_formats.tables.cells import real, reals
+from pcli_formats.tables.cells import Reader, real, reals
 from pcli_formats.tables.clues import FEW, likeness
 from pcli_formats.tables.table import Cells, Table
 from pcli_formats.tables.writing import unguarded
@@ -23,6 +23,7 @@ SETTLING_CELLS = 5000  # that decide between numbers and labels; more would be s
 MAX_DOUBTS = 5  # of one kind in the notes on a column: a few lines
 MAX_CODE_LENGTH = 3  # among labels this short, as the codes of countries are, NA may be one more
 _GAP = -1  # in place of a label's position
+_UNKNOWN = -2  # likewise, for a label that came after the states were closed
 
 
 class Conclusion(NamedTuple):
@@ -33,13 +34,19 @@ class Conclusion(NamedTuple):
 class Column:
     """Holds a column as numbers, or as positions among the labels met so far."""
 
-    def __init__(self, name: str, forced: Kind | None, given: Sequence[str] = ()) -> None:
+    def __init__(self, name: str, forced: Kind | None, given: Sequence[str] = (), marks: str | None = None) -> None:
         """`forced` is a kind that overrules the cells, and `given` are states that are known already."""
         self.name = name
         self.given = tuple(given)
+        self.marks = marks  # the column whose gaps it marks
+        self.read_reals: Reader = reals
+        self.has_gaps = False
+        self.unknown: set[str] = set()  # some of the labels that came after the states were closed
+        self._closed = False
+        self._states: list[float] | None = None  # once they are closed, if they are whole numbers
         self.count = 0  # of the cells that are not gaps
         self.left_out = "" if name or forced else "it has no name, like a data frame's index"  # the reason
-        self._forced = forced
+        self.forced = forced
         self._numeric = None if forced is None else forced == "real"  # settled by the first cells that are not gaps
         self._wholes: set[float] | None = set()  # the values, while they are a few whole numbers
         self._labels = {state: at for at, state in enumerate(given)}
@@ -53,13 +60,28 @@ class Column:
         if self._numeric is None and not self.left_out:
             self._settle(table, cells)
         if self._numeric is None or self.left_out:
+            self.has_gaps = True
             return np.full(len(cells), np.nan)
-        values = reals(table, cells) if self._numeric else self._positions(table, cells)
+        values = self.read_reals(table, cells) if self._numeric else self._positions(table, cells)
         present = values[~np.isnan(values)]
         if self._numeric:
             self._watch_numbers(present)
+        self.has_gaps |= len(present) < len(values)
         self.count += len(present)
         return values
+
+    def close_states(self) -> None:
+        """From now on, a label that is no state gets a number that is none of the conclusion's codes."""
+        if self._closed:
+            return
+        self._closed = True
+        self._states = self._whole_states()
+        if not self.count and not self.given and self.forced != "real":
+            self.left_out = self.left_out or "it is empty"
+
+    @property
+    def labels(self) -> Collection[str]:
+        return self._labels.keys()
 
     def _settle(self, table: Table, cells: Cells) -> None:
         if isinstance(cells, np.ndarray):
@@ -71,9 +93,11 @@ class Column:
 
     def _watch_numbers(self, present: Array) -> None:
         """Look for signs that a block's values (cells,) are ids or states."""
-        if not self._forced and not self.count and clues.numbers_the_rows(self.name, present):
+        if not self.forced and not self.count and clues.numbers_the_rows(self.name, present):
             self.left_out = "it numbers the rows, like an id"
-        if self._wholes is not None:
+        if self._closed and self._states is not None:
+            self.unknown.update(map(numbers.label_of, np.setdiff1d(present, self._states)[:MAX_DOUBTS]))
+        elif self._wholes is not None:
             distinct = np.unique(present)
             if len(distinct) > FEW or (distinct % 1).any():
                 self._wholes = None
@@ -89,7 +113,7 @@ class Column:
             positions[cell] = self._position(table, cell)
             self._uses[positions[cell]] += uses
         if len(self._labels) > MAX_STATES:
-            if self._forced:
+            if self.forced:
                 raise TooLarge(
                     f"{table.source}: column {self.name!r} has more states than the limit of {MAX_STATES:,}."
                 )
@@ -109,11 +133,15 @@ class Column:
         if label in self._labels:
             return self._labels[label]
         key = likeness(label)
-        keeps_spellings_apart = self._forced and not self.given
+        keeps_spellings_apart = self.forced and not self.given
         if key in self._alike and not keeps_spellings_apart:
             position = self._alike[key]
             self._respelt[label] = list(self._labels)[position]
             return position
+        if self._closed:
+            if len(self.unknown) < MAX_DOUBTS:
+                self.unknown.add(label)
+            return _UNKNOWN
         position = len(self._labels)
         self._labels[label] = position
         self._alike.setdefault(key, position)
@@ -121,7 +149,7 @@ class Column:
 
     def conclude(self) -> Conclusion | None:
         """The column's variable, or None if it is left out."""
-        if not self.left_out and not self._forced:
+        if not self.left_out and not self.forced:
             self.left_out = self._why_useless()
         if self.left_out:
             return None
@@ -130,12 +158,17 @@ class Column:
             states = (*self.given, *sorted(new, key=_numbers_first))
             codes = np.array([self._labels[state] for state in states], float)
             return Conclusion(Variable.categorical(self.name, states), codes)
-        # Whole numbers are states only if they come twice on average, unless there are just two.
-        most_states = min(FEW, max(2, self.count // 2))
-        if self._forced or self._wholes is None or len(self._wholes) > most_states:
+        wholes = self._states if self._closed else self._whole_states()
+        if wholes is None:
             return Conclusion(Variable.real(self.name), np.zeros(0))
-        wholes = sorted({0.0, 1.0} if self._wholes <= {0, 1} else self._wholes)
         return Conclusion(Variable.categorical(self.name, map(numbers.label_of, wholes)), np.array(wholes))
+
+    def _whole_states(self) -> list[float] | None:
+        """The numbers so far, if they are states: a few whole ones that come twice on average, or just two."""
+        most_states = min(FEW, max(2, self.count // 2))
+        if self.forced or self._wholes is None or len(self._wholes) > most_states:
+            return None
+        return sorted({0.0, 1.0} if self._wholes <= {0, 1} else self._wholes)
 
     def _why_useless(self) -> str:
         if not self.count:
@@ -151,14 +184,14 @@ class Column:
         way_out = "" if self.given else "; --categorical keeps them apart"
         for label, meant in islice(self._respelt.items(), MAX_DOUBTS):
             yield f"taking {label!r} as {meant!r}{way_out}"
-        if not self._forced and clues.are_measures(labels):
+        if not self.forced and clues.are_measures(labels):
             yield f"cells such as {labels[0]!r} are taken as states; without the unit they would be real"
         if labels and max(map(len, labels)) <= MAX_CODE_LENGTH:
             for gap in sorted(self._gaps):
                 if gap.casefold() == "na":
                     yield f"taking {gap!r} as a gap; --missing overrules that"
         words = [label for label in labels if not numbers.is_number(label)]
-        if not self._forced and 0 < len(words) < len(labels) / 2:
+        if not self.forced and 0 < len(words) < len(labels) / 2:
             shown = ", ".join(map(repr, words[:MAX_DOUBTS]))
             yield f"{shown} among numbers is taken as a state; --missing makes it a gap"
 

@@ -1,6 +1,6 @@
 """Reads the columns of known variables from a table."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, get_args
 
@@ -9,7 +9,8 @@ import numpy as np
 from pcli_formats.errors import FormatError
 from pcli_formats.record import Array
 from pcli_formats.tables import cells, names
-from pcli_formats.tables.cells import Unknown
+from pcli_formats.tables.cells import UNKNOWN_STATE, Reader, Unknown
+from pcli_formats.tables.markers import Markers
 from pcli_formats.tables.table import Block, Table
 from pcli_formats.variables import Variable
 
@@ -33,15 +34,25 @@ class Decoder:
         variables: Sequence[Variable],
         unknown: Unknown = "error",
         gaps: Gaps = NO_GAPS,
+        readers: Mapping[str, Reader] | None = None,
     ) -> None:
+        """`readers` has those real variables, by name, whose cells are not plain numbers."""
         if unknown not in get_args(Unknown):
             raise FormatError(f"unknown is one of {', '.join(get_args(Unknown))}, not {unknown!r}.")
         self._table = table
-        self.columns = _columns(table, [variable.name for variable in variables], gaps)
+        readers = readers or {}
+        self.columns = _columns(table, variables, gaps)
         self._readers = [
-            partial(cells.reals, table) if variable.is_real else cells.States(table, variable, unknown).positions
+            partial(readers.get(variable.name, cells.reals), table)
+            if variable.is_real
+            else cells.States(table, variable, unknown).positions
             for variable in variables
         ]
+        # A column that is not read tells nothing, not even where its gaps are.
+        marks = [None if {variable.name, variable.marks} & {*gaps.unread} else variable.marks for variable in variables]
+        self._markers = Markers(table, marks, self.columns)
+        categorical = [at for at, variable in enumerate(variables) if not variable.is_real]
+        self._unknown_are_gaps = categorical if unknown == "missing" else []  # in these variables
 
     def __call__(self, block: Block) -> Array:
         """The block as (rows, variables)."""
@@ -50,11 +61,16 @@ class Decoder:
             if column is not None:
                 with cells.naming_cells(self._table, block, column):
                     values[at] = read(block.columns[column])
+        self._markers.supply(block, values)  # first, since a cell with an unknown label is not missing
+        for at in self._unknown_are_gaps:
+            values[at, values[at] == UNKNOWN_STATE] = np.nan
         return values.T
 
 
-def _columns(table: Table, wanted: Sequence[str], gaps: Gaps) -> list[int | None]:
-    """The column of each wanted name, or None where it is all gaps."""
+def _columns(table: Table, variables: Sequence[Variable], gaps: Gaps) -> list[int | None]:
+    """The column of each variable, or None where it is all gaps or a marker that is supplied."""
+    wanted = [variable.name for variable in variables]
+    markers = {variable.name for variable in variables if variable.marks}
     unique = names.unique_columns(table)
 
     def find(name: str) -> int | None:
@@ -64,11 +80,11 @@ def _columns(table: Table, wanted: Sequence[str], gaps: Gaps) -> list[int | None
 
     columns = [find(name) for name in wanted]
     taken = [column for column in columns if column is not None]
-    absent = [name for name, column in zip(wanted, columns) if column is None]
-    may_lack = gaps.unread
+    absent = [name for name, column in zip(wanted, columns) if column is None and name not in markers]
+    may_lack = {*gaps.unread, *markers}
     if gaps.optional and absent and taken:
         table.note(f"{table.source}: has no column for {names.listed(absent)}; taken as gaps")
-        may_lack = absent
+        may_lack.update(absent)
     # If two names have found one column, a likeness is not enough.
     need_exact = len(set(taken)) < len(taken)
     for name, column in zip(wanted, columns):

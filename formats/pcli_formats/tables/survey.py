@@ -7,8 +7,9 @@ import numpy as np
 
 from pcli_formats.errors import FormatError
 from pcli_formats.record import Array
-from pcli_formats.tables.cells import naming_cells
+from pcli_formats.tables.cells import naming_cells, reals
 from pcli_formats.tables.column import Column
+from pcli_formats.tables.markers import Markers
 from pcli_formats.tables.names import find_column, fold, require_column, unique_columns
 from pcli_formats.tables.table import Block, Table
 from pcli_formats.tables.writing import unguarded
@@ -37,13 +38,17 @@ class Survey:
         forced = {require_column(table, name): kind for name, kind in kinds.items()}
         if len(forced) < len(kinds) or skipped & set(forced):
             raise FormatError(
-                f"{table.source}: a column is named in more than one of --real, --categorical and --ignore."
+                f"{table.source}: a column is named in more than one of --real, --categorical, --dates and --ignore."
             )
         if known is not None:
-            self.columns = [Column(variable.name, variable.kind, variable.states) for variable in known]
+            self.columns = [Column(variable.name, variable.kind, variable.states, variable.marks) for variable in known]
         else:
             kept = [at for at in range(len(table.names)) if at not in skipped]
             self.columns = [Column(unguarded(table.names[at]), forced.get(at)) for at in kept]
+
+    def close_states(self) -> None:
+        for column in self.columns:
+            column.close_states()
 
     def reader(self, table: Table) -> Callable[[Block], Array]:
         """A function that gives each of the table's blocks as numbers (rows, columns)."""
@@ -52,9 +57,12 @@ class Survey:
         def find(column: Column) -> int | None:
             if column.left_out:
                 return None
-            return unique[column.name] if column.name in unique else require_column(table, column.name)
+            if column.name in unique:
+                return unique[column.name]
+            return find_column(table, column.name) if column.marks else require_column(table, column.name)
 
         places = [find(column) for column in self.columns]
+        markers = Markers(table, [column.marks for column in self.columns], places)
 
         def read(block: Block) -> Array:
             """The block as (rows, columns)."""
@@ -63,8 +71,9 @@ class Survey:
             values = np.full((len(self.columns), len(block.lines)), np.nan)
             for at, (column, place) in enumerate(zip(self.columns, places)):
                 if place is not None:
-                    with naming_cells(table, block, place, _ADVICE):
+                    with naming_cells(table, block, place, _ADVICE if column.read_reals is reals else ""):
                         values[at] = column.read(table, block.columns[place])
+            markers.supply(block, values)
             return values.T
 
         return read

@@ -12,6 +12,10 @@ MISSING = ("na", "n/a", "nan", "null", "?")
 MAX_COLUMNS = 100_000  # a judgement: a wider table is more likely one with the wrong separator or line ends
 
 
+class Moments(list[str]):
+    """Cells that came as dates or times, so that their spelling is not the user's."""
+
+
 @dataclass(frozen=True)
 class TableOptions:
     """Settles what a table's own content leaves open. None means: work it out."""

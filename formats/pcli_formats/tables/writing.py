@@ -28,7 +28,7 @@ def cell(text: str, delimiter: str = ",") -> str:
 
 def lines(columns: Sequence[Iterable[str]]) -> bytes:
     """Rows from columns of cells that are ready to be written."""
-    rows = map(",".join, zip(*columns))
+    rows = (",".join(cells) or '""' for cells in zip(*columns))  # other readers would skip a blank line
     return ("\n".join(rows) + "\n").encode()
 
 
