@@ -1,0 +1,1 @@
+"""What is learned of each column by itself, and of columns that determine each other, before any circuit is."""
