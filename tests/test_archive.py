@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pcli
+from pcli.leaves.domains import Domain
 
 ARCHIVE = Path(__file__).parent / "archive"
 
@@ -22,6 +23,16 @@ def test_an_old_file_gives_its_old_values(path):
     assert_allclose(pcli.eval(circuit, path.parent / "rows.csv"), np.loadtxt(path.with_suffix(".values")), rtol=1e-12)
     assert path.stem != "learned" or circuit.provenance["seed"] == "0"
     assert path.stem != "derived" or pcli.info(circuit)["non_negative"]
+
+
+@pytest.mark.parametrize("name", ["orders.pc", "orders.h5"])
+def test_an_old_file_keeps_its_domains_and_marks(name):
+    day, paid, refund, weight, marker = pcli.load(ARCHIVE / "2" / name).variables
+    assert day.domain == Domain(1, dates="%Y-%m-%d")
+    assert paid.domain == Domain(60, dates="%Y-%m-%d %H:%M+01:00")
+    assert refund.domain == Domain(0.01, low=0, points=(0,))
+    assert weight.domain == Domain(high=30, points=(30,), point_width=0.001)
+    assert marker.marks == "refund"
 
 
 def test_an_old_checkpoint_resumes(tmp_path):

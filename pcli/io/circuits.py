@@ -17,6 +17,7 @@ from pcli.inference.properties import CHECKS, verdict
 from pcli.io.streams import Path, translated_errors
 from pcli.io.variables import from_stored, to_stored
 from pcli.leaves.leaves import Leaves
+from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 from pcli.runtime.resources import max_edges, max_memory
 from pcli_formats import circuits, hdf5, registry, streams
@@ -106,10 +107,14 @@ def _layer_of(group: Group) -> Dense:
 
 
 def to_record(circuit: Circuit) -> Record:
+    variables = to_stored(circuit.variables)
+    for variable in variables:
+        if variable.fault():  # a reader would refuse the file
+            raise BadInput(f"{circuit.source} cannot be written: {variable.name}: {variable.fault()}.")
     graph = circuit.graph
     of_leaves: dict[str, Any] = circuit.leaves.compact().to_arrays()
     return Record(
-        variables=to_stored(circuit.variables),
+        variables=variables,
         kinds=graph.kinds,
         offsets=graph.offsets,
         inputs=graph.inputs,
