@@ -1,23 +1,30 @@
 """The functions that learn from tables. Paths and frames are read here."""
 
-from collections.abc import Callable
-from typing import Any
+import datetime
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias, get_args
+
+import numpy as np
 
 from pcli.analysis import compare as comparing
 from pcli.api.arguments import (
     CircuitLike,
     Names,
     WrongType,
+    as_choice,
     as_circuit,
     as_data,
     as_flag,
     as_list,
+    as_mapping,
     as_number,
     as_path,
     as_seed,
     as_table_options,
     as_text,
     as_whole,
+    is_number,
     optional,
 )
 from pcli.backends.registry import find_device
@@ -26,17 +33,21 @@ from pcli.io.streams import Path
 from pcli.io.surveying import Surveyor
 from pcli.io.tables import Data, TableOptions
 from pcli.learning import learn as learning
+from pcli.learning.data.options import Bound, ColumnOptions, Unknown
+from pcli.learning.data.preparation import prepared_table, prepared_together
 from pcli.learning.data.spool import spooled
-from pcli.learning.data.table import Table
 from pcli.learning.learners.registry import learner_for
 from pcli.learning.settings import Leaf, Optimizer, Settings, Structure
 from pcli.learning.training.restarts import Saving
 from pcli.learning.training.run import Run, log_epochs
 from pcli.learning.training.trainer import Trainer
+from pcli.leaves.variables import Variables
 from pcli.runtime.errors import BadInput
 from pcli.runtime.parallel import single_threaded_blas
 
 __all__ = ["compare", "learn"]
+
+End: TypeAlias = float | str | datetime.date | np.datetime64 | None  # of an interval. None is an open one
 
 
 def learn(
@@ -65,12 +76,18 @@ def learn(
     checkpoint_every: float = 60.0,
     device: str = "cpu",
     watch: Callable[[Trainer], None] = log_epochs,
+    step: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[End, End]] | None = None,
+    continuous: bool = False,
 ) -> Circuit:
     """A normalised circuit for one table, or for several as one: paths, data frames, mappings or arrays.
 
     The options are those of `pcli learn`, and None leaves one to the learner. `watch(trainer)` is called after every
     batch: `trainer.progress` has the `epoch`, the `batch` and the validation `curve`, and `trainer.batches` make an
     epoch. The same rows, options and seed give the same circuit, whatever the threads.
+
+    `step={"price": 0.05}` and `bounds={"age": (18, None)}` overrule the domains that are found. None is an open end,
+    and a date is ISO text or a date object.
     """
     settings = Settings(
         structure=structure,
@@ -87,6 +104,7 @@ def learn(
         init=optional(as_circuit, init, "init"),
     )
     learner = learner_for(settings)
+    columns = _column_options(step, bounds, continuous)
     seed = as_seed(seed)
     if not callable(watch):
         raise WrongType.of(watch, "watch", "a function of the trainer")
@@ -100,8 +118,12 @@ def learn(
     groups = [[as_data(one) for one in (data, *more)]]
     if valid is not None:
         groups.append([as_data(valid, "valid")])
-    with single_threaded_blas(), spooled(surveyor, groups, seed) as (rows, *valid_rows):
-        return learning.learn(learner, Table.of(rows, seed, *valid_rows), run, saving)
+    with single_threaded_blas(), spooled(surveyor, groups, seed) as (rows, *others):
+        valid_rows = others[0] if others else None
+        prepared = prepared_table(rows, valid_rows, seed, columns, settings)
+        if settings.init is not None:
+            learner = learner_for(replace(settings, init=_with_domains_of(prepared.variables, settings.init)))
+        return learning.learn(learner, prepared, run, saving)
 
 
 def compare(
@@ -112,18 +134,63 @@ def compare(
     categorical: Names = (),
     ignore: Names = (),
     table: TableOptions | None = None,
+    *,
+    step: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[End, End]] | None = None,
+    continuous: bool = False,
 ) -> dict[str, Any]:
     """Learn a deterministic model of each table on one vtree, and report, in nats:
 
     `kld` and `reverse_kld`; `noise` and `reverse_noise`, the KLD between the two halves of each table; `columns`, the
     KLD of each marginal; `only_in_a` and `only_in_b`, the states that one table lacks; and the verdict `differs` with
-    its `p_value`.
+    its `p_value`. The models have the same domains, which are found in both tables together.
     """
+    columns = _column_options(step, bounds, continuous)
     seed = as_seed(seed)
     surveyor = _surveyor(table, real, categorical, ignore)
     groups = [[as_data(a, "a")], [as_data(b, "b")]]
-    with single_threaded_blas(), spooled(surveyor, groups, seed) as (of_a, of_b):
+    with single_threaded_blas(), spooled(surveyor, groups, seed) as tables:
+        of_a, of_b = prepared_together(tables, columns)
         return comparing.compare(of_a, of_b, seed)
+
+
+def _with_domains_of(variables: Variables, model: Circuit) -> Circuit:
+    """The same function, whose variables have the domains of these."""
+    widened = tuple(old._replace(domain=new.domain) for old, new in zip(model.variables, variables))
+    return model if widened == model.variables else replace(model, variables=widened)
+
+
+def _column_options(
+    step: object, bounds: object, continuous: object, dates: Names = (), gaps: object = False, unknown: object = "error"
+) -> ColumnOptions:
+    steps = optional(as_mapping, step, "step") or {}
+    intervals = optional(as_mapping, bounds, "bounds") or {}
+    return ColumnOptions(
+        step={name: float(as_number(value, f"the step of {name}")) for name, value in steps.items()},
+        bounds={name: _as_bounds(value, f"the bounds of {name}") for name, value in intervals.items()},
+        continuous=as_flag(continuous, "continuous"),
+        dates=tuple(_as_columns(dates, "dates")),
+        gaps=as_flag(gaps, "gaps"),
+        unknown=as_choice(unknown, "way to take an unknown label", get_args(Unknown)),
+    )
+
+
+def _as_bounds(value: object, name: str) -> tuple[Bound, Bound]:
+    ends = as_list(value, name, "a pair (low, high)")
+    if len(ends) != 2:
+        raise BadInput(f"{name} must be a pair (low, high), not {len(ends)} values.")
+    low, high = (_as_bound(end, f"each of {name}") for end in ends)
+    return low, high
+
+
+def _as_bound(value: object, name: str) -> Bound:
+    if value is None:
+        return None
+    if is_number(value):
+        return float(as_number(value, name))
+    if not isinstance(value, str | datetime.date | np.datetime64):
+        raise WrongType.of(value, name, "a number, a date or None")
+    return str(value)  # which is ISO 8601 for each kind of date
 
 
 def _as_rate(value: object, name: str) -> float:

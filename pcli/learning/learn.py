@@ -50,7 +50,7 @@ def _provenance(settings: Settings, table: Table) -> dict[str, str]:
             options.append(f"{flag(name)} {value}")
     return {
         "version": f"pcli {__version__}",
-        "options": " ".join(["learn", *options, *models]),
+        "options": " ".join(["learn", *options, *table.options, *models]),
         "seed": str(table.seed),
         "data": f"sha256:{table.digest}",
     }

@@ -16,7 +16,7 @@ def find_domain(values: Array, given: Domain = WHOLE_LINE) -> Domain:
     values = values[~np.isnan(values)]
     if not len(values):
         return Domain(step=given.step, dates=given.dates)
-    domain = Domain(step=given.step or find_step(values), dates=given.dates)
+    domain = Domain(step=given.step or _step(values, given), dates=given.dates)
     domain = with_points_of(domain, values)
     ends = domain.recorded(np.array([values.min(), values.max()]))
     least, greatest = ends.tolist()
@@ -72,6 +72,15 @@ def spread_over_cells(domain: Domain, values: Array, places: Array) -> Array:
     starts, stops = domain.cells(values)
     spread = starts + places * (stops - starts)
     return np.where(spread < stops, spread, starts)  # the sum may round up into the next cell
+
+
+def _step(values: Array, given: Domain) -> float | None:
+    """That of the (cells,) values. The spelling of dates vouches for its last digit, however few they are."""
+    found = find_step(values)
+    if given.spelling is None:
+        return found
+    last_digit = finer_step(given.spelling.resolution / given.spelling.unit, values)
+    return max((step for step in (found, last_digit) if step), default=None)
 
 
 def _with_points(domain: Domain, points: Array, values: Array) -> Domain:

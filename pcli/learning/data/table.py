@@ -39,6 +39,7 @@ class Table:
     standardization: Standardization
     jitter: Array  # (variables,) the width over which each training cell is spread
     follows_domain: Array  # (variables,) whether only the domain's cells are spread over
+    options: tuple[str, ...] = ()  # the words of the command line that decided its columns
     _last_page: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -49,8 +50,7 @@ class Table:
     @staticmethod
     def of(source: Pages, seed: int, valid: Pages | None = None) -> Table:
         """Without `valid`, some of the rows are held out."""
-        if not source.sizes or (valid is not None and not valid.sizes):
-            raise BadInput("the table is empty: all its cells are gaps.")
+        require_rows(source, valid)
         first = source.page(0)
         if valid is None:
             held_out = min(sum(source.sizes) // ROWS_PER_HELD_OUT, MAX_HELD_OUT, len(first) // 2)
@@ -147,6 +147,11 @@ class Table:
     def sample(self, rows: int) -> Array:
         """Random training cells of shape (rows, variables), as many rows as one page has at most."""
         return self.page(0)[:rows]
+
+
+def require_rows(source: Pages, valid: Pages | None) -> None:
+    if not source.sizes or (valid is not None and not valid.sizes):
+        raise BadInput("the table is empty: all its cells are gaps.")
 
 
 def _cell_widths(variables: Variables) -> Array:
