@@ -1,5 +1,6 @@
 """`pcli info` for a person. Names go in as `Text`, so brackets in them are never taken for markup."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ import pcli
 from pcli.inference.properties import CHECKS
 from pcli.inference.requirements import DISTRIBUTION
 from pcli.leaves.variables import Variable, listing
+from pcli.pictures.bins import Bins, even_edges
 from pcli.pictures.marginals import TINY, Marginals
 from pcli.queries.inspection import allows
 from pcli.runtime.notes import printable
@@ -20,6 +22,7 @@ Row: TypeAlias = Iterable[str | Text]
 
 MAX_VARIABLES = 16  # listed, so that the summary stays about a screen long
 MAX_STATES = 6  # listed for a variable, so that they fit its line
+MAX_POINTS = 3  # likewise, after the step and the bounds
 MAX_EDGES = 2_000_000  # a marginal costs a few passes over the circuit, so a larger one goes without sketches
 BARS = " ▁▂▃▄▅▆▇█"
 SKETCH_WIDTH = 24  # bars, which leaves room for the name and the range in 80 columns
@@ -66,8 +69,11 @@ def _mass(mass: pcli.Real | None) -> str:
 
 def _variables(circuit: pcli.Circuit, facts: dict[str, Any]) -> list[Row]:
     marginals = _marginals(circuit, facts)
-    rows: list[Row] = [(v.name, v.kind, _sketch(v, marginals)) for v in circuit.variables[:MAX_VARIABLES]]
-    hidden = len(circuit.variables) - len(rows)
+    rows: list[Row] = []
+    for variable in circuit.variables[:MAX_VARIABLES]:
+        first, *more = [line for line in (_sketch(variable, marginals), _holds(variable, marginals)) if line] or [""]
+        rows += [(variable.name, variable.kind, first), *(("", "", line) for line in more)]
+    hidden = len(circuit.variables[MAX_VARIABLES:])
     if hidden:
         rows.append((f"and {hidden:,} more", "", ""))
     return rows
@@ -99,12 +105,49 @@ def _percentages(variable: Variable, marginals: Marginals) -> str:
 
 
 def _bars(variable: Variable, marginals: Marginals) -> str:
-    low, high = marginals.span(variable.name)
-    density = marginals.density({variable.name: np.linspace(low, high, SKETCH_WIDTH * POINTS_PER_BAR)})
-    heights = density.reshape(SKETCH_WIDTH, POINTS_PER_BAR).mean(axis=1)
+    """The mass off the points, which would else be all that shows."""
+    if marginals.has_only_points(variable.name):
+        return ""
+    domain = variable.domain
+    span = marginals.span(variable.name)
+    if domain.step or domain.points:
+        bins = Bins.between(domain, even_edges(domain, span, SKETCH_WIDTH))
+        heights = marginals.density({variable.name: bins}) / np.maximum(bins.widths, TINY)
+    else:
+        density = marginals.density({variable.name: np.linspace(*span, SKETCH_WIDTH * POINTS_PER_BAR)})
+        heights = density.reshape(SKETCH_WIDTH, POINTS_PER_BAR).mean(axis=1)
     tallest = len(BARS) - 1
     levels = np.ceil(tallest * heights / max(heights.max(), TINY) - BLANK_BELOW).astype(int)
-    return f"{low:.4g} {''.join(BARS[level] for level in levels)} {high:.4g}"
+    low, high = (variable.show(end) if domain.step or domain.dates else f"{end:.4g}" for end in span)
+    return f"{low} {''.join(BARS[level] for level in levels)} {high}"
+
+
+def _holds(variable: Variable, marginals: Marginals | None) -> str:
+    """A variable's domain in a line, or what it marks."""
+    if variable.marks:
+        return f"marks the gaps of {variable.marks}"
+    domain = variable.domain
+    facts = []
+    if domain.dates:
+        facts.append("dates" if domain.date_unit == "days" else "times")
+    if domain.step:
+        unit = {None: "", "days": " d"}.get(domain.date_unit, " s")
+        facts.append(f"step {np.format_float_positional(domain.step, trim='-')}{unit}")
+    ends = (("from", domain.low), ("up to", domain.high))
+    facts.append(" ".join(f"{word} {variable.show(end)}" for word, end in ends if math.isfinite(end)))
+    if domain.points:
+        facts.append(f"points {listing(_points(variable, marginals), MAX_POINTS)}")
+    return "; ".join(filter(None, facts))
+
+
+def _points(variable: Variable, marginals: Marginals | None) -> list[str]:
+    """With their probabilities and the likeliest first, if those are known."""
+    points = np.array(variable.domain.points)
+    texts = variable.domain.spell(points)
+    if marginals is None:
+        return texts
+    masses = marginals.density({variable.name: Bins.of_cells(variable.domain, points)})
+    return [f"{texts[at]} ({masses[at]:.1%})" for at in np.argsort(-masses, kind="stable")]
 
 
 def _text(text: str | Text, style: str = "") -> Text:

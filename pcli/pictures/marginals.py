@@ -1,14 +1,21 @@
-"""Exact marginal densities on grids, and the ranges over which they are worth drawing."""
+"""Exact marginals on grids, and the ranges over which they are worth drawing."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
-from pcli.inference.evaluation import outputs
+from pcli.inference.evaluation import block_rows
+from pcli.inference.logs import unit_values
+from pcli.leaves.domains import Domain
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find
 from pcli.operations.marginals import normalizer
+from pcli.pictures.bins import Bins, is_point
 from pcli.queries.sampling import draws
 
 SAMPLES = 1000  # to find the ranges: five of them lie in each tail
@@ -26,20 +33,67 @@ class Marginals:
         self.log_scale = normalizer(circuit).log
         self._samples = np.concatenate(list(draws(circuit, SAMPLES)))  # (samples, variables)
 
-    def span(self, name: str) -> tuple[float, float]:
-        """Where nearly all of a real variable's mass lies."""
+    def domain(self, name: str) -> Domain:
         (column,) = find(self.circuit.variables, [name])
-        low, high = np.quantile(self._samples[:, column], [TAIL, 1 - TAIL])
-        margin = MARGIN * (high - low)
-        return float(low - margin), float(high + margin)
+        return self.circuit.variables[column].domain
 
-    def density(self, axes: Mapping[str, Array]) -> Array:
-        """The marginal of the named variables on the grid of their values, or of their states' positions.
+    def has_only_points(self, name: str) -> bool:
+        """Whether next to none of a real variable's mass lies off its points."""
+        return bool(is_point(self.domain(name), self._column(name)).all())
 
-        Axes of the shapes (m,), (n,), … give the shape (m, n, …).
+    def span(self, name: str) -> tuple[float, float]:
+        """Where nearly all of a real variable's mass lies, and nearly all that is off its points, within its bounds."""
+        domain = self.domain(name)
+        column = self._column(name)
+        rest = column[~is_point(domain, column)]
+        ends = np.array([np.quantile(values, [TAIL, 1 - TAIL]) for values in (column, rest) if len(values)])
+        margin = MARGIN * np.ptp(ends)
+        low, high = domain.recorded(np.array([ends.min() - margin, ends.max() + margin]))
+        return float(low), float(high)
+
+    def _column(self, name: str) -> Array:
+        """(samples,)"""
+        (column,) = find(self.circuit.variables, [name])
+        return self._samples[:, column]
+
+    def density(self, axes: Mapping[str, Array | Bins]) -> Array:
+        """The marginal of the named variables on the grid of their values, their states' positions or their bins.
+
+        Axes of the lengths m, n, … give the shape (m, n, …). Along bins it is a mass.
         """
-        grid = np.meshgrid(*axes.values(), indexing="ij")
-        rows = np.full((grid[0].size, len(self.circuit.variables)), np.nan)
-        rows[:, find(self.circuit.variables, axes)] = np.column_stack([axis.ravel() for axis in grid])
-        logs = outputs(self.circuit, rows).log + self.log_scale
-        return np.exp(np.minimum(logs, MAX_LOG_DENSITY)).reshape(grid[0].shape)
+        leaves = self.circuit.leaves
+        positions = find(self.circuit.variables, axes)
+        owned = [np.flatnonzero(leaves.variable == position) for position in positions]
+        tables = [self._logs_along(leaves.take(own), axis) for own, axis in zip(owned, axes.values())]
+        shape = [table.shape[1] for table in tables]
+        places = np.indices(shape).reshape(len(shape), -1)  # (axes, grid)
+        logs = np.empty(math.prod(shape))
+        step = block_rows(self.circuit.graph)
+        for start in range(0, len(logs), step):
+            block = places[:, start : start + step]
+            of_leaves = leaves.integrals.finite().log[:, None].repeat(block.shape[1], axis=1)  # (leaves, block)
+            for own, table, along in zip(owned, tables, block):
+                of_leaves[own] = table[:, along]
+            logs[start : start + step] = unit_values(self.circuit.graph, Signed.exp(of_leaves)).log[-1]
+        return np.exp(np.minimum(logs + self.log_scale, MAX_LOG_DENSITY)).reshape(shape)
+
+    def _logs_along(self, leaves: Leaves, axis: Array | Bins) -> Array:
+        """The (leaves, places) logs of one variable's leaves."""
+        if isinstance(axis, Bins):
+            return _log_masses(leaves.batch(RealLeaves), axis)
+        rows = np.zeros((len(axis), len(self.circuit.variables)))
+        rows[:, leaves.variable[0]] = axis
+        return leaves.at(rows).log
+
+
+@quiet
+def _log_masses(leaves: RealLeaves, bins: Bins) -> Array:
+    """(leaves, bins)"""
+    starts = np.maximum(leaves.low[:, None], bins.starts)  # (leaves, pieces)
+    stops = np.minimum(leaves.high[:, None], bins.stops)
+    meets = starts < stops
+    leaf, _ = np.nonzero(meets)
+    logs = np.full(meets.shape, -np.inf)
+    logs[meets] = leaves.take(leaf).within(starts[meets], stops[meets]).integrals().log
+    shift = np.nan_to_num(logs.max(axis=1, keepdims=True, initial=-np.inf))
+    return shift + np.log(np.exp(logs - shift) @ bins.members)

@@ -1,60 +1,41 @@
 """A triangle of panels: each variable's marginal on the diagonal, and each pair's below it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.leaves.variables import Variable, Variables
+from pcli.leaves.variables import Variables
+from pcli.pictures.axes import Axis, Places
+from pcli.pictures.bins import Bins
 from pcli.pictures.marginals import TINY, Marginals
-from pcli.runtime.notes import printable
+from pcli.runtime.notes import note
 
 # How much is drawn: more is finer, but slower and more crowded.
-MAX_STATES = 20  # of a variable
-MAX_POINTS = 5000  # of the table, in a pair's panel
+MAX_ROWS = 5000  # of the table, in a pair's panel
 CURVE_STEPS = 400  # along a density
+CURVE_BINS = 120  # along one that has cells: about two pixels each
 CONTOUR_STEPS = 90  # along each side of a pair's grid, all of whose points are evaluated
 HISTOGRAM_BINS = 30  # of a real column
-MAX_LABEL = 16  # characters of a state, and of all the states that lie level under a panel
+FAINT = 0.03  # of the largest in its panel: a lighter point gets no violin
+NOTED_OUTSIDE = 0.05  # of a column's cells: five times what its own model's range leaves out
 
-# Sizes, by eye. Neighbouring states are 1 apart.
+# Sizes, by eye. Widths are shares of an atom's room.
 PANEL_INCHES = 2.1  # a panel's side
 MIN_FIGURE_INCHES = 4.5  # leaves room for the legend
-BARS_WIDTH = 0.6  # shared by the models' bars at one state
-JITTER = 0.15  # how far a point may stray from its state, so that equal points do not hide each other
+BARS_WIDTH = 0.6  # shared by the models' bars at one atom
+JITTER = 0.15  # how far a row may stray from its atom, so that equal rows do not hide each other
 VIOLIN_HALF_WIDTH = 0.45  # neighbours never touch
-RING_AREA = 2500  # in points², of the largest ring if there were only one state
+RING_AREA = 2500  # in points², of the largest ring if one atom had all the room
 MASS_OUTSIDE_CONTOURS = np.array([0.05, 0.3, 0.7])  # so they go around 95, 70 and 30% of it
-
-
-class _Axis(NamedTuple):
-    """A variable, and the range over which it is drawn."""
-
-    variable: Variable
-    limits: tuple[float, float]
-
-    @staticmethod
-    def of(variable: Variable, marginals: Sequence[Marginals]) -> "_Axis":
-        if not variable.is_real:
-            return _Axis(variable, (-0.5, min(len(variable.states), MAX_STATES) - 0.5))
-        lows, highs = zip(*(marginal.span(variable.name) for marginal in marginals))
-        return _Axis(variable, (min(lows), max(highs)))
-
-    def grid(self, marginal: Marginals, steps: int) -> tuple[Array, Array]:
-        """Where the variable is drawn, and its values there as this model numbers them, both (points,)."""
-        if self.variable.is_real:
-            points = np.linspace(*self.limits, steps)
-            return points, points
-        own = dict(marginal.circuit.variables)[self.variable.name]
-        shown = self.variable.states[:MAX_STATES]
-        positions = np.array([own.index(state) if state in own else -1 for state in shown])
-        return np.arange(len(shown)), positions
+TABLE_GREY = "0.85"
 
 
 def draw_panels(figure: Any, marginals: Sequence[Marginals], variables: Variables, rows: Array) -> None:
     """Draw each model's marginals over the rows (rows, variables) of a table, of which there may be none."""
-    shown = [_Axis.of(variable, marginals) for variable in variables]
+    shown = [Axis.of(variable, marginals) for variable in variables]
     inches = max(MIN_FIGURE_INCHES, PANEL_INCHES * len(shown))
     figure.set_size_inches(inches, inches)
     panels = figure.subplots(len(shown), len(shown), squeeze=False)
@@ -67,91 +48,123 @@ def draw_panels(figure: Any, marginals: Sequence[Marginals], variables: Variable
         if across == down:
             _single(panel, x, marginals, rows[:, across])
         else:
-            _pair(panel, x, y, marginals, rows[:MAX_POINTS, [across, down]])
-            _label(panel.yaxis, y.variable, outer=across == 0)
-        panel.set_xlim(x.limits)
-        _label(panel.xaxis, x.variable, outer=down == len(shown) - 1)
+            _pair(panel, x, y, marginals, rows[:MAX_ROWS, [across, down]])
+            y.label(panel.yaxis, outer=across == 0)
+            panel.set_ylim(y.view(marginals))
+        x.label(panel.xaxis, outer=down == len(shown) - 1)
+        panel.set_xlim(x.view(marginals))
 
 
-def _label(axis: Any, variable: Variable, outer: bool) -> None:
-    """Only the panels at the figure's edge show the names."""
-    if not variable.is_real:
-        labels = [_shortened(printable(state)) for state in variable.states[:MAX_STATES]]
-        crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > MAX_LABEL
-        slant = {"rotation": 45, "ha": "right"} if crowded else {}
-        axis.set_ticks(range(len(labels)), labels, **slant)
-    axis.set_tick_params(label1On=outer)
-    axis.set_label_text(printable(variable.name) if outer else "")
-
-
-def _shortened(label: str) -> str:
-    return label if len(label) <= MAX_LABEL else label[: MAX_LABEL - 1] + "…"
-
-
-def _single(panel: Any, x: _Axis, marginals: Sequence[Marginals], column: Array) -> None:
-    """Curves or bars for one variable, over the histogram of its column (rows,)."""
-    _histogram(panel, x, column[~np.isnan(column)])
+def _single(panel: Any, x: Axis, marginals: Sequence[Marginals], column: Array) -> None:
+    """Curves and bars for one variable, over the histogram of its column (rows,)."""
+    name = x.variable.name
+    has_atoms = any(x.atoms(marginal) for marginal in marginals)
+    of_bars = _probability_axis(panel) if x.variable.is_real and has_atoms else panel
+    cells = column[~np.isnan(column)]
+    if len(cells):
+        _histogram(panel, of_bars, x, marginals[0], cells)
     for model, marginal in enumerate(marginals):
-        points, values = x.grid(marginal, CURVE_STEPS)
-        density = marginal.density({x.variable.name: values})
-        if x.variable.is_real:
-            panel.plot(points, density, color=f"C{model}")
-        else:
-            width = BARS_WIDTH / len(marginals)
-            centres = points - BARS_WIDTH / 2 + (model + 0.5) * width
-            panel.bar(centres, density, width, color=f"C{model}")
+        has_cells = marginal.domain(name).step or marginal.domain(name).points
+        if rest := x.rest(marginal, CURVE_BINS if has_cells else CURVE_STEPS):
+            panel.plot(rest.at, marginal.density({name: rest.query}) / rest.widths, color=f"C{model}")
+        if atoms := x.atoms(marginal):
+            width = BARS_WIDTH * atoms.room / len(marginals)
+            centres = atoms.at - BARS_WIDTH * atoms.room / 2 + (model + 0.5) * width
+            of_bars.bar(centres, marginal.density({name: atoms.query}), width, color=f"C{model}")
     panel.set(yticks=[], ylim=(0, None))
     panel.spines.left.set_visible(False)
 
 
-def _histogram(panel: Any, x: _Axis, cells: Array) -> None:
-    """The cells (rows,) of a column, as a density."""
-    if not len(cells):
-        return
-    low, high = x.limits
-    edges = np.linspace(low, high, HISTOGRAM_BINS + 1) if x.variable.is_real else np.arange(low, high + 1)
-    counts, _ = np.histogram(cells, edges)
-    panel.stairs(counts / len(cells) / np.diff(edges), edges, fill=True, color="0.85")
+def _probability_axis(panel: Any) -> Any:
+    """A scale of their own for the bars of a real variable, so that a heavy point does not flatten the density."""
+    from matplotlib.ticker import PercentFormatter
+
+    twin = panel.twinx()
+    twin.yaxis.set_major_formatter(PercentFormatter(1))
+    twin.set_ylabel("probability (bars)")
+    twin.spines.left.set_visible(False)
+    twin.spines.right.set_visible(True)
+    # Under the curves, which would else vanish behind wide bars.
+    twin.set_zorder(panel.get_zorder() - 1)
+    panel.patch.set_visible(False)
+    return twin
 
 
-def _pair(panel: Any, x: _Axis, y: _Axis, marginals: Sequence[Marginals], points: Array) -> None:
-    """Two variables' marginal over the table's points (rows, 2), drawn in the way that suits their kinds."""
-    is_categorical = np.array([not x.variable.is_real, not y.variable.is_real])
-    jitter = np.random.default_rng(0).uniform(-JITTER, JITTER, points.shape) * is_categorical
-    panel.scatter(*(points + jitter).T, s=3, color="0.6", linewidths=0, rasterized=True)
+def _histogram(panel: Any, of_bars: Any, x: Axis, marginal: Marginals, cells: Array) -> None:
+    """The cells (rows,) of a column, divided as a model divides them. All heights are shares of all the cells."""
+    at_atoms = _at_atoms(x, marginal, cells)
+    shown = at_atoms.sum()
+    if atoms := x.atoms(marginal):
+        of_bars.bar(atoms.at, at_atoms.mean(axis=0), atoms.room, color=TABLE_GREY)
+    if x.rest(marginal, HISTOGRAM_BINS):
+        edges = x.edges(marginal, HISTOGRAM_BINS)
+        bins = Bins.between(marginal.domain(x.variable.name), edges)
+        counts, _ = np.histogram(cells[~at_atoms.any(axis=1)], edges)
+        widths = np.maximum(bins.widths, TINY)
+        panel.stairs(counts / len(cells) / widths, edges, fill=True, color="0.5", alpha=0.3)
+        shown += counts.sum()
+    outside = 1 - shown / len(cells)
+    if x.variable.is_real and outside > NOTED_OUTSIDE:
+        note(f"{outside:.0%} of the table's {x.variable.name} lie outside what is drawn of the model")
+
+
+def _at_atoms(x: Axis, marginal: Marginals, cells: Array) -> Array:
+    """(rows, atoms) flags, for the cells (rows,) of a column."""
+    atoms = x.atoms(marginal)
+    if atoms is None:
+        return np.zeros((len(cells), 0), bool)
+    return atoms.query.hold(cells) if isinstance(atoms.query, Bins) else cells[:, None] == atoms.at
+
+
+def _pair(panel: Any, x: Axis, y: Axis, marginals: Sequence[Marginals], rows: Array) -> None:
+    """Two variables' marginal over the table's rows (rows, 2): each part of one with each part of the other."""
+    rng = np.random.default_rng(0)
+    across, up = (_jittered(axis, marginals[0], cells, rng) for axis, cells in zip((x, y), rows.T))
+    panel.scatter(across, up, s=3, color="0.6", linewidths=0, rasterized=True)
     for model, marginal in enumerate(marginals):
-        across, x_values = x.grid(marginal, CONTOUR_STEPS)
-        up, y_values = y.grid(marginal, CONTOUR_STEPS)
-        density = marginal.density({x.variable.name: x_values, y.variable.name: y_values})
-        density /= max(density.max(), TINY)
         color = f"C{model}"
-        if x.variable.is_real and y.variable.is_real:
-            panel.contour(across, up, density.T, levels=_contour_levels(density), colors=color, linewidths=1)
-        elif y.variable.is_real:
-            for sides, along in _violins(density, up):
-                panel.plot(sides, along, color=color, linewidth=1)
-        elif x.variable.is_real:
-            for sides, along in _violins(density.T, across):
-                panel.plot(along, sides, color=color, linewidth=1)
-        else:
-            areas = RING_AREA / max(density.shape) ** 2 * density
-            panel.scatter(*np.meshgrid(across, up, indexing="ij"), s=areas, facecolors="none", edgecolors=color)
-    panel.set_ylim(y.limits)
+        for of_x, of_y in product(_parts(x, marginal), _parts(y, marginal)):
+            density = marginal.density({x.variable.name: of_x.query, y.variable.name: of_y.query})
+            density /= np.outer(of_x.widths, of_y.widths)
+            density /= max(density.max(), TINY)
+            if of_x.room and of_y.room:
+                crowding = max(np.ptp(x.view(marginals)) / of_x.room, np.ptp(y.view(marginals)) / of_y.room)
+                centres = np.meshgrid(of_x.at, of_y.at, indexing="ij")
+                panel.scatter(*centres, s=RING_AREA / crowding**2 * density, facecolors="none", edgecolors=color)
+            elif of_x.room:
+                for sides, along in _violins(density, x, of_x, of_y.at):
+                    panel.plot(sides, along, color=color, linewidth=1)
+            elif of_y.room:
+                for sides, along in _violins(density.T, y, of_y, of_x.at):
+                    panel.plot(along, sides, color=color, linewidth=1)
+            elif min(density.shape) > 1:
+                panel.contour(of_x.at, of_y.at, density.T, levels=_contour_levels(density), colors=color, linewidths=1)
+
+
+def _parts(axis: Axis, marginal: Marginals) -> list[Places]:
+    return [part for part in (axis.atoms(marginal), axis.rest(marginal, CONTOUR_STEPS)) if part]
+
+
+def _jittered(axis: Axis, marginal: Marginals, cells: Array, rng: np.random.Generator) -> Array:
+    """The cells (rows,) of a column, with those at atoms spread a little."""
+    atoms = axis.atoms(marginal)
+    room = _at_atoms(axis, marginal, cells).any(axis=1) * (atoms.room if atoms else 0.0)
+    return cells + room * rng.uniform(-JITTER, JITTER, len(cells))
 
 
 def _contour_levels(density: Array) -> Array:
-    """The distinct heights (levels,) of the contours of a density (points, points)."""
+    """The distinct heights (levels,) of the contours of a density (places, places)."""
     heights = np.sort(density.ravel())
     crossings = heights.cumsum().searchsorted(MASS_OUTSIDE_CONTOURS * heights.sum())
     return np.unique(heights[crossings])
 
 
-def _violins(density: Array, points: Array) -> list[tuple[Array, Array]]:
-    """An outline for each state of a density (states, points), as its coordinates across and along, (2 * points,)."""
-    along = np.append(points, points[::-1])
+def _violins(density: Array, axis: Axis, atoms: Places, places: Array) -> list[tuple[Array, Array]]:
+    """An outline for each atom of a density (atoms, places), as its coordinates across and along, (2 * places,)."""
+    along = np.append(places, places[::-1])
     outlines = []
-    for state, heights in enumerate(density):
-        half_widths = VIOLIN_HALF_WIDTH * heights
-        sides = np.append(state - half_widths, state + half_widths[::-1])
-        outlines.append((sides, along))
+    for centre, heights in zip(atoms.at, density):
+        if heights.max() > FAINT or not axis.variable.is_real:
+            half_widths = VIOLIN_HALF_WIDTH * atoms.room * heights
+            outlines.append((np.append(centre - half_widths, centre + half_widths[::-1]), along))
     return outlines

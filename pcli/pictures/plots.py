@@ -149,10 +149,10 @@ def _shown_variables(models: Sequence[Circuit], names: Sequence[str] | None) -> 
 
 
 def _default_names(models: Sequence[Circuit]) -> list[str]:
-    """The first few variables that all the models have, with constants last."""
+    """The first few variables that all the models have, with constants and markers of gaps last."""
     shared = [name for name in models[0].names if all(name in model.names for model in models)]
-    constants = {variable.name for variable in models[0].variables if len(variable.states) == 1}
-    names = sorted(shared, key=lambda name: name in constants)[:SHOWN]
+    dull = {v.name for v in models[0].variables if len(v.states) == 1 or v.domain.low == v.domain.high or v.marks}
+    names = sorted(shared, key=lambda name: name in dull)[:SHOWN]
     if len(shared) > SHOWN:
         note(f"showing {listing(names)}; --variables chooses others")
     return names
