@@ -127,6 +127,8 @@ def _holds(variable: Variable, marginals: Marginals | None) -> str:
     if variable.marks:
         return f"marks the gaps of {variable.marks}"
     domain = variable.domain
+    if domain.low == domain.high:
+        return f"always {variable.show(domain.low)}"
     facts = []
     if domain.dates:
         facts.append("dates" if domain.date_unit == "days" else "times")
