@@ -3,7 +3,9 @@
 The atoms are a categorical variable's states, every value of a column of few steps, or else a column's points.
 """
 
+import math
 from collections.abc import Sequence
+from datetime import timezone
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from pcli.runtime.notes import printable
 MAX_STATES = 20  # or steps that are drawn one by one: more would be crowded
 MAX_LABEL = 16  # characters of a state, and of all the states that lie level under a panel
 POINT_ROOM = 0.07  # of the range, by eye
-TICKS = 5  # of dates, which are long
+TICKS = 5  # about as many as fit under a panel
 SECONDS_A_DAY = 86_400
 
 
@@ -98,40 +100,41 @@ class Axis(NamedTuple):
         return domain.step is not None and high - low < MAX_STATES * domain.step
 
     def label(self, axis: Any, outer: bool) -> None:
-        """Put ticks on a matplotlib axis, once it has its limits. Only a panel at the figure's edge shows names."""
+        """Put ticks on a matplotlib axis. Only a panel at the figure's edge shows names."""
         variable = self.variable
+        domain = variable.domain
+        low, high = self.limits
         if not variable.is_real:
             labels = [_shortened(printable(state)) for state in variable.states[:MAX_STATES]]
             _set_ticks(axis, np.arange(len(labels)), labels)
-        elif variable.domain.dates or self._has_few_steps(variable.domain) or self.limits[0] == self.limits[1]:
-            ticks = self._recorded_ticks()
-            _set_ticks(axis, ticks, variable.domain.spell(ticks))
+        elif self._has_few_steps(domain) or low == high:
+            values = domain.recorded(np.arange(low, high + (domain.step or 1) / 2, domain.step or 1))
+            ticks = values[:: math.ceil(len(values) / TICKS)]
+            _set_ticks(axis, ticks, domain.spell(ticks))
+        elif domain.dates:
+            _set_ticks(axis, *_round_dates(domain, low, high))
         axis.set_tick_params(label1On=outer)
         axis.set_label_text(printable(variable.name) if outer else "")
 
-    def _recorded_ticks(self) -> Array:
-        """(ticks,) round values that the column could hold."""
-        domain = self.variable.domain
-        low, high = self.limits
-        if domain.step and self._has_few_steps(domain):
-            values = np.arange(low, high + domain.step / 2, domain.step)
-            return domain.recorded(values[:: -(-len(values) // TICKS)])
-        ticks = _round_dates(domain, low, high) if low < high else np.array([low])
-        return ticks[(low <= ticks) & (ticks <= high)]
 
-
-def _round_dates(domain: Domain, low: float, high: float) -> Array:
-    """(ticks,) starts of years, months, days or hours. matplotlib too counts days since 1970."""
+def _round_dates(domain: Domain, low: float, high: float) -> tuple[Array, list[str]]:
+    """(ticks,) starts of years, months, days or hours in the column's time zone, and their labels."""
     from matplotlib import dates
 
-    a_day = 1 if domain.date_unit == "days" else SECONDS_A_DAY
+    assert domain.spelling is not None
+    zone = timezone(domain.spelling.offset)
+    a_day = 1 if domain.date_unit == "days" else SECONDS_A_DAY  # matplotlib too counts from 1970, in days
     try:
-        days = dates.AutoDateLocator(minticks=2, maxticks=TICKS + 1).tick_values(
-            *dates.num2date([low / a_day, high / a_day])
-        )
+        ends = dates.num2date([low / a_day, high / a_day], zone)
+        days = dates.AutoDateLocator(zone, minticks=3, maxticks=TICKS + 2).tick_values(*ends)
+        moments = dates.num2date(days, zone)
     except (ValueError, OverflowError):  # beyond the years 1 to 9999
-        return np.array([low, high])
-    return np.round(np.asarray(days) * a_day, 3)
+        return np.array([low, high]), domain.spell(np.array([low, high]))
+    labels = [moment.replace(tzinfo=None).isoformat(" ") for moment in moments]
+    for needless in (":00", " 00:00"):  # the seconds, and then the time
+        if all(label.endswith(needless) for label in labels):
+            labels = [label.removesuffix(needless) for label in labels]
+    return np.asarray(days) * a_day, labels
 
 
 def _set_ticks(axis: Any, ticks: Array, labels: list[str]) -> None:

@@ -26,12 +26,16 @@ TINY = 1e-300  # a divisor in place of the peak of a density that is 0 throughou
 
 
 class Marginals:
-    """The marginals of a circuit that can be sampled. Any other is refused."""
+    """The marginals of a circuit that can be sampled. Any other is refused.
+
+    A column whose gaps are marked is shown where it is not missing, since that is all that a table has of it.
+    """
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
         self.log_scale = normalizer(circuit).log
         self._samples = np.concatenate(list(draws(circuit, SAMPLES)))  # (samples, variables)
+        self._markers = {v.marks: v for v in circuit.variables if v.marks and "no" in v.states}
 
     def domain(self, name: str) -> Domain:
         (column,) = find(self.circuit.variables, [name])
@@ -52,8 +56,13 @@ class Marginals:
         return float(low), float(high)
 
     def _column(self, name: str) -> Array:
-        """(samples,)"""
+        """(samples,) that are not missing, if there are any."""
         (column,) = find(self.circuit.variables, [name])
+        if marker := self._markers.get(name):
+            (flags,) = self._samples[:, find(self.circuit.variables, [marker.name])].T
+            present = flags == marker.states.index("no")
+            if present.any():
+                return self._samples[present, column]
         return self._samples[:, column]
 
     def density(self, axes: Mapping[str, Array | Bins]) -> Array:
@@ -61,6 +70,14 @@ class Marginals:
 
         Axes of the lengths m, n, … give the shape (m, n, …). Along bins it is a mass.
         """
+        markers = [marker for column, marker in self._markers.items() if column in axes and marker.name not in axes]
+        present = {marker.name: np.array([marker.states.index("no")]) for marker in markers}
+        joint = self._joint({**axes, **present})
+        share = max(self._joint(present).item(), TINY) if present else 1.0
+        return joint.reshape(joint.shape[: len(axes)]) / share
+
+    def _joint(self, axes: Mapping[str, Array | Bins]) -> Array:
+        """As `density`, whatever is missing."""
         leaves = self.circuit.leaves
         positions = find(self.circuit.variables, axes)
         owned = [np.flatnonzero(leaves.variable == position) for position in positions]

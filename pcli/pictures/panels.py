@@ -77,11 +77,10 @@ def _single(panel: Any, x: Axis, marginals: Sequence[Marginals], column: Array) 
 
 def _probability_axis(panel: Any) -> Any:
     """A scale of their own for the bars of a real variable, so that a heavy point does not flatten the density."""
-    from matplotlib.ticker import PercentFormatter
-
     twin = panel.twinx()
-    twin.yaxis.set_major_formatter(PercentFormatter(1))
+    twin.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     twin.set_ylabel("probability (bars)")
+    twin.set_in_layout(panel.get_subplotspec().is_last_col())  # beside any other, the triangle leaves room
     twin.spines.left.set_visible(False)
     twin.spines.right.set_visible(True)
     # Under the curves, which would else vanish behind wide bars.
