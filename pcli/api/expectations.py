@@ -27,13 +27,17 @@ __all__ = ["expect", "explain", "integrate", "moment", "prob", "query"]
 def integrate(circuit: CircuitLike, log: bool = False, given: Condition | None = None) -> Real:
     """The integral of a decomposable circuit as it is, or its logarithm (Proposition 2.1).
 
-    `given` restricts it to where the condition holds, and fixes the real variables that it observes.
+    `given` restricts it to where the condition holds, and to the cell of each value that it observes. A value
+    without a cell is fixed.
     """
     return expectations.integrate(as_circuit(circuit, "circuit"), as_flag(log, "log"), as_condition(given))
 
 
 def moment(p: CircuitLike, *variables: Names, order: int = 1, given: Condition | None = None) -> Real:
-    """E[(∏ V)^order], for any decomposable p. A categorical variable counts if its states are numbers."""
+    """E[(∏ V)^order], for any decomposable p. A categorical variable counts if its states are numbers.
+
+    It is an integral of the density, whatever step a variable has.
+    """
     names = [name for group in variables for name in as_names(group, "variables")]
     return expectations.moment(as_circuit(p, "p"), names, as_whole(order, "the order"), as_condition(given))
 

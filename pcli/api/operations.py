@@ -116,7 +116,8 @@ def marginalize(circuit: CircuitLike, out: Names | None = None, keep: Names | No
 def condition(circuit: CircuitLike, given: Condition) -> Circuit:
     """The normalised conditional of a decomposable, non-negative circuit, in O(|p|) for each box of a formula.
 
-    A real variable that is observed leaves the scope. Determinism is kept.
+    An observed real variable leaves the scope, and its value stands for its cell if it has one. Determinism is kept,
+    unless a sum splits that cell.
     """
     return conditioning.condition(as_circuit(circuit, "circuit"), as_condition(given))
 
@@ -125,7 +126,8 @@ def transform(circuit: CircuitLike, *maps: str) -> Circuit:
     """The density p(g(v))·|g′(v)|, with the same graph, mass and properties (the flow paper's Theorem 1).
 
     Each map reads `V = affine scale=S shift=B` or `V = spline x=… y=… slopes=… lambdas=…`. A map of several
-    variables, `V,V = affine matrix=…`, must be diagonal: any other is not τ-decomposable.
+    variables, `V,V = affine matrix=…`, must be diagonal: any other is not τ-decomposable. A domain keeps what its map
+    does not break.
     """
     parsed = (parse_map(as_text(text, "each of maps")) for text in maps)
     return transforms.transform(
