@@ -18,6 +18,7 @@ from pcli.api.arguments import (
     as_flag,
     as_list,
     as_mapping,
+    as_names,
     as_number,
     as_path,
     as_seed,
@@ -43,6 +44,7 @@ from pcli.learning.training.run import Run, log_epochs
 from pcli.learning.training.trainer import Trainer
 from pcli.leaves.variables import Variables
 from pcli.runtime.errors import BadInput
+from pcli.runtime.notes import note
 from pcli.runtime.parallel import single_threaded_blas
 
 __all__ = ["compare", "learn"]
@@ -79,6 +81,9 @@ def learn(
     step: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[End, End]] | None = None,
     continuous: bool = False,
+    dates: Names = (),
+    gaps: bool = False,
+    unknown: Unknown = "error",
 ) -> Circuit:
     """A normalised circuit for one table, or for several as one: paths, data frames, mappings or arrays.
 
@@ -104,7 +109,7 @@ def learn(
         init=optional(as_circuit, init, "init"),
     )
     learner = learner_for(settings)
-    columns = _column_options(step, bounds, continuous)
+    columns = _column_options(step, bounds, continuous, dates, gaps, unknown)
     seed = as_seed(seed)
     if not callable(watch):
         raise WrongType.of(watch, "watch", "a function of the trainer")
@@ -114,7 +119,9 @@ def learn(
         interval = as_number(checkpoint_every, "checkpoint_every")
         saving = Saving(as_path(checkpoint, "checkpoint"), as_flag(resume, "resume"), interval)
     model = settings.init if settings.like is None else settings.like
-    surveyor = _surveyor(table, real, categorical, ignore, model)
+    if columns.unknown == "missing" and model is None and valid is None:
+        note("--unknown changes nothing here: no label is unknown without --init, --like or --valid")
+    surveyor = _surveyor(table, real, categorical, ignore, columns, model)
     groups = [[as_data(one) for one in (data, *more)]]
     if valid is not None:
         groups.append([as_data(valid, "valid")])
@@ -138,6 +145,7 @@ def compare(
     step: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[End, End]] | None = None,
     continuous: bool = False,
+    dates: Names = (),
 ) -> dict[str, Any]:
     """Learn a deterministic model of each table on one vtree, and report, in nats:
 
@@ -145,9 +153,9 @@ def compare(
     KLD of each marginal; `only_in_a` and `only_in_b`, the states that one table lacks; and the verdict `differs` with
     its `p_value`. The models have the same domains, which are found in both tables together.
     """
-    columns = _column_options(step, bounds, continuous)
+    columns = _column_options(step, bounds, continuous, dates)
     seed = as_seed(seed)
-    surveyor = _surveyor(table, real, categorical, ignore)
+    surveyor = _surveyor(table, real, categorical, ignore, columns)
     groups = [[as_data(a, "a")], [as_data(b, "b")]]
     with single_threaded_blas(), spooled(surveyor, groups, seed) as tables:
         of_a, of_b = prepared_together(tables, columns)
@@ -169,7 +177,7 @@ def _column_options(
         step={name: float(as_number(value, f"the step of {name}")) for name, value in steps.items()},
         bounds={name: _as_bounds(value, f"the bounds of {name}") for name, value in intervals.items()},
         continuous=as_flag(continuous, "continuous"),
-        dates=tuple(_as_columns(dates, "dates")),
+        dates=tuple(as_names(dates, "dates")),
         gaps=as_flag(gaps, "gaps"),
         unknown=as_choice(unknown, "way to take an unknown label", get_args(Unknown)),
     )
@@ -204,7 +212,12 @@ def _as_columns(value: object, name: str) -> list[str]:
 
 
 def _surveyor(
-    table: TableOptions | None, real: Names, categorical: Names, ignore: Names, model: Circuit | None = None
+    table: TableOptions | None,
+    real: Names,
+    categorical: Names,
+    ignore: Names,
+    columns: ColumnOptions,
+    model: Circuit | None = None,
 ) -> Surveyor:
     """Finds the variables of the tables that it reads, or takes those of a model."""
     real = _as_columns(real, "real")
@@ -212,4 +225,15 @@ def _surveyor(
     ignore = _as_columns(ignore, "ignore")
     if model is not None and (real or categorical or set(ignore) & set(model.names)):
         raise BadInput("with --like or --init, the model decides which columns are used and of what kind they are.")
-    return Surveyor(as_table_options(table), real, categorical, ignore, None if model is None else model.variables)
+    known = None if model is None else model.variables
+    return Surveyor(
+        as_table_options(table),
+        real,
+        categorical,
+        ignore,
+        known,
+        dates=columns.dates,
+        gaps=columns.gaps,
+        unknown=columns.unknown,
+        declared=columns.declared_domains(known or ()),
+    )

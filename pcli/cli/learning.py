@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -25,7 +25,7 @@ from pcli.cli.options import (
 )
 from pcli.cli.output import to_json, write_line
 from pcli.cli.values import CIRCUIT, TABLE
-from pcli.learning.data.options import Bound, ColumnOptions
+from pcli.learning.data.options import Bound, ColumnOptions, Unknown
 from pcli.learning.learners.registry import conflict
 from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, Settings
 from pcli.learning.training.run import log_epochs
@@ -73,6 +73,7 @@ column_options = stack(
     name_list("--real", absent=(), help="Take these columns as real."),
     name_list("--categorical", absent=(), help="Take these columns as categorical."),
     name_list("--ignore", absent=(), help="Leave these columns out."),
+    name_list("--dates", absent=(), help="Take these columns of ISO 8601 dates or times as real."),
     _for_each_column("--step", "V=S", float, "V holds only multiples of S. Repeat it for more columns."),
     _for_each_column("--bounds", "V=LOW,HIGH", _bounds, "V stays within these. Leave an open end empty."),
     click.option("--continuous", is_flag=True, help="Look for no steps, bounds or points."),
@@ -103,6 +104,13 @@ column_options = stack(
 @click.option("--batch-size", type=POSITIVE, metavar="N", help="Rows in a step.")
 @seed_option
 @column_options
+@click.option("--gaps", is_flag=True, help="Also learn where cells are missing.")
+@click.option(
+    "--unknown",
+    type=click.Choice(get_args(Unknown)),
+    default="error",
+    help="missing takes a label as a gap if the given model lacks it, or if only --valid has it.",
+)
 @table_options
 @click.option("--checkpoint", type=click.Path(), help="Save the run here as it goes, and on SIGTERM or SIGUSR1.")
 @click.option("--checkpoint-every", type=click.FloatRange(min=0), default=60.0, metavar="SECONDS", show_default=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.learning.data.points import MAX_POINTS, apart, find_points, point_width
-from pcli.learning.data.steps import find_step, finer_step, is_on
+from pcli.learning.data.steps import find_step, finer_step
 from pcli.leaves.domains import WHOLE_LINE, Domain
 
 
@@ -64,7 +64,7 @@ def without_noise(domain: Domain, values: Array) -> Array:
     multiples = Domain(step=domain.step).recorded(values)
     if np.array_equal(multiples, values, equal_nan=True):
         return values
-    return np.where(is_on(domain.step, values), multiples, values)
+    return np.where(domain.is_on_step(values), multiples, values)
 
 
 def spread_over_cells(domain: Domain, values: Array, places: Array) -> Array:

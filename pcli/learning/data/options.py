@@ -1,14 +1,16 @@
 """The options that say what a table's columns can hold. They go with every learner."""
 
+from __future__ import annotations
+
 import math
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from pcli.leaves.dates import moment_of
+from pcli.leaves.dates import Spelling, moment_of
 from pcli.leaves.domains import Domain
-from pcli.leaves.variables import Variable
+from pcli.leaves.variables import Variable, Variables, find
 from pcli.runtime.errors import BadInput
 
 Bound: TypeAlias = float | str | None  # a number, the text of a number or a date, or an open end
@@ -44,6 +46,27 @@ class ColumnOptions:
         """The columns with a step or bounds."""
         return list({**self.step, **self.bounds})
 
+    def declared_domains(self, known: Variables) -> dict[str, Domain]:
+        """What the cells are held against as they are read. Variables that are known may hold dates too."""
+        dated = [*self.dates, *(variable.name for variable in known if variable.domain.dates)]
+        domains = {}
+        for name in self.declared:
+            texts = [end.strip() for end in self.bounds.get(name, ()) if isinstance(end, str)]
+            dates = Spelling.like(texts).pattern if texts and _meant(name, dated) in dated else None
+            low, high = self.bounds_of(Variable(name, domain=Domain(dates=dates)))
+            domains[name] = Domain(self.step.get(name), low, high, dates=dates)
+        return domains
+
+    def on(self, variables: Variables) -> ColumnOptions:
+        """With the variables' own spelling of their names. They must be real."""
+        names = [variable.name for variable in variables]
+        step = {_meant(name, names): value for name, value in self.step.items()}
+        bounds = {_meant(name, names): ends for name, ends in self.bounds.items()}
+        for at in find(variables, [*step, *bounds]):
+            if not variables[at].is_real:
+                raise BadInput(f"{names[at]} is categorical, so it has no step and no bounds.")
+        return replace(self, step=step, bounds=bounds)
+
     def bounds_of(self, variable: Variable) -> tuple[float, float]:
         """Its declared bounds as values, which are infinite at an open end."""
         first, second = self.bounds.get(variable.name, (None, None))
@@ -72,6 +95,13 @@ class ColumnOptions:
         if self.unknown != "error":
             words += ["--unknown", self.unknown]
         return tuple(map(shlex.quote, words))
+
+
+def _meant(name: str, names: list[str]) -> str:
+    """The one of the names that it is, if need be but for letter case."""
+    if name in names:
+        return name
+    return next((other for other in names if other.casefold() == name.casefold()), name)
 
 
 def _value(bound: Bound, domain: Domain, open_end: float) -> float:

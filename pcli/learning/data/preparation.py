@@ -15,7 +15,7 @@ from pcli.learning.data.table import Table, require_rows
 from pcli.learning.data.wild import Fences, tame_range
 from pcli.learning.settings import Settings
 from pcli.leaves.domains import Domain
-from pcli.leaves.variables import Variable, Variables, find
+from pcli.leaves.variables import Variable, Variables
 from pcli.runtime.errors import BadInput
 
 
@@ -47,11 +47,8 @@ class _Preparation:
 
     def __init__(self, variables: Variables, sample: Array, options: ColumnOptions, settings: Settings) -> None:
         """The sample is (rows, variables), and is changed."""
-        for at in find(variables, options.declared):
-            if not variables[at].is_real:
-                raise BadInput(f"{variables[at].name} is categorical, so it has no step and no bounds.")
         self._variables = variables
-        self._options = options
+        self._options = options.on(variables)
         model = settings.init if settings.like is None else settings.like
         is_wanted = model is None or any(says_something(variable.domain) for variable in model.variables)
         self.seeks_all = is_wanted and not options.continuous  # else only the declared columns get domains
@@ -109,16 +106,13 @@ class _Preparation:
         reports.note_wild(self._variables, wild_counts, wild_examples)
 
     def _settled(self, variable: Variable, domain: Domain, values: Array) -> Domain:
-        """The domain that holds all rows, held against what was declared. The sample's (cells,) values add points."""
-        name = variable.name
-        step = self._options.step.get(name, domain.step)
-        if domain.step != step:
+        """The domain that holds all rows, as it is stored. The sample's (cells,) values add points."""
+        step = self._options.step.get(variable.name, domain.step)
+        if domain.step != step:  # a value that is off the step was refused when it was read
             raise BadInput(
-                f"column {name!r} has values that are off the step {step:g}, or too large for it in float64."
+                f"the step {step:g} is too fine for float64, at values as large as those of {variable.name}."
             )
-        if name in self._options.bounds:
-            if (domain.low, domain.high) != self._options.bounds_of(variable):
-                raise BadInput(f"column {name!r} has values outside its --bounds.")
+        if variable.name in self._options.bounds:
             domain = _with_bounds_on_step(domain)
         return with_points_of(domain, values) if self._adds_points else domain
 

@@ -7,13 +7,11 @@ from fractions import Fraction
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import quiet
 from pcli.leaves.domains import Domain
 
 MOST_MULTIPLES = 2.0**42  # up to there a cell is over a thousand spacings of float64 wide
 MOST_DIGITS = 9  # of a typical fraction: the mass of a finer cell would be lost in the rounding of a CDF
 LAST_EXACT_POWER = 22  # of ten, in float64
-FLOAT32_SPACINGS = 4  # in a step, at least, so that an unrounded float32 seldom passes for a rounded one
 WITNESSES = 10  # so many cells are all even multiples by chance once in a thousand times
 
 
@@ -41,21 +39,12 @@ def finer_step(step: float | None, values: Array) -> float | None:
     """The coarsest step that divides `step` and the (cells,) values, if there is one."""
     if step is None:
         return None
-    if not is_on(step, values).all():
+    if not Domain(step).is_on_step(values).all():
         own = find_step(values)
         if own is None:
             return None
         step = _common_divisor(step, own)
     return _if_resolved(step, values)
-
-
-@quiet
-def is_on(step: float, values: Array) -> Array:
-    """Whether each value is a multiple of the step, or what float32 makes of one, in the same shape."""
-    domain = Domain(step=step)
-    singles = domain.recorded(values).astype(np.float32)
-    is_resolved = FLOAT32_SPACINGS * np.abs(np.spacing(singles)) <= step
-    return domain.has_cell(values) | ((singles == values) & is_resolved)
 
 
 def _last_decimal(nonzero: Array) -> Decimal | None:
@@ -73,7 +62,7 @@ def _last_decimal(nonzero: Array) -> Decimal | None:
         lowest, highest = Domain(step=float(unit)).multiples(ends)
         if vary and lowest == highest:
             continue  # all that the column says would pass for noise
-        if is_on(float(unit), nonzero).all():
+        if Domain(float(unit)).is_on_step(nonzero).all():
             return unit
     return None
 
