@@ -5,16 +5,17 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
+from pcli.analysis.markers import markers_of, with_markers_of_gaps
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.inference.choices import choose_terms
 from pcli.inference.evaluation import block_rows
-from pcli.inference.requirements import EXACT_MAP, require
 from pcli.inference.shares import shares
-from pcli.leaves.variables import find
+from pcli.leaves.recorded import as_recorded
+from pcli.leaves.variables import Variable, find
 from pcli.logic.conditioning import Given, restrict
 from pcli.queries.posterior import NumberedRows, Posterior
-from pcli.queries.sampling import maximized, require_mixture
+from pcli.queries.sampling import filling_leaves, maximized, require_exact_map, require_mixture
 from pcli.runtime.errors import BadInput
 from pcli.runtime.parallel import in_order
 
@@ -32,15 +33,22 @@ def conditioned(p: Circuit, given: Given | None, purpose: str) -> Circuit:
 class Imputer:
     """Fills the gaps of blocks of rows, in the order of the table."""
 
-    def __init__(self, p: Circuit, method: Method, seed: int, given: Given | None, approximate: bool) -> None:
+    def __init__(
+        self, p: Circuit, method: Method, seed: int, given: Given | None, approximate: bool, continuous: bool
+    ) -> None:
         if method not in get_args(Method):
             raise BadInput(f"the method is mean, map or sample, not {method!r}.")
         self.circuit = conditioned(p, given, "impute")
         if method == "map" and not approximate:
-            require(self.circuit, EXACT_MAP, "an exact map")
+            require_exact_map(self.circuit, on_cells=True)
+        leaves = filling_leaves(self.circuit, continuous)
+        if method == "mean":  # it is the whole density's, as `predict` gives it, and is rounded afterwards
+            leaves = as_recorded(self.circuit.leaves, self.circuit.variables, continuous=True)
         self.method = method
         self.seed = seed
-        self.posterior = Posterior(self.circuit)
+        self.continuous = continuous
+        self.markers = markers_of(self.circuit.variables)
+        self.posterior = Posterior(self.circuit, leaves)
         self.done = 0  # rows
 
     def __call__(self, rows: Array) -> Array:
@@ -56,24 +64,45 @@ class Imputer:
         return result
 
     def _fill(self, block: NumberedRows) -> Array:
-        """The block's (rows, variables), which it may change."""
+        """The block's (rows, variables), filled."""
         circuit = self.circuit
-        rows = block.rows
-        logs = self.posterior.logs(block)
+        leaves = self.posterior.leaves
+        rows, logs = self._evidence(block)
         if self.method == "map":
-            return maximized(circuit, rows)
+            return maximized(circuit.graph, leaves, rows)
         if self.method == "sample":
             rng = np.random.default_rng([self.seed, block.numbers[0]])
             visits = choose_terms(circuit.graph, logs, np.arange(len(rows)), rng.random)
-            circuit.leaves.sample_gaps(rows, visits, rng)
+            leaves.sample_gaps(rows, visits, rng)
             return rows
         of_units = shares(circuit.graph, logs)
         gaps = np.isnan(rows)
         for variable in np.flatnonzero(gaps.any(axis=0)).tolist():
             found = self.posterior.of(variable, of_units)[gaps[:, variable]]
-            means = found[:, 0]
-            rows[gaps[:, variable], variable] = means if circuit.variables[variable].is_real else found.argmax(axis=1)
+            rows[gaps[:, variable], variable] = self._single_values(circuit.variables[variable], found)
         return rows
+
+    def _evidence(self, block: NumberedRows) -> tuple[Array, Array]:
+        """The (rows, variables) to condition on, and the (units, rows) log values there.
+
+        A gap is filled as if it had been recorded, since the model knows a column only from such rows. Where it rules
+        that out, the gaps' markers are integrated out.
+        """
+        rows = with_markers_of_gaps(block.rows, self.markers, known=True)
+        logs = self.posterior.logs(rows)
+        ruled_out = logs[self.circuit.root] == -np.inf
+        if ruled_out.any():
+            rows[ruled_out] = with_markers_of_gaps(block.rows[ruled_out], self.markers, known=False)
+            logs[:, ruled_out] = self.posterior.logs(rows[ruled_out])
+        self.posterior.require_possible(block, logs)
+        return rows, logs
+
+    def _single_values(self, variable: Variable, distributions: Array) -> Array:
+        """The (rows,) likeliest states or means, from the (rows, columns) that `Posterior.of` gives."""
+        if not variable.is_real:
+            return distributions.argmax(axis=1)
+        means = distributions[:, 0]
+        return means if self.continuous else variable.domain.recorded(means)
 
 
 def predictions(
@@ -86,10 +115,15 @@ def predictions(
 
     def predict(posterior: Posterior, block: NumberedRows) -> Array:
         """(rows, columns)"""
-        return posterior.of(position, shares(circuit.graph, posterior.logs(block)))
+        logs = posterior.logs(block.rows)
+        posterior.require_possible(block, logs)
+        return posterior.of(position, shares(circuit.graph, logs))
 
     names = ("mean", "std") if variable.is_real else variable.states
-    return names, in_order(predict, Posterior(circuit, variance=True), _numbered(blocks, block_rows(circuit.graph)))
+    leaves = as_recorded(circuit.leaves, circuit.variables, continuous=True)
+    return names, in_order(
+        predict, Posterior(circuit, leaves, variance=True), _numbered(blocks, block_rows(circuit.graph))
+    )
 
 
 def _numbered(blocks: Iterable[Array], most: int) -> Iterator[NumberedRows]:

@@ -5,7 +5,7 @@ from typing import get_args
 
 import numpy as np
 
-from pcli.analysis import filling, rows
+from pcli.analysis import filling, markers, rows
 from pcli.analysis.filling import Method
 from pcli.api.arguments import (
     CircuitLike,
@@ -22,8 +22,10 @@ from pcli.api.arguments import (
 )
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
+from pcli.circuit.circuit import Circuit
 from pcli.io.tables import NO_GAPS, Columns, Data, Gaps, TableOptions, Unknown, as_columns, read_rows
 from pcli.leaves.variables import Variables
+from pcli.logic.conditioning import Given
 from pcli.queries import sampling
 
 __all__ = ["eval", "expect_rows", "impute", "map", "predict", "sample"]
@@ -48,20 +50,42 @@ def eval(
     return values.log if log else values.values()
 
 
-def sample(p: CircuitLike, n: int, seed: int = 0, given: Condition | None = None, device: str = "cpu") -> Columns:
-    """`n` independent draws, exact also under a condition, as a mapping from names to columns."""
-    p = as_circuit(p, "p")
-    blocks = sampling.draws(p, as_whole(n, "n"), as_whole(seed, "seed"), as_condition(given), as_text(device, "device"))
-    return as_columns(p.variables, _stacked(blocks, len(p.variables)))
+def sample(
+    p: CircuitLike,
+    n: int,
+    seed: int = 0,
+    given: Condition | None = None,
+    device: str = "cpu",
+    continuous: bool = False,
+) -> Columns:
+    """`n` independent draws, exact also under a condition, as a mapping from names to columns.
 
-
-def map(p: CircuitLike, given: Condition | None = None, approximate: bool = False) -> Columns:
-    """The most probable state of a deterministic circuit, as one row (the flow paper's Lemma 3).
-
-    With `approximate` any circuit is taken, and the result is the best state of its largest term.
+    Values are ones that their columns could hold, unless `continuous`. Dates are `datetime64`. Where a model has
+    learned its gaps, they are nan, NaT or None.
     """
     p = as_circuit(p, "p")
-    return as_columns(p.variables, sampling.best_row(p, as_condition(given), as_flag(approximate, "approximate")))
+    condition = as_condition(given)
+    blocks = sampling.draws(
+        p,
+        as_whole(n, "n"),
+        as_whole(seed, "seed"),
+        condition,
+        as_text(device, "device"),
+        as_flag(continuous, "continuous"),
+    )
+    return _own_rows(p, condition, _stacked(blocks, len(p.variables)))
+
+
+def map(p: CircuitLike, given: Condition | None = None, approximate: bool = False, continuous: bool = False) -> Columns:
+    """The most probable state of a deterministic circuit, as one row (the flow paper's Lemma 3).
+
+    A variable with a step gets its likeliest cell, or with `continuous` the density's mode. With `approximate` any
+    circuit is taken, and the result is the best state of its largest term.
+    """
+    p = as_circuit(p, "p")
+    condition = as_condition(given)
+    row = sampling.best_row(p, condition, as_flag(approximate, "approximate"), as_flag(continuous, "continuous"))
+    return _own_rows(p, condition, row)
 
 
 def impute(
@@ -73,8 +97,9 @@ def impute(
     approximate: bool = False,
     table: TableOptions | None = None,
     unknown: Unknown = "error",
+    continuous: bool = False,
 ) -> Columns:
-    """The columns of p's variables with their gaps filled.
+    """The columns of p's variables with their gaps filled, by values that they could hold unless `continuous`.
 
     "mean" gives each gap its conditional mean or likeliest state; "map" and "sample" fill a row's gaps jointly.
     """
@@ -84,10 +109,12 @@ def impute(
         as_seed(seed),
         as_condition(given),
         as_flag(approximate, "approximate"),
+        as_flag(continuous, "continuous"),
     )
     variables = imputer.circuit.variables
     filled = (imputer(block) for block in _blocks(data, variables, table, unknown))
-    return as_columns(variables, _stacked(filled, len(variables)))
+    shown = markers.columns_of(variables)
+    return as_columns(tuple(variables[at] for at in shown), _stacked(filled, len(variables))[:, shown])
 
 
 def predict(
@@ -101,7 +128,7 @@ def predict(
     """The target given each row's other cells: a column for each state's probability, or "mean" and "std"."""
     p = as_circuit(p, "p")
     target = as_text(target, "target")
-    blocks = _blocks(data, p.variables, table, unknown, Gaps(unread=[target]))
+    blocks = _blocks(data, p.variables, table, unknown, Gaps(unread=markers.giving_away(p.variables, target)))
     names, predicted = filling.predictions(p, blocks, target, as_condition(given))
     return dict(zip(names, _stacked(predicted, len(names)).T))
 
@@ -135,6 +162,12 @@ def _blocks(
 ) -> Iterator[Array]:
     """Blocks of (rows, variables)."""
     return read_rows(as_data(data), variables, as_table_options(table), unknown, gaps)
+
+
+def _own_rows(p: Circuit, given: Given | None, rows: Array) -> Columns:
+    """(rows, variables) that come from the circuit, as a table."""
+    blanker = markers.Blanker(p, given)
+    return as_columns(blanker.variables, blanker(rows))
 
 
 def _stacked(blocks: Iterable[Array], columns: int) -> Array:

@@ -1,11 +1,13 @@
 """Commands that read or write a table."""
 
+from collections.abc import Iterable
 from itertools import chain
 
 import click
 
 from pcli import Circuit, TableOptions, Variable
-from pcli.analysis import filling, rows
+from pcli.analysis import filling, markers, rows
+from pcli.arrays.ragged import Array
 from pcli.cli.commands import command
 from pcli.cli.options import (
     circuits,
@@ -26,6 +28,9 @@ from pcli.queries import sampling
 
 approximate_option = click.option(
     "--approximate", is_flag=True, help="Maximise one term, where the circuit is not deterministic."
+)
+continuous_option = click.option(
+    "--continuous", is_flag=True, help="Do not round to the values that a column could hold, nor keep to its bounds."
 )
 
 
@@ -71,28 +76,36 @@ def eval_(
 @click.option("-n", "count", type=whole, default=1, metavar="N", show_default=True, help="How many rows.")
 @seed_option
 @given_option
+@continuous_option
 @device_option
 @output_option
-def sample(p: Circuit, count: int, seed: int, given: Given | None, device: str, output: str) -> None:
+def sample(p: Circuit, count: int, seed: int, given: Given | None, continuous: bool, device: str, output: str) -> None:
     """Draw independent samples, as CSV.
 
     Example: pcli sample summer.pc -n 5 --given 'temp < 20'
     """
-    blocks = sampling.draws(p, count, seed, given, device)
-    write(chain([csv_header(p.names)], (csv_rows(p.variables, block) for block in blocks)), output)
+    _write_own_rows(p, given, sampling.draws(p, count, seed, given, device, continuous), output)
+
+
+def _write_own_rows(p: Circuit, given: Given | None, blocks: Iterable[Array], output: str) -> None:
+    """Blocks of (rows, variables) that come from the circuit, as a table."""
+    blanker = markers.Blanker(p, given)
+    header = csv_header(variable.name for variable in blanker.variables)
+    write(chain([header], (csv_rows(blanker.variables, blanker(block)) for block in blocks)), output)
 
 
 @command("map")
 @circuits("p")
 @given_option
 @approximate_option
+@continuous_option
 @output_option
-def map_(p: Circuit, given: Given | None, approximate: bool, output: str) -> None:
+def map_(p: Circuit, given: Given | None, approximate: bool, continuous: bool, output: str) -> None:
     """Print a deterministic circuit's most probable state.
 
     Example: pcli map summer.pc --given 'temp < 20'
     """
-    write([csv_header(p.names), csv_rows(p.variables, sampling.best_row(p, given, approximate))], output)
+    _write_own_rows(p, given, [sampling.best_row(p, given, approximate, continuous)], output)
 
 
 @command("impute")
@@ -102,6 +115,7 @@ def map_(p: Circuit, given: Given | None, approximate: bool, output: str) -> Non
 @seed_option
 @given_option
 @approximate_option
+@continuous_option
 @unknown_option
 @table_options
 @output_option
@@ -112,6 +126,7 @@ def impute(
     seed: int,
     given: Given | None,
     approximate: bool,
+    continuous: bool,
     unknown: Unknown,
     table: TableOptions,
     output: str,
@@ -122,7 +137,7 @@ def impute(
 
     Example: pcli impute summer.pc days.csv
     """
-    imputer = filling.Imputer(p, method, seed, given, approximate)
+    imputer = filling.Imputer(p, method, seed, given, approximate, continuous)
     write(refilled(data, imputer.circuit.variables, imputer, table, unknown), output)
 
 
@@ -143,7 +158,7 @@ def predict(
 
     Example: pcli predict summer.pc days.csv --target sky
     """
-    evidence = read_rows(data, p.variables, table, unknown, Gaps(unread=[target]))
+    evidence = read_rows(data, p.variables, table, unknown, Gaps(unread=markers.giving_away(p.variables, target)))
     names, blocks = filling.predictions(p, evidence, target, given)
     lines = (csv_rows([Variable(name) for name in names], block) for block in blocks)
     first = next(lines, b"")  # so that a table which is refused prints no header

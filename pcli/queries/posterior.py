@@ -10,6 +10,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.inference.logs import unit_values
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.real.family import RealLeaves
+from pcli.leaves.recorded import RowLeaves
 from pcli.logic.conditioning import MAX_LOG, too_unlikely
 from pcli.runtime.errors import NotTractable
 
@@ -27,16 +28,23 @@ class _Summary(NamedTuple):
 
 
 class Posterior:
-    def __init__(self, circuit: Circuit, variance: bool = False) -> None:
-        """The circuit has no negative terms. Variances cost an integral for each leaf, so they are 0 unless asked for."""
+    def __init__(self, circuit: Circuit, leaves: RowLeaves, variance: bool = False) -> None:
+        """The circuit has no negative terms, and `leaves` reads its leaves at rows.
+
+        Variances cost an integral for each leaf, so they are 0 unless asked for.
+        """
         self.circuit = circuit
+        self.leaves = leaves
         self.variance = variance
         self._summaries: dict[int, _Summary] = {}
 
-    def logs(self, block: NumberedRows) -> Array:
-        """The (units, rows) log values. A row from which nothing follows is refused."""
+    def logs(self, rows: Array) -> Array:
+        """The (units, rows) log values at (rows, variables)."""
+        return unit_values(self.circuit.graph, self.leaves.at(rows).finite()).log
+
+    def require_possible(self, block: NumberedRows, logs: Array) -> None:
+        """Refuse a row from which nothing follows, by the block's (units, rows) log values."""
         circuit = self.circuit
-        logs = unit_values(circuit.graph, circuit.leaves.at(block.rows).finite()).log
         impossible = logs[circuit.root] == -np.inf
         if impossible.any():
             number = block.numbers[impossible.argmax()] + 1
@@ -45,7 +53,6 @@ class Posterior:
         if far.any():
             row = far.argmax()
             raise too_unlikely(f"row {block.numbers[row] + 1}", circuit, logs[circuit.root, row])
-        return logs
 
     @quiet
     def of(self, variable: int, shares: Array) -> Array:

@@ -1,6 +1,7 @@
 """Samples and most probable states: one pass up, and one down that chooses a term for each row."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,12 +9,15 @@ from pcli.arrays.ragged import Array
 from pcli.backends.devices import Device
 from pcli.backends.registry import find_device
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.graph import Graph
 from pcli.inference.choices import choose_terms
 from pcli.inference.logs import unit_values
+from pcli.inference.properties import verdict
 from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
 from pcli.inference.semirings import Maxima
 from pcli.inference.signs import non_negative
 from pcli.leaves.family import Visits
+from pcli.leaves.recorded import RowLeaves, as_recorded, on_whole_cells
 from pcli.leaves.variables import Variables, find
 from pcli.logic.conditioning import Given, restrict
 from pcli.operations.marginals import normalizer
@@ -38,13 +42,44 @@ def require_mixture(circuit: Circuit, purpose: str) -> None:
     normalizer(circuit)
 
 
-def draws(p: Circuit, n: int, seed: int = 0, given: Given | None = None, device: str = "cpu") -> Iterator[Array]:
-    """Blocks of (rows, variables). Each block has its own random numbers, so threads change nothing."""
+def filling_leaves(circuit: Circuit, continuous: bool) -> RowLeaves:
+    """The leaves that fill gaps with recorded values, or if `continuous` with any."""
+    leaves = as_recorded(circuit.leaves, circuit.variables, continuous)
+    if leaves is not circuit.leaves and not unit_values(circuit.graph, leaves.integrals.finite()).nonzero[-1]:
+        raise NotTractable(
+            f"{circuit.source} has no mass within its variables' bounds, so no row could be recorded. "
+            "`pcli info` shows the bounds, and --continuous goes beyond them."
+        )
+    return leaves
+
+
+def require_exact_map(circuit: Circuit, on_cells: bool) -> None:
+    """A row of cells has the mass of all the terms that reach into it, so only one of them may."""
+    require(circuit, EXACT_MAP, "an exact map")
+    widened = on_whole_cells(circuit.leaves, circuit.variables) if on_cells else circuit.leaves
+    if widened is circuit.leaves:
+        return
+    found = verdict(replace(circuit, leaves=widened, known=circuit.inherited("decomposable")), "deterministic")
+    if not found:
+        raise NotTractable(
+            f"an exact map needs a circuit that is deterministic on recorded values, and {circuit.source} cuts through "
+            f"their cells. With whole cells, {found.witness}. --approximate takes any circuit, and "
+            "`pcli map --continuous` gives the density's own mode."
+        )
+
+
+def draws(
+    p: Circuit, n: int, seed: int = 0, given: Given | None = None, device: str = "cpu", continuous: bool = True
+) -> Iterator[Array]:
+    """Blocks of (rows, variables). Each block has its own random numbers, so threads change nothing.
+
+    Unless `continuous`, they are drawn within the bounds and rounded to recorded values.
+    """
     if min(n, seed) < 0:
         raise BadInput("the number of samples and the seed cannot be negative.")
     circuit, observed = restrict(p, given)
     require_mixture(circuit, "sample")
-    sampler = _Sampler(circuit, seed, find_device(device))
+    sampler = _Sampler(circuit, filling_leaves(circuit, continuous), seed, find_device(device))
     step = int(np.clip(BLOCK_CELLS // max(1, len(p.variables)), MIN_BLOCK_ROWS, MAX_BLOCK_ROWS))
     blocks = (range(start, min(start + step, n)) for start in range(0, n, step))
     drawn = in_order(_Sampler.draw, sampler, blocks, sampler.device.on_host)
@@ -54,12 +89,13 @@ def draws(p: Circuit, n: int, seed: int = 0, given: Given | None = None, device:
 class _Sampler:
     """The random numbers and the leaves' quantiles come from the host, so a device changes only where the descent runs."""
 
-    def __init__(self, circuit: Circuit, seed: int, device: Device) -> None:
+    def __init__(self, circuit: Circuit, leaves: RowLeaves, seed: int, device: Device) -> None:
         self.circuit = circuit
+        self.leaves = leaves
         self.seed = seed
         self.device = device
         self.graph = circuit.graph.on(device)
-        masses = unit_values(circuit.graph, circuit.leaves.integrals.finite())
+        masses = unit_values(circuit.graph, leaves.integrals.finite())
         self.logs = device.put(masses.log[:, None])  # (units, 1): all rows read the one column
 
     def draw(self, block: range) -> Array:
@@ -69,7 +105,7 @@ class _Sampler:
         columns = device.zeros((len(block),), np.int64)
         visits = choose_terms(self.graph, self.logs, columns, lambda count: device.put(rng.random(count)))
         rows = np.full((len(block), len(self.circuit.variables)), np.nan)
-        self.circuit.leaves.sample_gaps(rows, Visits(*map(device.get, visits)), rng)
+        self.leaves.sample_gaps(rows, Visits(*map(device.get, visits)), rng)
         return rows
 
 
@@ -81,20 +117,20 @@ def _widened(rows: Array, circuit: Circuit, variables: Variables, observed: dict
     return wide
 
 
-def best_row(p: Circuit, given: Given | None, approximate: bool) -> Array:
-    """The most probable state, as (1, variables)."""
+def best_row(p: Circuit, given: Given | None, approximate: bool, continuous: bool) -> Array:
+    """The most probable row of recorded values, or if `continuous` the density's mode, as (1, variables)."""
     circuit, observed = restrict(p, given)
     require_mixture(circuit, "map")
     if not approximate:
-        require(circuit, EXACT_MAP, "an exact map")
-    row = maximized(circuit, np.full((1, len(circuit.variables)), np.nan))
+        require_exact_map(circuit, on_cells=not continuous)
+    row = maximized(circuit.graph, filling_leaves(circuit, continuous), np.full((1, len(circuit.variables)), np.nan))
     return _widened(row, circuit, p.variables, observed)
 
 
-def maximized(circuit: Circuit, rows: Array) -> Array:
+def maximized(graph: Graph, leaves: RowLeaves, rows: Array) -> Array:
     """(rows, variables) with their gaps filled from the largest term. In a deterministic circuit that is the MAP."""
-    logs = Maxima().of(circuit.graph, circuit.leaves.log_maxima(rows))
-    visits = choose_terms(circuit.graph, logs, np.arange(len(rows)), None)
+    logs = Maxima().of(graph, leaves.log_maxima(rows))
+    visits = choose_terms(graph, logs, np.arange(len(rows)), None)
     filled = rows.copy()
-    circuit.leaves.maximize_gaps(filled, visits)
+    leaves.maximize_gaps(filled, visits)
     return filled
