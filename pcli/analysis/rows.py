@@ -1,18 +1,23 @@
 """A circuit's value, or an expectation, at each row of a table."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from pcli.analysis.markers import markers_of, with_markers_of_gaps
 from pcli.arrays.number import Real, total
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.registry import find_device
-from pcli.circuit.circuit import Circuit, aligned
+from pcli.circuit.circuit import Circuit
 from pcli.inference.evaluation import WORTH_A_SHORTCUT, Evaluator, evaluator_of
+from pcli.inference.recorded import CellEvaluator
 from pcli.inference.requirements import EXPECTATION, INTEGRAL, require
+from pcli.leaves.recorded import RecordedLeaves, as_recorded
+from pcli.leaves.variables import union
 from pcli.logic.conditioning import MAX_LOG, Given, observe, restrict, too_unlikely
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import product
@@ -99,20 +104,38 @@ def _block_sum(values: Signed, log: bool) -> Real:
 
 
 class RowExpectations:
-    """E[f^order] under p, given each row's cells in turn. The rows are over `variables`."""
+    """E[f^order] under p, given each row's cells in turn. The rows are over `variables`.
+
+    To p a recorded value stands for its cell, and f takes it as it is.
+    """
 
     def __init__(self, p: Circuit, f: Circuit, order: int, given: Given | None) -> None:
         require(p, EXPECTATION, "expect")
         f = function_of(p, f, order)
         p, observed = restrict(p, given)
-        self._p, self._f = aligned(p, observe(f, observed))
+        f = observe(f, observed)
+        # The table is read by p's domains, whatever f's are.
+        both = zip(p.variables, union(p.variables, f.variables), strict=True)
+        self.variables = tuple(own._replace(states=shared.states) for own, shared in both)
+        self._p = p.over(self.variables)
+        self._f = f.over(self.variables)
         normalizer(self._p)
-        self.variables = self._p.variables
-        self._factorised = Factorised.of(self._p, self._f)
-        self._of_p = Evaluator(self._p)
+        leaves = as_recorded(self._p.leaves, self.variables, continuous=True)
+        self._has_domains = isinstance(leaves, RecordedLeaves)
+        self._factorised = Factorised.of(replace(self._p, leaves=leaves), self._f)
+        self._of_p = CellEvaluator(self._p) if self._has_domains else Evaluator(self._p)
+        # As in `predict`, the marker of a gap that is asked about is no evidence.
+        self._markers = [
+            marker
+            for marker in markers_of(self.variables)
+            if p.names[marker.column] in f.names and p.names[marker.variable] not in f.names
+        ]
 
     @cached_property
-    def _of_product(self) -> Evaluator:
+    def _of_product(self) -> Callable[[Array], Signed]:
+        """From (rows, variables) to the (rows,) values of p·f."""
+        if self._has_domains:
+            return CellEvaluator(self._p, self._f, "expect")
         return Evaluator(product(self._p, self._f, "expect").over(self.variables))
 
     def at(self, blocks: Iterable[Array]) -> Iterator[Signed]:
@@ -127,6 +150,7 @@ class RowExpectations:
     @quiet
     def _at_rows(self, rows: Array, first: int) -> Signed:
         """The (rows,) expectations at (rows, variables), which messages count from `first`."""
+        rows = with_markers_of_gaps(rows, self._markers, known=False)
         joint = self._factorised.at(rows) if self._factorised else None
         evidence = self._of_p(rows)
         if joint is None:

@@ -108,8 +108,15 @@ def mass(circuit: Circuit) -> Signed:
     return _with_infinities(circuit, masses[:, None], np.ones((len(circuit.variables), 1), bool))[0]
 
 
+def from_leaves(circuit: Circuit, leaves: Signed, integrated: Array) -> Signed:
+    """The (rows,) outputs from (leaves, rows) values, where (variables, rows) flags say what was integrated out."""
+    if (leaves.log < np.inf).all():
+        return unit_values(circuit.graph, leaves)[[-1]][0]  # a copy, which lets go of the other units
+    return _with_infinities(circuit, leaves, integrated)
+
+
 def _with_infinities(circuit: Circuit, leaves: Signed, integrated: Array) -> Signed:
-    """The (rows,) outputs from (leaves, rows) values, where (variables, rows) flags say what was integrated out.
+    """`from_leaves`, in its shapes, where some are not finite.
 
     An infinite leaf either does not count, being multiplied by zero, or decides the result.
     """

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -20,13 +19,13 @@ from pcli.leaves.real.masses import CellMasses, cut
 from pcli.leaves.variables import Variables
 
 
-def as_recorded(leaves: Leaves, variables: Variables, continuous: bool) -> RowLeaves:
+def as_recorded(leaves: Leaves, variables: Variables, continuous: bool) -> Leaves:
     """The leaves themselves where no domain matters.
 
     A gap ranges over the values within its bounds, or if `continuous` over the whole line.
     """
     domains = _domains(variables)
-    return RecordedLeaves(leaves, domains, continuous) if domains else leaves
+    return RecordedLeaves(leaves.family, leaves.batches, domains, continuous) if domains else leaves
 
 
 def _domains(variables: Variables) -> dict[int, Domain]:
@@ -35,64 +34,67 @@ def _domains(variables: Variables) -> dict[int, Domain]:
     return {at: domain for at, domain in domains if replace(domain, dates=None) != WHOLE_LINE}
 
 
-class RecordedLeaves:
-    """Has the methods of `Leaves` that deal with rows, in their shapes. Threads can share it."""
+@dataclass(frozen=True, eq=False)
+class RecordedLeaves(Leaves):
+    """Only the methods that deal with rows differ, and they keep their shapes. Threads can share it."""
 
-    def __init__(self, leaves: Leaves, domains: dict[int, Domain], continuous: bool) -> None:
-        self._count = len(leaves)
-        others = np.flatnonzero(~np.isin(leaves.variable, list(domains)))
-        self._parts: list[tuple[Array, Leaves | _Column]] = [(others, leaves.take(others))]  # each with its positions
-        for variable, domain in domains.items():
-            units = np.flatnonzero(leaves.variable == variable)
-            self._parts.append((units, _Column(leaves.take(units), variable, domain, continuous)))
+    domains: dict[int, Domain]  # by the variable's position
+    continuous: bool
+
+    @cached_property
+    def _parts(self) -> list[tuple[Array, Leaves | _Column]]:
+        """The leaves without a domain, and then each column's, with their (part,) positions."""
+        others = np.flatnonzero(~np.isin(self.variable, list(self.domains)))
+        parts: list[tuple[Array, Leaves | _Column]] = [(others, self.take(others))]
+        for variable, domain in self.domains.items():
+            units = np.flatnonzero(self.variable == variable)
+            parts.append((units, _Column(self.take(units), variable, domain, self.continuous)))
+        return parts
 
     @cached_property
     def integrals(self) -> Signed:
         """(leaves,): over what a gap ranges over."""
-        integrals = Signed.ones(self._count)
+        integrals = Signed.ones(len(self))
         for units, part in self._parts:
             integrals[units] = part.integrals
         return integrals
 
     def at(self, rows: Array) -> Signed:
         """A leaf gives its mass on a value's cell, and its density at a value without one."""
-        values = Signed.exp(np.empty((self._count, len(rows))))
+        values = Signed.exp(np.empty((len(self), len(rows))))
         for units, part in self._parts:
             values[units] = part.at(rows)
         return values
 
     def log_maxima(self, rows: Array) -> Array:
-        logs = np.empty((self._count, len(rows)))
+        logs = np.empty((len(self), len(rows)))
         for units, part in self._parts:
             logs[units] = part.log_maxima(rows)
         return logs
 
     def sample_gaps(self, rows: Array, visits: Visits, rng: np.random.Generator) -> None:
-        for part, own in self._split(visits):
+        for part, own in self._by_part(visits):
             part.sample_gaps(rows, own, rng)
 
     def maximize_gaps(self, rows: Array, visits: Visits) -> None:
-        for part, own in self._split(visits):
+        for part, own in self._by_part(visits):
             part.maximize_gaps(rows, own)
 
     @cached_property
     def _part_of_leaf(self) -> Array:
         """(leaves,)"""
-        numbers = np.empty(self._count, np.int64)
+        numbers = np.empty(len(self), np.int64)
         for number, (units, _) in enumerate(self._parts):
             numbers[units] = number
         return numbers
 
-    def _split(self, visits: Visits) -> Iterator[tuple[Leaves | _Column, Visits]]:
+    def _by_part(self, visits: Visits) -> Iterator[tuple[Leaves | _Column, Visits]]:
         """Each part, with its own visits."""
         numbers = self._part_of_leaf[visits.leaf]
         order = np.argsort(numbers, kind="stable")
         ends = np.bincount(numbers, minlength=len(self._parts)).cumsum()
         for (units, part), own in zip(self._parts, np.split(order, ends)):
             yield part, Visits(visits.row[own], units.searchsorted(visits.leaf[own]))
-
-
-RowLeaves: TypeAlias = Leaves | RecordedLeaves
 
 
 class _Column:

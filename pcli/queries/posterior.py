@@ -9,8 +9,8 @@ from pcli.arrays.signed import quiet
 from pcli.circuit.circuit import Circuit
 from pcli.inference.logs import unit_values
 from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
-from pcli.leaves.recorded import RowLeaves
 from pcli.logic.conditioning import MAX_LOG, too_unlikely
 from pcli.runtime.errors import NotTractable
 
@@ -28,7 +28,7 @@ class _Summary(NamedTuple):
 
 
 class Posterior:
-    def __init__(self, circuit: Circuit, leaves: RowLeaves, variance: bool = False) -> None:
+    def __init__(self, circuit: Circuit, leaves: Leaves, variance: bool = False) -> None:
         """The circuit has no negative terms, and `leaves` reads its leaves at rows.
 
         Variances cost an integral for each leaf, so they are 0 unless asked for.

@@ -17,7 +17,8 @@ from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
 from pcli.inference.semirings import Maxima
 from pcli.inference.signs import non_negative
 from pcli.leaves.family import Visits
-from pcli.leaves.recorded import RowLeaves, as_recorded, on_whole_cells
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.recorded import as_recorded, on_whole_cells
 from pcli.leaves.variables import Variables, find
 from pcli.logic.conditioning import Given, restrict
 from pcli.operations.marginals import normalizer
@@ -42,7 +43,7 @@ def require_mixture(circuit: Circuit, purpose: str) -> None:
     normalizer(circuit)
 
 
-def filling_leaves(circuit: Circuit, continuous: bool) -> RowLeaves:
+def filling_leaves(circuit: Circuit, continuous: bool) -> Leaves:
     """The leaves that fill gaps with recorded values, or if `continuous` with any."""
     leaves = as_recorded(circuit.leaves, circuit.variables, continuous)
     if leaves is not circuit.leaves and not unit_values(circuit.graph, leaves.integrals.finite()).nonzero[-1]:
@@ -89,7 +90,7 @@ def draws(
 class _Sampler:
     """The random numbers and the leaves' quantiles come from the host, so a device changes only where the descent runs."""
 
-    def __init__(self, circuit: Circuit, leaves: RowLeaves, seed: int, device: Device) -> None:
+    def __init__(self, circuit: Circuit, leaves: Leaves, seed: int, device: Device) -> None:
         self.circuit = circuit
         self.leaves = leaves
         self.seed = seed
@@ -127,7 +128,7 @@ def best_row(p: Circuit, given: Given | None, approximate: bool, continuous: boo
     return _widened(row, circuit, p.variables, observed)
 
 
-def maximized(graph: Graph, leaves: RowLeaves, rows: Array) -> Array:
+def maximized(graph: Graph, leaves: Leaves, rows: Array) -> Array:
     """(rows, variables) with their gaps filled from the largest term. In a deterministic circuit that is the MAP."""
     logs = Maxima().of(graph, leaves.log_maxima(rows))
     visits = choose_terms(graph, logs, np.arange(len(rows)), None)
