@@ -82,17 +82,22 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """The mean log density."""
         return float(self.score_samples(X).mean())
 
-    def sample(self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None) -> Any:
-        """A data frame if one was fitted, and else an array. A column that `fit` left out, such as an id, is all nan."""
+    def sample(
+        self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None, continuous: bool = False
+    ) -> Any:
+        """A data frame if one was fitted, and else an array. A column that `fit` left out, such as an id, is all nan.
+
+        Values are ones that their columns could hold, unless `continuous`.
+        """
         check_is_fitted(self)
         seed = _seed(self.random_state if random_state is None else random_state)
-        drawn = pcli.sample(self.circuit_, n_samples, seed)
+        drawn = pcli.sample(self.circuit_, n_samples, seed, continuous=continuous)
         for name, cells in self._cells.items():
-            drawn[name] = np.array([cells[state] for state in drawn[name]])
+            drawn[name] = _cells_for(drawn[name], cells)
         columns = [drawn.get(name, np.full(n_samples, np.nan)) for name in self._names]
         if self._frame:
             return self._frame(dict(zip(self._keys, columns)))
-        return np.column_stack([column.astype(object) if column.dtype.kind == "U" else column for column in columns])
+        return np.column_stack([column.astype(object) if column.dtype.kind in "UM" else column for column in columns])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -113,6 +118,13 @@ def _cells_of_states(variable: Variable, codes: Array, column: Array) -> dict[st
     for code, cell in zip(seen, column[present][first].tolist()):
         cells[variable.states[int(code)]] = cell
     return cells
+
+
+def _cells_for(states: Array, cells: Mapping[str, Any]) -> Array:
+    """The (rows,) cells of (rows,) labels. A gap stays None, or is nan among numbers."""
+    found = [cells.get(state) for state in states]
+    numeric = all(type(cell) in (int, float) for cell in cells.values())
+    return np.array(found, float if numeric and None in found else None)
 
 
 def _seed(state: int | np.random.RandomState | None) -> int:

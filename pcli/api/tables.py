@@ -24,11 +24,15 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
 from pcli.io.tables import NO_GAPS, Columns, Data, Gaps, TableOptions, Unknown, as_columns, read_rows
+from pcli.leaves.dates import DAY
 from pcli.leaves.variables import Variables
 from pcli.logic.conditioning import Given
 from pcli.queries import sampling
+from pcli.runtime.errors import NotTractable
 
 __all__ = ["eval", "expect_rows", "impute", "map", "predict", "sample"]
+
+MAX_MICROS = 2.0**63  # `datetime64` counts in int64
 
 
 def eval(
@@ -60,7 +64,8 @@ def sample(
 ) -> Columns:
     """`n` independent draws, exact also under a condition, as a mapping from names to columns.
 
-    Values are ones that their columns could hold, unless `continuous`. Dates are `datetime64`. Where a model has
+    Values are ones that their columns could hold, unless `continuous`. Dates are `datetime64`, or text if they have a
+    time zone. Where a model has
     learned its gaps, they are nan, NaT or None.
     """
     p = as_circuit(p, "p")
@@ -114,7 +119,7 @@ def impute(
     variables = imputer.circuit.variables
     filled = (imputer(block) for block in _blocks(data, variables, table, unknown))
     shown = markers.columns_of(variables)
-    return as_columns(tuple(variables[at] for at in shown), _stacked(filled, len(variables))[:, shown])
+    return _as_columns(tuple(variables[at] for at in shown), _stacked(filled, len(variables))[:, shown])
 
 
 def predict(
@@ -167,7 +172,29 @@ def _blocks(
 def _own_rows(p: Circuit, given: Given | None, rows: Array) -> Columns:
     """(rows, variables) that come from the circuit, as a table."""
     blanker = markers.Blanker(p, given)
-    return as_columns(blanker.variables, blanker(rows))
+    return _as_columns(blanker.variables, blanker(rows))
+
+
+def _as_columns(variables: Variables, rows: Array) -> Columns:
+    """(rows, variables) by name. Dates with a time zone stay text, since `datetime64` cannot hold one."""
+    columns = {}
+    for variable, column in zip(variables, rows.T):
+        spelling = variable.domain.spelling
+        if spelling and not spelling.zone:
+            columns[variable.name] = _as_datetimes(column, spelling.unit)
+        else:
+            columns |= as_columns((variable,), column[:, None])
+    return columns
+
+
+def _as_datetimes(values: Array, unit: int) -> Array:
+    """(rows,) counts of `unit` microseconds since 1970, in that unit if they are all whole. A gap is NaT."""
+    known = values[~np.isnan(values)]
+    if (np.abs(known) >= MAX_MICROS / unit).any():
+        raise NotTractable("a date lies beyond the range of datetime64. Bound it with `given`.")
+    if (known % 1).any():
+        return np.rint(values * unit).astype("datetime64[us]")
+    return values.astype("datetime64[D]" if unit == DAY else "datetime64[s]")
 
 
 def _stacked(blocks: Iterable[Array], columns: int) -> Array:

@@ -71,13 +71,14 @@ class _Densities:
         densities = leaves.densities()
         self._base = base
         self._log_scale = densities.log_scale[:, None]
-        used, self._spline = np.unique(densities.flow, return_inverse=True)
-        self._splines = densities.flows.splines.take(used)
+        self._flows = densities.flows.take(densities.flow)  # one for each leaf, and only their splines
 
     def logs(self, starts: Array, stops: Array) -> Array:
         """The (leaves, cells) log masses on (cells,) intervals, whatever the leaves' own. nan where digits are lost."""
-        low, width = (images[self._spline] for images in _images(self._splines, starts, stops))
-        return self._log_scale + _log_masses(self._base, low, width)
+        flows = self._flows
+        low, width = _images(flows.splines, starts, stops)
+        a, b = flows.maps.T[:, :, None]
+        return self._log_scale + _log_masses(self._base, a * low[flows.spline] + b, a * width[flows.spline])
 
 
 def _images(splines: Splines, starts: Array, stops: Array) -> tuple[Array, Array]:
