@@ -119,6 +119,14 @@ def test_a_row_of_only_gaps_counts_where_gaps_are_learned():
         assert sorted(pages.page(0)[:, 1]) == [0, 1, 1]
 
 
+def test_the_empty_rows_at_the_end_of_a_sheet_mark_nothing(file, monkeypatch):
+    monkeypatch.setattr("pcli_formats.tables.delimited.BLOCK_CHARACTERS", 16)
+    variables, rows = survey(file("pay,job\n1.5,a\n2.5,b\n" + ",\n" * 5), gaps=True)
+    assert len(variables) == len(rows) == 2
+    _, rows = survey(file("pay,job\n1.5,a\n" + ",\n" * 4 + "2.5,b\n,\n"), gaps=True)
+    assert rows[:, 2].tolist() == [0, 1, 1, 1, 1, 0]
+
+
 def test_a_model_decides_the_dates_and_the_markers(file):
     known = (marker("pay"), DAY, PAY)
     variables, rows = survey(file("day,pay\n1970-01-02,\n,1.5\n"), known=known, gaps=True)

@@ -3,6 +3,7 @@
 from pcli.leaves.dates import moment_of
 from pcli.leaves.variables import Variable, listing
 from pcli.runtime.notes import note
+from pcli_formats.tables.clues import HOLDS_DATES
 from pcli_formats.tables.column import Column
 
 
@@ -11,6 +12,8 @@ def note_left_out(column: Column, number: int) -> None:
     way_in = ""
     if column.name and _looks_like_dates(column):
         way_in = ". --dates keeps it, as a real variable"
+    elif column.left_out == HOLDS_DATES:
+        way_in = ". --dates keeps it if they are written as ISO 8601, such as 2021-03-04, and --categorical as labels"
     elif column.name and column.count:
         way_in = ". --real or --categorical keeps it"
     note(f"leaving out column {column.name or number}: {column.left_out}{way_in}")

@@ -77,6 +77,8 @@ class Surveyor:
                     self._survey = self._started(table)
                 self._note_extra_columns(table, self._survey)
                 self._unseen = {name for name in self._unseen if find_column(table, name) is None}
+                if self._learns_gaps or marker_names:
+                    table.blocks = markers.without_empty_end(table, table.blocks)
                 for block in _blocks(table, self._survey):
                     # A row of only gaps is an observation too where they are learned, so a number keeps it alive.
                     yield np.c_[block, np.zeros(len(block))] if self._learns_gaps and self._known is None else block

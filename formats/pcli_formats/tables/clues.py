@@ -24,6 +24,8 @@ MIN_TEXT_LABELS = 4  # fewer sentences are the answers to a question
 MIN_TEXT_WORDS = 4  # in the mean label of free text
 MAX_RARE_USES = 2  # of a label that is rare
 
+HOLDS_DATES = "it holds dates"  # one reason why labels are no states
+
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?"
 _YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{2,4}"
@@ -80,7 +82,7 @@ def why_not_categorical(uses: dict[str, int], cells: int) -> str:
     """Why labels, each with its number of uses, are no states; "" if they are."""
     labels = len(uses)
     if labels > FEW and all(map(_DATE.fullmatch, uses)):
-        return "it holds dates"
+        return HOLDS_DATES
     rare = sum(count <= MAX_RARE_USES for count in uses.values())
     words = sum(len(label.split()) for label in uses)
     if labels >= MIN_TEXT_LABELS and rare >= labels / 3 and words >= MIN_TEXT_WORDS * labels:

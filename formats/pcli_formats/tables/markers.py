@@ -1,7 +1,7 @@
 """The variables that mark a column's gaps. A table supplies one by itself, unless it has a column of that name."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -30,6 +30,33 @@ class Markers:
                 values[marker] = states_of(values[self._variables[column]])
             else:
                 values[marker] = _states_of_cells(self._table, block.columns[column])
+
+
+def without_empty_end(table: Table, blocks: Iterator[Block]) -> Iterator[Block]:
+    """The table's blocks, less the rows of only separators at its end. Spreadsheets leave them, and they mark nothing."""
+    held: list[Block] = []  # the empty rows since the last value
+    for block in blocks:
+        stop = len(block.lines)
+        while stop and block.records and _is_only_separators(block.records[stop - 1], table.delimiter):
+            stop -= 1
+        if stop:
+            yield from held
+            held = []
+            yield _part(block, slice(stop))
+        if stop < len(block.lines):
+            held.append(_part(block, slice(stop, None)))
+    if held:
+        table.note(f"{table.source}:{held[0].lines[0]}: the empty rows from here to the end are not learned as gaps")
+
+
+def _is_only_separators(record: str, delimiter: str) -> bool:
+    return delimiter in record and not record.replace(delimiter, "").strip()
+
+
+def _part(block: Block, rows: slice) -> Block:
+    if rows == slice(len(block.lines)):
+        return block
+    return Block([column[rows] for column in block.columns], block.lines[rows])
 
 
 def marker_of(name: str) -> Variable:
