@@ -156,8 +156,6 @@ def test_unknown_labels_are_gaps_and_yet_not_missing(file):
     variables, rows = survey(valid, known=(JOB,), unknown="missing")
     assert variables == (JOB,)
     assert_array_equal(rows, [[NAN], [1]])
-    variables, _ = survey(valid, known=(JOB,), unknown="missing", adds_states=True)
-    assert variables[0].states == ("a", "b", "c")
 
 
 def test_cells_must_agree_with_what_is_declared(file):

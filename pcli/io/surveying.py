@@ -35,13 +35,11 @@ class Surveyor:
         gaps: bool = False,
         unknown: Unknown = "error",
         declared: Mapping[str, Domain] | None = None,
-        adds_states: bool = False,
     ) -> None:
         """`known` variables are a model's. They keep their domains, and decide the dates and the markers.
 
         With `gaps`, each column that has any gets a marker. Cells must agree with the `declared` steps and bounds.
-        With `unknown` as "missing", a label is a gap if the first `read` did not meet it, or if the known variable
-        lacks it. `adds_states` lets the first `read` add to the known states even so.
+        With `unknown` as "missing", a label is a gap if its known variable lacks it, or else the first `read`.
         """
         if unknown not in ("error", "missing"):
             raise BadInput(f"in learning, unknown is error or missing, not {unknown!r}.")
@@ -54,7 +52,6 @@ class Surveyor:
         self._known = None if known is None else {variable.name: variable for variable in known}
         self._learns_gaps = gaps
         self._closes_states = unknown == "missing"
-        self._adds_states = adds_states or known is None
         self._survey: Survey | None = None  # the first table starts it
         self._names: set[str] = set()  # of all the first table's columns, folded
         self._readers: dict[str, RealColumn] = {}  # by column, for dates and declared domains
@@ -100,7 +97,7 @@ class Surveyor:
                 domain = WHOLE_LINE if place is None else declared.get(place, WHOLE_LINE)
                 self._readers[column.name] = RealColumn(place in dated or bool(model.dates), model.spelling, domain)
                 column.read_reals = self._readers[column.name]
-        if self._closes_states and not self._adds_states:
+        if self._closes_states and self._known:
             survey.close_states()
         return survey
 
