@@ -1,40 +1,31 @@
 """The functions that learn from tables. Paths and frames are read here."""
 
-import datetime
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias, get_args
-
-import numpy as np
+from typing import Any
 
 from pcli.analysis import compare as comparing
 from pcli.api.arguments import (
     CircuitLike,
     Names,
     WrongType,
-    as_choice,
     as_circuit,
     as_data,
     as_flag,
-    as_list,
-    as_mapping,
-    as_names,
     as_number,
     as_path,
     as_seed,
-    as_table_options,
     as_text,
     as_whole,
-    is_number,
     optional,
 )
+from pcli.api.columns import End, as_column_options, surveyor_for
 from pcli.backends.registry import find_device
 from pcli.circuit.circuit import Circuit
 from pcli.io.streams import Path
-from pcli.io.surveying import Surveyor
 from pcli.io.tables import Data, TableOptions
 from pcli.learning import learn as learning
-from pcli.learning.data.options import Bound, ColumnOptions, Unknown
+from pcli.learning.data.options import Unknown
 from pcli.learning.data.preparation import prepared_table, prepared_together
 from pcli.learning.data.spool import spooled
 from pcli.learning.learners.registry import learner_for
@@ -43,13 +34,10 @@ from pcli.learning.training.restarts import Saving
 from pcli.learning.training.run import Run, log_epochs
 from pcli.learning.training.trainer import Trainer
 from pcli.leaves.variables import Variables
-from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 from pcli.runtime.parallel import single_threaded_blas
 
 __all__ = ["compare", "learn"]
-
-End: TypeAlias = float | str | datetime.date | np.datetime64 | None  # of an interval. None is an open one
 
 
 def learn(
@@ -109,7 +97,7 @@ def learn(
         init=optional(as_circuit, init, "init"),
     )
     learner = learner_for(settings)
-    columns = _column_options(step, bounds, continuous, dates, gaps, unknown)
+    columns = as_column_options(step, bounds, continuous, dates, gaps, unknown)
     seed = as_seed(seed)
     if not callable(watch):
         raise WrongType.of(watch, "watch", "a function of the trainer")
@@ -121,7 +109,7 @@ def learn(
     model = settings.init if settings.like is None else settings.like
     if columns.unknown == "missing" and model is None and valid is None:
         note("--unknown changes nothing here: no label is unknown without --init, --like or --valid")
-    surveyor = _surveyor(table, real, categorical, ignore, columns, model)
+    surveyor = surveyor_for(table, real, categorical, ignore, columns, model)
     groups = [[as_data(one) for one in (data, *more)]]
     if valid is not None:
         groups.append([as_data(valid, "valid")])
@@ -153,9 +141,9 @@ def compare(
     KLD of each marginal; `only_in_a` and `only_in_b`, the states that one table lacks; and the verdict `differs` with
     its `p_value`. The models have the same domains, which are found in both tables together.
     """
-    columns = _column_options(step, bounds, continuous, dates)
+    columns = as_column_options(step, bounds, continuous, dates)
     seed = as_seed(seed)
-    surveyor = _surveyor(table, real, categorical, ignore, columns)
+    surveyor = surveyor_for(table, real, categorical, ignore, columns)
     groups = [[as_data(a, "a")], [as_data(b, "b")]]
     with single_threaded_blas(), spooled(surveyor, groups, seed) as tables:
         of_a, of_b = prepared_together(tables, columns)
@@ -168,72 +156,6 @@ def _with_domains_of(variables: Variables, model: Circuit) -> Circuit:
     return model if widened == model.variables else replace(model, variables=widened)
 
 
-def _column_options(
-    step: object, bounds: object, continuous: object, dates: Names = (), gaps: object = False, unknown: object = "error"
-) -> ColumnOptions:
-    steps = optional(as_mapping, step, "step") or {}
-    intervals = optional(as_mapping, bounds, "bounds") or {}
-    return ColumnOptions(
-        step={name: float(as_number(value, f"the step of {name}")) for name, value in steps.items()},
-        bounds={name: _as_bounds(value, f"the bounds of {name}") for name, value in intervals.items()},
-        continuous=as_flag(continuous, "continuous"),
-        dates=tuple(as_names(dates, "dates")),
-        gaps=as_flag(gaps, "gaps"),
-        unknown=as_choice(unknown, "way to take an unknown label", get_args(Unknown)),
-    )
-
-
-def _as_bounds(value: object, name: str) -> tuple[Bound, Bound]:
-    ends = as_list(value, name, "a pair (low, high)")
-    if len(ends) != 2:
-        raise BadInput(f"{name} must be a pair (low, high), not {len(ends)} values.")
-    low, high = (_as_bound(end, f"each of {name}") for end in ends)
-    return low, high
-
-
-def _as_bound(value: object, name: str) -> Bound:
-    if value is None:
-        return None
-    if is_number(value):
-        return float(as_number(value, name))
-    if not isinstance(value, str | datetime.date | np.datetime64):
-        raise WrongType.of(value, name, "a number, a date or None")
-    return str(value)  # which is ISO 8601 for each kind of date
-
-
 def _as_rate(value: object, name: str) -> float:
     """A whole number stays one, since a checkpoint knows its run by how the options are spelt."""
     return value if isinstance(value, int) else as_number(value, name)
-
-
-def _as_columns(value: object, name: str) -> list[str]:
-    """The surveyor refuses an item that is no name, and says what an array's columns are called."""
-    return [value] if isinstance(value, str) else as_list(value, name, "a name or a list of names")
-
-
-def _surveyor(
-    table: TableOptions | None,
-    real: Names,
-    categorical: Names,
-    ignore: Names,
-    columns: ColumnOptions,
-    model: Circuit | None = None,
-) -> Surveyor:
-    """Finds the variables of the tables that it reads, or takes those of a model."""
-    real = _as_columns(real, "real")
-    categorical = _as_columns(categorical, "categorical")
-    ignore = _as_columns(ignore, "ignore")
-    if model is not None and (real or categorical or set(ignore) & set(model.names)):
-        raise BadInput("with --like or --init, the model decides which columns are used and of what kind they are.")
-    known = None if model is None else model.variables
-    return Surveyor(
-        as_table_options(table),
-        real,
-        categorical,
-        ignore,
-        known,
-        dates=columns.dates,
-        gaps=columns.gaps,
-        unknown=columns.unknown,
-        declared=columns.declared_domains(known or ()),
-    )

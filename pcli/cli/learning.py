@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, get_args
 
@@ -10,74 +10,30 @@ import click
 
 import pcli
 from pcli.analysis.significance import LEVEL
+from pcli.cli.columns import column_options, require_sound_domains
 from pcli.cli.commands import command
 from pcli.cli.options import (
-    Decorator,
     circuit_output,
     cluster_options,
     device_option,
     json_option,
-    name_list,
     output_option,
     seed_option,
-    stack,
     table_options,
 )
 from pcli.cli.output import to_json, write_line
 from pcli.cli.values import CIRCUIT, TABLE
-from pcli.learning.data.options import Bound, ColumnOptions, Unknown
+from pcli.learning.data.options import Unknown
 from pcli.learning.learners.registry import conflict
 from pcli.learning.settings import LEAVES, OPTIMIZERS, STRUCTURES, Settings
 from pcli.learning.training.run import log_epochs
 from pcli.learning.training.trainer import Trainer
 from pcli.leaves.variables import listing
-from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import printable
 
 POSITIVE = click.IntRange(min=1)  # for counts of things
 MAX_COLUMNS_SHOWN = 10  # keeps the report on one screen; --json has them all
 NOTABLE_GAPS = 0.1  # a judgement: a smaller difference in a column's share of gaps is not worth a line
-
-
-def _for_each_column(flag: str, metavar: str, read: Callable[[str], Any], help: str) -> Decorator:
-    """An option V=VALUE, repeated for each column. `read` raises ValueError for a wrong value."""
-
-    def gathered(ctx: click.Context, param: click.Parameter, words: Sequence[str]) -> dict[str, Any]:
-        values: dict[str, Any] = {}
-        for word in words:
-            name, _, text = map(str.strip, word.rpartition("="))  # a name may hold =, and a value cannot
-            if name in values:
-                raise click.BadParameter(f"{name} is named twice.")
-            try:
-                values[name] = read(text if name else "")
-            except ValueError:
-                raise click.BadParameter(f"{word!r} is not {metavar}.") from None
-        return values
-
-    return click.option(flag, metavar=metavar, multiple=True, callback=gathered, help=help)
-
-
-def _bounds(text: str) -> tuple[Bound, Bound]:
-    low, high = text.split(",")
-    return low, high
-
-
-def _require_sound_domains(options: dict[str, Any]) -> None:
-    try:
-        ColumnOptions(step=options["step"], bounds=options["bounds"], continuous=options["continuous"])
-    except BadInput as error:
-        raise click.UsageError(str(error)) from None
-
-
-column_options = stack(
-    name_list("--real", absent=(), help="Take these columns as real."),
-    name_list("--categorical", absent=(), help="Take these columns as categorical."),
-    name_list("--ignore", absent=(), help="Leave these columns out."),
-    name_list("--dates", absent=(), help="Take these columns of ISO 8601 dates or times as real."),
-    _for_each_column("--step", "V=S", float, "V holds only multiples of S. Repeat it for more columns."),
-    _for_each_column("--bounds", "V=LOW,HIGH", _bounds, "V stays within these. Leave an open end empty."),
-    click.option("--continuous", is_flag=True, help="Look for no steps, bounds or points."),
-)
 
 
 @command("learn")
@@ -128,7 +84,7 @@ def learn(tables: tuple[str, ...], **options: Any) -> pcli.Circuit:
     reason = conflict(Settings.among(options))
     if reason:
         raise click.UsageError(reason)
-    _require_sound_domains(options)
+    require_sound_domains(options)
     with watching() as watch:
         return pcli.learn(*tables, watch=watch, **options)
 
@@ -171,7 +127,7 @@ def compare(a: str, b: str, as_json: bool, output: str, **options: Any) -> None:
 
     Example: pcli compare january.csv july.csv
     """
-    _require_sound_domains(options)
+    require_sound_domains(options)
     result = pcli.compare(a, b, **options)
     write_line(to_json(result) if as_json else printable("\n".join(_report(result, a, b))), output)
 
