@@ -47,6 +47,11 @@ def test_the_noise_of_float32_and_of_sums_spoils_no_step(rng):
     assert_array_equal(np.sort(prepared(pages(prices.astype(np.float32))).source.page(0)[:, 0]), np.sort(prices))
 
 
+def test_the_last_digits_of_large_numbers_are_no_noise(rng):
+    assert find_domain(1e9 * rng.integers(1, 9, 200) + rng.integers(3, size=200)).step == 1
+    assert find_domain(1e15 + rng.integers(4, size=200)).points == tuple(1e15 + np.arange(4))
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1e-9, 1, 1e4])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_an_unrounded_column_has_no_step(rng, scale, dtype):

@@ -59,7 +59,7 @@ def says_something(domain: Domain) -> bool:
 
 def without_noise(domain: Domain, values: Array) -> Array:
     """The (cells,) values, with the multiple of the step in place of what arithmetic or float32 made of it."""
-    if domain.step is None:
+    if domain.step is None or (domain.step == 1 and np.array_equal(np.rint(values), values, equal_nan=True)):
         return values
     multiples = Domain(step=domain.step).recorded(values)
     if np.array_equal(multiples, values, equal_nan=True):

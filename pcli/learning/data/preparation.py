@@ -28,7 +28,7 @@ def prepared_table(rows: Pages, valid: Pages | None, seed: int, options: ColumnO
     else:
         rows, valid = preparation.of([rows, valid])
     table = replace(Table.of(rows, seed, valid), options=options.typed())
-    return table.with_domains([variable.domain for variable in table.variables]) if preparation.seeks_all else table
+    return table.spread_by_domains() if preparation.seeks_all else table
 
 
 def prepared_together(tables: Sequence[Pages], options: ColumnOptions) -> list[Pages]:

@@ -7,11 +7,12 @@ from fractions import Fraction
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.leaves.domains import Domain
+from pcli.leaves.domains import ROUNDING, Domain
 
 MOST_MULTIPLES = 2.0**42  # up to there a cell is over a thousand spacings of float64 wide
 MOST_DIGITS = 9  # of a typical fraction: the mass of a finer cell would be lost in the rounding of a CDF
 LAST_EXACT_POWER = 22  # of ten, in float64
+FIRST_TRIED = 32  # values, which rule out most wrong steps at little cost
 WITNESSES = 10  # so many cells are all even multiples by chance once in a thousand times
 
 
@@ -54,7 +55,7 @@ def _last_decimal(nonzero: Array) -> Decimal | None:
     first = min(math.floor(math.log10(typical)), LAST_EXACT_POWER)
     last = max(min(first - MOST_DIGITS + 1, 0), -LAST_EXACT_POWER)
     ends = nonzero[[0, -1]]
-    vary = not math.isclose(*ends, rel_tol=1 / MOST_MULTIPLES)
+    vary = not math.isclose(*ends, rel_tol=ROUNDING)
     for exponent in range(first, last - 1, -1):
         unit = Decimal(1).scaleb(exponent)
         if _if_resolved(float(unit), ends) is None:
@@ -62,9 +63,16 @@ def _last_decimal(nonzero: Array) -> Decimal | None:
         lowest, highest = Domain(step=float(unit)).multiples(ends)
         if vary and lowest == highest:
             continue  # all that the column says would pass for noise
-        if Domain(float(unit)).is_on_step(nonzero).all():
+        if _divides(float(unit), nonzero[:FIRST_TRIED]) and _divides(float(unit), nonzero):
             return unit
     return None
+
+
+def _divides(unit: float, values: Array) -> bool:
+    """Whether all (cells,) values are multiples of a power of ten. However large that is, a whole 1 is no noise."""
+    if unit > 1 and (np.rint(values) % unit).any():
+        return False
+    return bool(Domain(min(unit, 1)).is_on_step(values).all())
 
 
 def _if_resolved(step: float, values: Array) -> float | None:

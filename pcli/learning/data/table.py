@@ -76,14 +76,17 @@ class Table:
     def with_domains(self, domains: Sequence[Domain] | None = None) -> Table:
         """The same rows, with a domain for each variable: these, or those that are found in the rows."""
         source = self.source.with_domains(self._found_domains() if domains is None else domains)
-        return replace(
+        table = replace(
             self,
             source=source,
             valid=denoised(source.variables, self.valid.copy()),
             standardization=Standardization.of(source.variables, source.page(0)),
-            jitter=_cell_widths(source.variables),
-            follows_domain=np.ones(len(source.variables), bool),
         )
+        return table.spread_by_domains()
+
+    def spread_by_domains(self) -> Table:
+        """The same rows, spread only over the cells of their domains, also where a domain is the whole line."""
+        return replace(self, jitter=_cell_widths(self.variables), follows_domain=np.ones(len(self.variables), bool))
 
     def _found_domains(self) -> list[Domain]:
         domains = [variable.domain for variable in self.variables]
