@@ -136,7 +136,7 @@ class Table:
         if page == 0:
             rows = rows[self.held_out :]
         if self.jitter.any():
-            places: Array = generator(self.seed, Purpose.JITTER, page).random(rows.shape)
+            places = generator(self.seed, Purpose.JITTER, page).random((len(rows), len(self.variables)))
             rows += (places - 0.5) * np.where(self.follows_domain, 0.0, self.jitter)
             for at in np.flatnonzero(self.follows_domain & (self.jitter > 0)):
                 rows[:, at] = spread_over_cells(self.variables[at].domain, rows[:, at].copy(), places[:, at])
