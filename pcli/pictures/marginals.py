@@ -20,6 +20,7 @@ from pcli.queries.sampling import draws
 
 SAMPLES = 1000  # to find the ranges: five of them lie in each tail
 TAIL = 0.005  # the mass left out at each end, so that a heavy tail does not squeeze the rest of the picture
+MAX_TAIL = 0.03  # likewise of the mass off the points, which has fewer samples
 MARGIN = 0.1  # of the range, added at each end to show the density falling off
 MAX_LOG_DENSITY = 700  # a little below log(largest float64) = 709.8
 TINY = 1e-300  # a divisor in place of the peak of a density that is 0 throughout
@@ -46,11 +47,14 @@ class Marginals:
         return bool(is_point(self.domain(name), self._column(name)).all())
 
     def span(self, name: str) -> tuple[float, float]:
-        """Where nearly all of a real variable's mass lies, and nearly all that is off its points, within its bounds."""
+        """Where nearly all of a real variable's mass lies, and most that is off its points, within its bounds."""
         domain = self.domain(name)
         column = self._column(name)
         rest = column[~is_point(domain, column)]
-        ends = np.array([np.quantile(values, [TAIL, 1 - TAIL]) for values in (column, rest) if len(values)])
+        ends = np.quantile(column, [TAIL, 1 - TAIL])
+        if len(rest):
+            tail = min(TAIL * len(column) / len(rest), MAX_TAIL)
+            ends = np.append(ends, np.quantile(rest, [tail, 1 - tail]))
         margin = MARGIN * np.ptp(ends)
         low, high = domain.recorded(np.array([ends.min() - margin, ends.max() + margin]))
         return float(low), float(high)

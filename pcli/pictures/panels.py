@@ -19,13 +19,14 @@ CURVE_STEPS = 400  # along a density
 CURVE_BINS = 120  # along one that has cells: about two pixels each
 CONTOUR_STEPS = 90  # along each side of a pair's grid, all of whose points are evaluated
 HISTOGRAM_BINS = 30  # of a real column
-FAINT = 0.03  # of the largest in its panel: a lighter point gets no violin
+FAINT = 0.03  # of the largest in its panel: a lighter value of a real variable gets no violin
 NOTED_OUTSIDE = 0.05  # of a column's cells: five times what its own model's range leaves out
 
 # Sizes, by eye. Widths are shares of an atom's room.
 PANEL_INCHES = 2.1  # a panel's side
 MIN_FIGURE_INCHES = 4.5  # leaves room for the legend
 BARS_WIDTH = 0.6  # shared by the models' bars at one atom
+THIN = 0.2  # of that, for a faint point
 JITTER = 0.15  # how far a row may stray from its atom, so that equal rows do not hide each other
 VIOLIN_HALF_WIDTH = 0.45  # neighbours never touch
 RING_AREA = 2500  # in points², of the largest ring if one atom had all the room
@@ -70,9 +71,15 @@ def _single(panel: Any, x: Axis, marginals: Sequence[Marginals], column: Array) 
         if atoms := x.atoms(marginal):
             width = BARS_WIDTH * atoms.room / len(marginals)
             centres = atoms.at - BARS_WIDTH * atoms.room / 2 + (model + 0.5) * width
-            of_bars.bar(centres, marginal.density({name: atoms.query}), width, color=f"C{model}")
+            masses = marginal.density({name: atoms.query})
+            of_bars.bar(centres, masses, _thinned(width, masses) if rest else width, color=f"C{model}")
     panel.set(yticks=[], ylim=(0, None))
     panel.spines.left.set_visible(False)
+
+
+def _thinned(width: float, masses: Array) -> Array:
+    """The (points,) widths of bars. Faint points can be many, and would run together."""
+    return np.where(masses < FAINT * masses.max(), THIN * width, width)
 
 
 def _probability_axis(panel: Any) -> Any:
@@ -93,9 +100,11 @@ def _histogram(panel: Any, of_bars: Any, x: Axis, marginal: Marginals, cells: Ar
     """The cells (rows,) of a column, divided as a model divides them. All heights are shares of all the cells."""
     at_atoms = _at_atoms(x, marginal, cells)
     shown = at_atoms.sum()
+    rest = x.rest(marginal, HISTOGRAM_BINS)
     if atoms := x.atoms(marginal):
-        of_bars.bar(atoms.at, at_atoms.mean(axis=0), atoms.room, color=TABLE_GREY)
-    if x.rest(marginal, HISTOGRAM_BINS):
+        shares = at_atoms.mean(axis=0)
+        of_bars.bar(atoms.at, shares, _thinned(atoms.room, shares) if rest else atoms.room, color=TABLE_GREY)
+    if rest:
         edges = x.edges(marginal, HISTOGRAM_BINS)
         bins = Bins.between(marginal.domain(x.variable.name), edges)
         counts, _ = np.histogram(cells[~at_atoms.any(axis=1)], edges)
