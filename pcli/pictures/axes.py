@@ -119,8 +119,9 @@ class Axis(NamedTuple):
 
 def _round_dates(domain: Domain, low: float, high: float) -> tuple[Array, list[str]]:
     """(ticks,) starts of years, months, days or hours in the column's time zone, and their labels."""
-    from matplotlib import dates
+    import matplotlib.dates
 
+    dates: Any = matplotlib.dates  # which has no annotations
     assert domain.spelling is not None
     zone = timezone(domain.spelling.offset)
     a_day = 1 if domain.date_unit == "days" else SECONDS_A_DAY  # matplotlib too counts from 1970, in days

@@ -36,6 +36,7 @@ class Marginals:
         self.circuit = circuit
         self.log_scale = normalizer(circuit).log
         self._samples = np.concatenate(list(draws(circuit, SAMPLES)))  # (samples, variables)
+        self._in_bins: dict[tuple[int | bytes, ...], Array] = {}  # many panels of a plot ask for the same bins
         self._markers = {v.marks: v for v in circuit.variables if v.marks and "no" in v.states}
 
     def domain(self, name: str) -> Domain:
@@ -101,7 +102,10 @@ class Marginals:
     def _logs_along(self, leaves: Leaves, axis: Array | Bins) -> Array:
         """The (leaves, places) logs of one variable's leaves."""
         if isinstance(axis, Bins):
-            return _log_masses(leaves.batch(RealLeaves), axis)
+            key = (int(leaves.variable[0]), *(part.tobytes() for part in axis))
+            if key not in self._in_bins:
+                self._in_bins[key] = _log_masses(leaves.batch(RealLeaves), axis)
+            return self._in_bins[key]
         rows = np.zeros((len(axis), len(self.circuit.variables)))
         rows[:, leaves.variable[0]] = axis
         return leaves.at(rows).log
