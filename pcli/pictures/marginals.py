@@ -36,7 +36,7 @@ class Marginals:
         self.circuit = circuit
         self.log_scale = normalizer(circuit).log
         self._samples = np.concatenate(list(draws(circuit, SAMPLES)))  # (samples, variables)
-        self._in_bins: dict[tuple[int | bytes, ...], Array] = {}  # many panels of a plot ask for the same bins
+        self._in_bins: dict[object, Array] = {}  # many panels of a plot ask for the same bins
         self._markers = {v.marks: v for v in circuit.variables if v.marks and "no" in v.states}
 
     def domain(self, name: str) -> Domain:
