@@ -2,9 +2,13 @@
 
 `family` is its face. Read the rest from the bottom up:
 
-- functions: `splines`, `bases` and `polynomials` make up `flows`;
-- leaves: `parts` make up `encoding`, which `storage` packs for files and `transforms` moves to another variable;
-- values: `values` for any leaf, `reading` for blocks of rows, `roots` for signs and poles, `forms` for simple leaves;
+- functions: `splines` of `bins`, `bases` and `polynomials` make up `flows`;
+- leaves: `parts` make up `encoding`, which `storage` packs for files, `transforms` moves to another variable, and
+  `sharing` puts after one spline;
+- values: `values` for any leaf, `reading` with `kernels` for blocks of rows, `roots` for signs and poles, `forms` for
+  simple leaves;
 - integrals: `integrals`, which asks `tails` and falls back on `quadrature` over `panels`;
+- on linear splines, between whose knots lie `segments`: `piecewise` adds up `bells`, and `overlaps` integrates many
+  pairs at once;
 - distributions: `modes`, `moments` and `drawing`.
 """

@@ -113,9 +113,10 @@ class FlowProducts:
         return self.per_factor(self.flows.base, NO_BASE)
 
     @property
-    def sizes(self) -> Array:
-        """(leaves, factors): each factor's number of knots, or 0."""
-        return self.per_factor(self.flows.sizes, 0)
+    def factors(self) -> tuple[Array, Array]:
+        """The (factors in use,) leaves and flows."""
+        leaf, factor = np.nonzero(self.powers.in_use)
+        return leaf, self.powers.flow[leaf, factor]
 
     @property
     def affine(self) -> Array:

@@ -146,14 +146,14 @@ class Flows:
         """(flows,): whether g is made of straight lines."""
         return self.splines.is_linear[self.spline]
 
-    def _mapped(self, flows: Array, y: Array, slope: Array) -> tuple[Array, Array]:
+    def mapped(self, flows: Array, y: Array, slope: Array) -> tuple[Array, Array]:
         """g and g′ from S and S′. The arguments broadcast to one shape."""
         a = self.maps[flows, 0]
         return a * y + self.maps[flows, 1], a * slope
 
     def _mapped_knots(self, flows: Array, knots: Knots) -> Knots:
         """In the shape of `flows`."""
-        y, slope = self._mapped(flows, knots.y, knots.slope)
+        y, slope = self.mapped(flows, knots.y, knots.slope)
         return knots._replace(y=y, slope=slope)
 
     def first_knots(self, flows: Array) -> Knots:
@@ -167,8 +167,17 @@ class Flows:
     def pieces_of(self, flows: Array) -> tuple[Array, Pieces]:
         """The (chosen,) numbers of pieces of some flows, and those pieces one after another."""
         counts, pieces = self.splines.pieces_of(self.spline[flows])
-        y, slope = self._mapped(flows.repeat(counts), pieces.y, pieces.slope)
+        y, slope = self.mapped(flows.repeat(counts), pieces.y, pieces.slope)
         return counts, pieces._replace(y=y, slope=slope)
+
+    def breaks_within(self, flows: Array, low: Array, high: Array) -> tuple[Array, Array]:
+        """The (chosen,) numbers of breaks of some flows in (low, high], and those breaks one after another."""
+        return self.splines.breaks_within(self.spline[flows], low, high)
+
+    def break_counts(self, flows: Array, low: Array, high: Array) -> Array:
+        """Only the (chosen,) numbers."""
+        _, counts = self.splines.break_ranges(self.spline[flows], low, high)
+        return counts
 
     def steepest(self) -> Array:
         """The (flows,) largest values of g′."""
@@ -180,7 +189,7 @@ class Flows:
 
     def along(self, flows: Array, piece: Array, x: Array, step: Array | float = 0.0) -> tuple[Array, Array]:
         """g and g′ at x + step, on located pieces. The arguments broadcast to one shape."""
-        return self._mapped(flows, *self.splines.along(piece, x, step))
+        return self.mapped(flows, *self.splines.along(piece, x, step))
 
     @quiet
     def forward(self, flows: Array, x: Array) -> Array:

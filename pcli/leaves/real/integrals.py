@@ -1,16 +1,21 @@
-"""Integrals of real leaves: infinite by their tails or poles, in closed form, or else by quadrature."""
+"""Integrals of real leaves: infinite by their tails or poles, by a shortcut, or else by adaptive quadrature."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import Signed, quiet
-from pcli.leaves.real import bases, quadrature, roots
+from pcli.arrays.signed import CANCELLED, Signed, quiet
+from pcli.leaves.real import bases, overlaps, piecewise, quadrature, roots
 from pcli.leaves.real.bases import LOG_NORMAL, Base
 from pcli.leaves.real.encoding import FlowProducts
+from pcli.leaves.real.parts import NO_FLOW
 from pcli.leaves.real.tails import LEFT, RIGHT, tail
 from pcli.runtime.errors import NotTractable
 
 LEAST_PRECISION = 1e-3  # of the precisions that were added up: below it, three digits have cancelled
+LEAST_IMAGE = 1e-4  # of a flow's b: a narrower image of an interval has lost four digits to the rounding of a·S + b
+MEAN_ROUNDING = 1e-13  # of a line's typical size: the most that rounding the mean to float64 may move it by
 
 
 @quiet
@@ -20,11 +25,11 @@ def integrals(leaves: FlowProducts) -> Signed:
         return Signed.ones(0)
     divergent, result = _divergences(leaves)
     pending = leaves.nonzero & ~divergent
-    for closed_form in (_constant, _one_density, _gaussian):
+    for shortcut in (_constant, _one_density, _gaussian, _overlap, _piecewise_gaussian, _low_moment):
         chosen = np.flatnonzero(pending & ~leaves.holds_varying_logarithm)
         if len(chosen):
             some = leaves.take(chosen)
-            result[chosen] = _with_constants(some, closed_form(some))
+            result[chosen] = _with_constants(some, shortcut(some))
             pending[chosen] = np.isnan(result.log[chosen])
     rest = np.flatnonzero(pending)
     result[rest] = quadrature.integrate(leaves.take(rest))
@@ -63,34 +68,35 @@ def _divergences(leaves: FlowProducts) -> tuple[Array, Signed]:
     return divergent, result
 
 
-def _with_constants(leaves: FlowProducts, logs: Array) -> Signed:
-    """The (leaves,) integrals from the logs of those of the powers, for leaves whose logarithms are mere numbers."""
-    result = leaves.scale * Signed.exp(logs)
+def _with_constants(leaves: FlowProducts, of_powers: Signed) -> Signed:
+    """The (leaves,) integrals from those of the powers, for leaves whose logarithms are mere numbers."""
+    result = leaves.scale * of_powers
     for constant in leaves.logarithms.constant.T:
         result = result * Signed.of(constant)
     return result
 
 
-# Each closed form gives the log of the integral of a leaf's powers over its interval, or nan where it does not apply.
+# Each shortcut gives the integral of a leaf's powers over its interval, or nan where it does not apply.
 
 
-def _constant(leaves: FlowProducts) -> Array:
+def _constant(leaves: FlowProducts) -> Signed:
     """(leaves,): without factors, the interval's width."""
-    return np.where(leaves.factor_counts == 0, np.log(leaves.interval.width), np.nan)
+    return Signed.exp(np.where(leaves.factor_counts == 0, np.log(leaves.interval.width), np.nan))
 
 
-def _one_density(leaves: FlowProducts) -> Array:
+def _one_density(leaves: FlowProducts) -> Signed:
     """(leaves,): a flow has the mass that its base has between the images of the interval's ends."""
     found = leaves.is_density
     flow = leaves.first_flow[found]
     low = leaves.flows.forward(flow, leaves.interval.low[found])
     high = leaves.flows.forward(flow, leaves.interval.high[found])
     result = np.full(len(leaves), np.nan)
-    result[found] = bases.log_mass(leaves.flows.base[flow], low, high)
-    return result
+    sound = high - low >= LEAST_IMAGE * np.abs(leaves.flows.maps[flow, 1])
+    result[found] = np.where(sound, bases.log_mass(leaves.flows.base[flow], low, high), np.nan)
+    return Signed.exp(result)
 
 
-def _gaussian(leaves: FlowProducts) -> Array:
+def _gaussian(leaves: FlowProducts) -> Signed:
     """(leaves,): a product of powers of Gaussians is a Gaussian, if their precisions add up to a positive one."""
     found = leaves.has_only_gaussians
     powers = leaves.powers.take(found)
@@ -119,4 +125,37 @@ def _gaussian(leaves: FlowProducts) -> Array:
     sound = precision[:, 0] > LEAST_PRECISION * np.abs(precisions).sum(axis=1)
     result = np.full(len(leaves), np.nan)
     result[found] = np.where(sound, log_peak + log_area, np.nan)
+    return Signed.exp(result)
+
+
+def _overlap(leaves: FlowProducts) -> Signed:
+    return Signed.exp(overlaps.log_integrals(leaves))
+
+
+def _piecewise_gaussian(leaves: FlowProducts) -> Signed:
+    return Signed.exp(piecewise.log_integrals(leaves))
+
+
+def _low_moment(leaves: FlowProducts) -> Signed:
+    """(leaves,): a piecewise Gaussian times a line, or a line's square, needs only its mass, mean and variance."""
+    powers = leaves.powers
+    flows = leaves.flows
+    is_line = leaves.per_factor((flows.base == Base.POLYNOMIAL) & flows.is_affine & (flows.degrees == 1), False)
+    is_line &= ((powers.exponent == 1) & powers.odd) | ((powers.exponent == 2) & ~powers.odd)
+    is_line &= is_line.sum(axis=1, keepdims=True) == 1
+    leaf, factor = np.nonzero(is_line)
+    others = replace(leaves, powers=replace(powers, flow=np.where(is_line, NO_FLOW, powers.flow))).take(leaf).merged()
+    mean, variance = piecewise.moments(others)
+
+    flow = powers.flow[leaf, factor]
+    x = np.nan_to_num(mean)[:, None]
+    centre = flows.values(flow, flows.locate(flow[:, None], x), x).values()[:, 0]
+    rate = flows.leading[flow] * flows.first_knots(flow).slope ** 2
+    size = np.hypot(centre, rate * np.sqrt(variance))  # the root of the line's mean square
+    centre[np.abs(centre) < CANCELLED * size] = 0
+    expectation = np.where(powers.odd[leaf, factor], centre, size * size)
+    sound = (np.abs(rate * np.spacing(mean)) < MEAN_ROUNDING * size) & np.isfinite(np.log(size * size))
+
+    result = Signed.exp(np.full(len(leaves), np.nan))
+    result[leaf] = Signed.exp(piecewise.log_integrals(others)) * Signed.of(np.where(sound, expectation, np.nan))
     return result

@@ -5,7 +5,7 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
-from pcli.leaves.real import quadrature, values
+from pcli.leaves.real import piecewise, quadrature, values
 from pcli.leaves.real.bases import LOG_NORMAL, LOG_T3, Base
 from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.panels import Panels
@@ -18,20 +18,28 @@ LONGEST_STEP = 0.1  # of the stencil's step. The zooms end far closer than this,
 
 @quiet
 def log_bounds(leaves: FlowProducts) -> Array:
-    """(leaves,): a density is at most its base's peak times its steepest slope. Other leaves give nan."""
-    bounds = np.full(len(leaves), np.nan)
+    """(leaves,): a bound for constants and densities. Other leaves give nan.
+
+    A density is at most its base's peak times its steepest slope. On a shared linear spline that slope may lie far
+    from the leaf's mass, so there the peak itself is found.
+    """
+    bounds = np.where(leaves.is_constant, leaves.scale.log, np.nan)
     if len(leaves):
         found = leaves.is_density
         flow = leaves.first_flow[found]
         log_peak = np.where(leaves.flows.base[flow] == Base.T3, LOG_T3, LOG_NORMAL)
         bounds[found] = leaves.scale.log[found] + np.log(leaves.flows.steepest()[flow]) + log_peak
+        linear = np.flatnonzero(found & piecewise.is_piecewise_gaussian(leaves))
+        _, peaks = piecewise.peaks(leaves.take(linear))
+        bounds[linear] = leaves.scale.log[linear] + peaks
     return bounds
 
 
 def modes(leaves: FlowProducts) -> tuple[Array, Array]:
     """Two (leaves,) arrays: each leaf's likeliest value, and the log of its magnitude there."""
-    x = np.zeros(len(leaves))
-    alive = np.flatnonzero(leaves.nonzero)
+    x, _ = piecewise.peaks(leaves)
+    x[~leaves.nonzero] = 0
+    alive = np.flatnonzero(np.isnan(x))
     for run, batch in quadrature.in_batches(leaves.take(alive)):
         x[alive[run]] = likeliest(batch)
     return x, values.at(leaves, x[:, None]).log[:, 0]
@@ -49,9 +57,9 @@ def likeliest(leaves: FlowProducts) -> Array:
 
 
 def _candidates(leaves: FlowProducts) -> tuple[Array, Array]:
-    """(candidates,) leaves and points: the interval's ends, and wherever the slope may vanish. Some are not finite."""
+    """(candidates,) leaves and points: the ends, the jumps, and wherever the slope may vanish. Some are not finite."""
     ends = np.c_[leaves.interval.low, leaves.interval.high]
-    found = [(np.arange(len(leaves)).repeat(2), ends.ravel())]
+    found = [(np.arange(len(leaves)).repeat(2), ends.ravel()), _beside_kinks(leaves)]
     density = leaves.is_power_of_density
     gaussian = leaves.has_only_gaussians & ~leaves.holds_logarithm & ~density
     other = ~density & ~gaussian
@@ -64,11 +72,20 @@ def _candidates(leaves: FlowProducts) -> tuple[Array, Array]:
     return leaf, x
 
 
+def _beside_kinks(leaves: FlowProducts) -> tuple[Array, Array]:
+    """(candidates,): a leaf jumps at a kink, so it may be highest there or at the last point before."""
+    flows = leaves.flows
+    leaf, flow = leaves.factors
+    kinked = flows.splines.is_kinked[flows.spline[flow]]
+    leaf = leaf[kinked]
+    counts, x = flows.breaks_within(flow[kinked], leaves.interval.low[leaf], leaves.interval.high[leaf])
+    return leaf.repeat(2 * counts), np.c_[x, np.nextafter(x, -np.inf)].ravel()
+
+
 def _stationary_points(leaves: FlowProducts) -> tuple[Array, Array]:
     """(candidates,) for one density: each piece's start, and the roots of a quadratic (the flow paper's Lemma 3).
 
     At a distance t from the knot, the weight w = 1 + bend·t and the numerator n = g·w = y + rate·t are both linear.
-    At a kink the density jumps, so the point just before a start is a candidate too.
     The t₃ density is ∝ w² / (w² + n²/3)². Setting the slope of its logarithm to zero gives
     3·bend·w² + 2·slope·n + bend·n² = 0, and a normal base gives 2·bend·w² + slope·n = 0.
     """
@@ -85,7 +102,7 @@ def _stationary_points(leaves: FlowProducts) -> tuple[Array, Array]:
     b = 2 * of_ww * bend + of_n * rate + 2 * of_nn * y * rate
     c = of_ww + of_n * y + of_nn * y**2
     q = -(b + np.copysign(np.sqrt(b * b - 4 * a * c), b)) / 2
-    points = np.c_[start, np.nextafter(start, -np.inf), knot + q / a, knot + c / q]
+    points = np.c_[start, knot + q / a, knot + c / q]
     return ragged.owners(counts).repeat(points.shape[1]), points.ravel()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
-from pcli.leaves.real import modes, quadrature
+from pcli.leaves.real import modes, piecewise, quadrature
 from pcli.leaves.real.bases import Base
 from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.flows import Flows
@@ -21,7 +21,19 @@ def powers_about(centres: Array, order: int) -> FlowProducts:
 
 @quiet
 def moments(leaves: FlowProducts, variance: bool) -> tuple[Array, Array]:
-    """The (leaves,) means and, if asked, variances. Each is taken about a point near the mass, to keep its digits."""
+    """The (leaves,) means and, if asked, variances."""
+    means, variances = piecewise.moments(leaves)
+    width = leaves.interval.width
+    uniform = leaves.is_constant & leaves.nonzero & np.isfinite(width)
+    means[uniform] = (leaves.interval.low + width / 2)[uniform]
+    variances[uniform] = width[uniform] ** 2 / 12
+    rest = np.flatnonzero(np.isnan(means + variances))
+    means[rest], variances[rest] = _by_integrals(leaves.take(rest), variance)
+    return means, variances if variance else np.zeros(len(leaves))
+
+
+def _by_integrals(leaves: FlowProducts, variance: bool) -> tuple[Array, Array]:
+    """The same (leaves,) arrays for any leaf. Each is taken about a point near the mass, to keep its digits."""
     masses = integrals(leaves)
     means = np.zeros(len(leaves))
     variances = np.zeros(len(leaves))

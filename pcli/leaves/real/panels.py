@@ -12,7 +12,6 @@ from pcli.arrays.signed import Signed, quiet
 from pcli.leaves.real import roots, values
 from pcli.leaves.real.bases import Base, is_density
 from pcli.leaves.real.encoding import FlowProducts
-from pcli.leaves.real.splines import PIECES_PER_KNOT
 from pcli.leaves.real.tails import LEFT, RIGHT, tail
 
 # In a base's units, around where it has its mass. More marks would save rounds of halving, and cost first panels.
@@ -94,7 +93,9 @@ class Panels(NamedTuple):
 def cut_counts(leaves: FlowProducts) -> Array:
     """(leaves,): about how many cuts `first_panels` makes."""
     ends = 2
-    return ends + (PIECES_PER_KNOT * leaves.sizes + len(LANDMARKS)).sum(axis=1)
+    leaf, flow = leaves.factors
+    breaks = leaves.flows.break_counts(flow, leaves.interval.low[leaf], leaves.interval.high[leaf])
+    return ends + np.bincount(leaf, breaks + len(LANDMARKS), len(leaves))
 
 
 @quiet
@@ -118,11 +119,10 @@ def first_panels(leaves: FlowProducts) -> Panels:
 def _cuts(leaves: FlowProducts) -> tuple[Array, Array]:
     """The (cuts,) leaves and points, sorted by both. They may repeat, or lie outside the interval."""
     flows = leaves.flows
-    leaf, factor = np.nonzero(leaves.powers.in_use)
-    flow = leaves.powers.flow[leaf, factor]
+    leaf, flow = leaves.factors
 
-    counts, pieces = flows.pieces_of(flow)
-    found = [(leaf.repeat(counts), pieces.start)]
+    counts, breaks = flows.breaks_within(flow, leaves.interval.low[leaf], leaves.interval.high[leaf])
+    found = [(leaf.repeat(counts), breaks)]
     density = is_density(flows.base[flow])
     landmarks = flows.inverse(flow[density, None], LANDMARKS)
     found.append((leaf[density].repeat(len(LANDMARKS)), landmarks.ravel()))

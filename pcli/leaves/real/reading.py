@@ -1,9 +1,9 @@
-"""Evaluates real leaves at blocks of rows. Plain densities go to the device's kernels, in cache-sized batches."""
+"""Evaluates real leaves at blocks of rows. Densities and constants go to the device's kernels."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,12 +12,10 @@ from pcli.arrays.ragged import Array
 from pcli.backends.devices import MAX_KNOTS, Device
 from pcli.leaves.family import Block, Family, Piece, Reader
 from pcli.leaves.real import forms, roots, values
-from pcli.leaves.real.bases import LOG_NORMAL, LOG_PEAKS, Base, log_shape
 from pcli.leaves.real.encoding import FlowProducts
-
-TRUSTED = -650.0  # a log. The kernel's plain numbers start to lose digits at exp(−708)
-ARRAYS_PER_LEAF = 4  # the spline kernel keeps so many alive, and a batch is that much smaller to fit the cache
-ROOT_HALF = 0.5**0.5  # −y²/2 is −(y·√½)²
+from pcli.leaves.real.kernels import Batch, Cut, batches
+from pcli.leaves.real.parts import Interval
+from pcli.leaves.real.sharing import without_splines
 
 
 class RealReader(Reader):
@@ -27,19 +25,24 @@ class RealReader(Reader):
         _, negative = roots.signs(functions)
         self.signed = bool(negative.any())
         self._functions = functions
+        self._batches: list[tuple[Array, Batch]] = []
+        self._columns: list[_SharedSpline] = []
         densities = forms.densities(functions)
-        plain = densities.found & (densities.knots <= MAX_KNOTS) & ~functions.scale.negative
-        gaussian = functions.has_only_gaussians
-        self._others = np.flatnonzero(~plain)
-        self._batches: list[tuple[Array, _Batch]] = []
-        for chosen in _alike(densities, np.flatnonzero(plain), device.part_units // ARRAYS_PER_LEAF):
-            kind = _Gaussians if gaussian[chosen[0]] else _SplineDensities
-            self._batches.append((chosen, kind(functions.take(chosen), leaves.variable[chosen], device)))
+        positive = ~functions.scale.negative
+        own_spline = positive & densities.found & (densities.knots <= MAX_KNOTS)
+        shared_spline = positive & functions.is_density & ~densities.found
+        constant = positive & functions.is_constant
+        self._others = np.flatnonzero(~(own_spline | shared_spline | constant))
+
+        chosen = np.flatnonzero(own_spline | constant)
+        for some, batch in batches(functions.take(chosen), leaves.variable[chosen], device):
+            self._batches.append((chosen[some], batch))
+        for chosen in _by_spline(functions, leaves.variable, np.flatnonzero(shared_spline)):
+            self._columns.append(_SharedSpline(functions, chosen, int(leaves.variable[chosen[0]]), device))
 
     def pieces(self, block: Block) -> Iterator[Piece]:
         left_over = [self._others]
-        for chosen, batch in self._batches:
-            logs = batch.logs(block.columns)
+        for chosen, logs in self._logs(block.columns):
             if logs is None:
                 left_over.append(chosen)
             else:
@@ -49,82 +52,49 @@ class RealReader(Reader):
             found = values.at(self._functions.take(rest), block.host[self.family.variable[rest]])
             yield Piece(self.units[rest], self.device.put(found.log), self.device.put(found.negative))
 
+    def _logs(self, columns: Array) -> Iterator[tuple[Array, Array | None]]:
+        """Each batch's (leaves,) positions, and its `logs` at (variables, rows)."""
+        for chosen, batch in self._batches:
+            yield chosen, batch.logs(columns)
+        for column in self._columns:
+            yield from column.logs(columns)
 
-def _alike(densities: forms.Densities, leaves: Array, most: int) -> Iterator[Array]:
-    """Some (chosen,) leaves, in groups of at most `most` that have one base and one number of knots."""
-    leaves = leaves[np.lexsort((densities.knots[leaves], densities.base[leaves]))]
-    for start, stop in ragged.runs(densities.knots[leaves], densities.base[leaves], np.arange(len(leaves)) // most):
-        yield leaves[start:stop]
+
+def _by_spline(leaves: FlowProducts, variable: Array, chosen: Array) -> Iterator[Array]:
+    """Some (chosen,) densities, in groups with one spline and one of the (leaves,) variables."""
+    spline = leaves.flows.spline[leaves.first_flow[chosen]]
+    order = np.lexsort((spline, variable[chosen]))
+    for start, stop in ragged.runs(spline[order], variable[chosen[order]]):
+        yield chosen[order[start:stop]]
 
 
-class _Batch(ABC):
-    """Densities of one shape, laid out on a device."""
+class _SharedSpline:
+    """Densities f(S(x))·S′(x) of one variable. S is evaluated once, and the kernels then read each f at z = S(x)."""
 
-    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
-        """`variable` is (leaves,)."""
-        self._device = device
-        self._variable = device.put(variable)
-        self._ends = None
-        if leaves.interval.has_end.any():
-            self._ends = (device.put(leaves.interval.low[:, None]), device.put(leaves.interval.high[:, None]))
+    def __init__(self, leaves: FlowProducts, chosen: Array, variable: int, device: Device) -> None:
+        """`chosen` holds the (densities,) positions in `leaves`."""
+        own = leaves.take(chosen).compact()
+        self._variable = variable
+        start, *table = own.flows.splines.pieces
+        self._starts = device.put(start[1:])
+        self._table = device.put(np.array(table))  # (4, pieces)
+        of_z = replace(own, interval=Interval.whole(len(own)), flows=without_splines(own.flows))
+        self._batches = [
+            (chosen[some], batch, Cut(own.interval.take(some), np.full(len(some), variable), device))
+            for some, batch in batches(of_z, np.zeros(len(own), np.int64), device)
+        ]
 
-    @abstractmethod
-    def _uncut_logs(self, columns: Array) -> Array | None:
-        """As `logs`, and in its shapes, whatever the intervals."""
-
-    def logs(self, columns: Array) -> Array | None:
-        """The (leaves, rows) logs at (variables, rows). None if a point lies so far out that the kernel underflows."""
-        logs = self._uncut_logs(columns)
-        if logs is None or self._ends is None:
-            return logs
-        low, high = self._ends
+    def logs(self, columns: Array) -> Iterator[tuple[Array, Array | None]]:
+        """Each batch's (leaves,) positions, and its `logs` at (variables, rows)."""
         x = columns[self._variable]
-        return np.where((x < low) | (x >= high), -np.inf, logs)
-
-
-class _Gaussians(_Batch):
-    """Their logs are parabolas."""
-
-    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
-        """`variable` is (leaves,)."""
-        super().__init__(leaves, variable, device)
-        x, y, slope, _ = leaves.flows.first_knots(leaves.first_flow)
-        log_peak = np.log(slope) + (leaves.scale.log + LOG_NORMAL)
-        self._table = device.put(np.array([x, y * ROOT_HALF, slope * ROOT_HALF, log_peak]))  # (4, leaves)
-
-    def _uncut_logs(self, columns: Array) -> Array:
-        """(leaves, rows)"""
-        return self._device.parabolas(columns, self._variable, self._table)
-
-
-class _SplineDensities(_Batch):
-    """Leaves that share their flow and their variable share its evaluation."""
-
-    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
-        """`variable` is (leaves,)."""
-        super().__init__(leaves, variable, device)
-        flow = leaves.first_flow
-        self._base = Base(leaves.flows.base[flow[0]])
-        self._log_peak = device.put(leaves.scale.log[:, None] + LOG_PEAKS[self._base])  # (leaves, 1)
-
-        distinct, which = ragged.distinct_rows(np.c_[flow, variable])
-        shared = len(distinct) < len(leaves)
-        self._which = device.put(which) if shared else None  # (leaves,): each one's place among those evaluated
-        evaluated = distinct if shared else np.arange(len(leaves))
-        self._evaluated_variable = device.put(variable[evaluated])
-
-        _, pieces = leaves.flows.pieces_of(flow[evaluated])
-        start, *table = (column.reshape(len(evaluated), -1).T for column in pieces)  # each is (pieces, evaluated)
-        self._starts = device.put(np.ascontiguousarray(start[1:, :, None]))
-        self._table = device.put(np.reshape(table, (len(table), -1)))
-
-    def _uncut_logs(self, columns: Array) -> Array | None:
-        """(leaves, rows)"""
-        y, slope, _ = self._device.splines(columns, self._evaluated_variable, self._starts, self._table)
-        logs = log_shape(self._base, y, slope)[:, 0]
-        if self._base == Base.T3 and not logs.min() > TRUSTED:
-            return None
-        if self._which is not None:
-            logs = logs[self._which]
-        logs += self._log_peak
-        return logs
+        knot, y, slope, bend = self._table.take(np.searchsorted(self._starts, x, "right"), axis=1)
+        distance = x - knot
+        weight = 1 + bend * distance
+        z = y + slope * distance / weight
+        log_slope = np.log(slope / (weight * weight))
+        for chosen, batch, cut in self._batches:
+            logs = batch.logs(z[None])
+            if logs is not None:
+                logs += log_slope
+                logs = cut.applied(logs, columns)
+            yield chosen, logs

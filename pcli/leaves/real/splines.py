@@ -147,6 +147,25 @@ class Splines:
         counts, positions = ragged.select(self._piece_offsets, splines)
         return counts, Pieces(*(column[positions] for column in self.pieces))
 
+    def breaks_within(self, splines: Array, low: Array, high: Array) -> tuple[Array, Array]:
+        """The (chosen,) numbers of breaks of some splines in (low, high], and those breaks one after another.
+
+        A *break* is where the formula changes: at a knot, and in the middle of a bin that is not straight.
+        """
+        first, counts = self.break_ranges(splines, low, high)
+        return counts, self.pieces.start[self._breaks[ragged.ranges(first, counts)]]
+
+    def break_ranges(self, splines: Array, low: Array, high: Array) -> tuple[Array, Array]:
+        """(chosen,): the number of the first of those among all breaks, and how many they are."""
+        first, stop = (self._breaks.searchsorted(self.locate(splines, end), "right") for end in (low, high))
+        return first, np.maximum(stop - first, 0)
+
+    @cached_property
+    def _breaks(self) -> Array:
+        """The (breaks,) positions of the pieces that start at one."""
+        arrives_curved = ~np.roll(self.leaves_straight, 1)
+        return np.flatnonzero(np.c_[arrives_curved, np.ones_like(arrives_curved)])
+
     @quiet
     def steepest(self) -> Array:
         """The (splines,) largest slopes. A slope is monotone on each piece, so it peaks at a start or a knot."""
