@@ -25,7 +25,7 @@ NEAR_PEAK = 3.0  # stands in for a normal's gradient where that vanishes, and so
 T3_STEP = 0.7  # of asinh(y) over a panel, which keeps the poles of t₃ at ±i√3 about a panel's width away
 LOG_UNRESOLVED = MOST_CHANGE - REACH**2 / 2  # of a normal's peak: how high it can be in a panel that passes its reach
 LOG_DIGITS = 30.0  # an integral so far above what is unresolved has thirteen digits
-PAIRS_PER_FLOW = 4  # measured: with fewer, integrating each pair by itself is as quick
+PAIRS_PER_FLOW = 4  # a flow on the grid costs about what so many pairs cost by themselves, on 300 knots
 ENTRIES_PER_PAIR = 16  # of the matrix, at most, which bounds its memory by that of the leaves
 MAX_ROUNDS = 100  # of halving: room for scales that differ by 1e30
 PANELS_PER_PAIR = 16  # with a finer grid than this, integrating each pair by itself is quicker
@@ -57,6 +57,11 @@ class _Side(NamedTuple):
     a: Array
     b: Array
     student: Array
+
+    @staticmethod
+    def of(flows: Flows, chosen: Array) -> _Side:
+        a, b = flows.maps[chosen].T
+        return _Side(a, b, flows.base[chosen] == Base.T3)
 
     def y(self, z: Array) -> Array:
         """From (points,) to (flows, points)."""
@@ -103,7 +108,8 @@ def log_integrals(leaves: FlowProducts) -> Array:
 
 def _log_matrix(flows: Flows, chosen: tuple[Array, Array], segments: Segments, most_panels: int) -> Array:
     """The (left, right) log integrals of two lists of flows, each on one spline, with nan for those in doubt."""
-    left, right = sides = [_Side(*flows.maps[own].T, flows.base[own] == Base.T3) for own in chosen]
+    sides = [_Side.of(flows, own) for own in chosen]
+    left, right = sides
     at_once = max(1, VALUES_AT_ONCE // (len(left.a) + len(right.a)))
     panels = _refined(_first_panels(flows, chosen, segments), sides, at_once, most_panels)
     if panels is None:
