@@ -92,6 +92,16 @@ def test_cell_masses_are_the_integrals_of_every_kind_of_leaf(leaf, step):
         assert (found.negative[:, at] == expected.negative)[expected.nonzero].all()
 
 
+def test_leaves_that_share_a_spline_need_no_integral_for_each_cell(monkeypatch):
+    leaves, knots = kinked(np.random.default_rng(0), 6)
+    sizes = []
+    integrals = RealLeaves.integrals
+    monkeypatch.setattr(RealLeaves, "integrals", lambda self: sizes.append(len(self)) or integrals(self))
+    for width in 1e-9, 1:
+        assert np.isfinite(CellMasses(leaves).on(knots, knots + width).log).all()
+    assert sum(sizes) == 0
+
+
 def test_cell_masses_keep_their_digits_when_narrow_or_far_out():
     masses = CellMasses(RealLeaves.gaussians(0, np.zeros(1), np.ones(1)))
     starts = np.array([0.3, -8, 60.0])

@@ -31,10 +31,10 @@ class CellMasses:
         self._leaves = leaves
         densities = leaves.densities()
         _, negative = leaves.signs()
-        plain = densities.found & ~negative
+        one_flow = np.isin(leaves.names(), ("flow", "gaussian")) & ~negative
         self._batches = []
         for base in (Base.NORMAL, Base.T3):
-            chosen = np.flatnonzero(plain & (densities.base == base))
+            chosen = np.flatnonzero(one_flow & (densities.base == base))
             if len(chosen):
                 self._batches.append((chosen, _Densities(leaves.take(chosen), base)))
 
