@@ -36,6 +36,11 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         categorical: Names = (),
         unknown: Unknown = "zero",
         random_state: int | np.random.RandomState | None = 0,
+        step: Mapping[str, float] | None = None,
+        bounds: Mapping[str, tuple[Any, Any]] | None = None,
+        continuous: bool = False,
+        dates: Names = (),
+        gaps: bool = False,
     ) -> None:
         self.structure = structure
         self.deterministic = deterministic
@@ -48,6 +53,11 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.categorical = categorical
         self.unknown = unknown
         self.random_state = random_state
+        self.step = step
+        self.bounds = bounds
+        self.continuous = continuous
+        self.dates = dates
+        self.gaps = gaps
 
     def fit(self, X: Data, y: None = None) -> Self:
         if is_path(X) or isinstance(X, Mapping):

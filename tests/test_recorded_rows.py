@@ -277,3 +277,22 @@ def test_predictions_read_the_other_columns_markers_only(sh, wages):
     assert pcli.predict(wages, {"works": ["yes"]}, "wage_missing")["yes"] == approx([0.1])
     sh.write("wage.pc", "circuit 1\nvar wage real\nf = polynomial wage 0 1\n")
     assert pcli.expect_rows(wages, sh.folder / "wage.pc", rows) == approx([mean, 10])
+
+
+def test_the_estimator_samples_what_its_columns_hold():
+    estimator = pytest.importorskip("pcli.sklearn").CircuitDensity(deterministic=True, dates="day", gaps=True)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"n": rng.poisson(40, 400), "grade": rng.choice([1, 2, np.nan], 400)})
+    frame["word"] = rng.choice(np.array(["a", "b", None]), 400)
+    frame["day"] = np.datetime64("2021-01-01") + rng.integers(300, size=400)
+    drawn = estimator.fit(frame).sample(2000)
+    assert list(drawn) == list(frame) and not (drawn["n"] % 1).any()
+    assert drawn.isna().mean().tolist() == approx(frame.isna().mean().tolist(), abs=0.06)
+    assert drawn["grade"].dtype == float and drawn["day"].dt.year.median() == 2021
+    assert np.isfinite(estimator.score_samples(drawn)).all()
+    assert estimator.sample(50, continuous=True)["n"].nunique() == 50
+
+    array = frame[["n", "grade"]].to_numpy()
+    drawn = estimator.set_params(dates=()).fit(array).sample(200)
+    assert drawn.shape == (200, 2) and np.isnan(drawn[:, 1]).any()
+    assert np.isfinite(estimator.score_samples(drawn)).all()
