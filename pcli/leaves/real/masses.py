@@ -21,7 +21,8 @@ OUTER_NODE = math.sqrt(0.15)
 OUTER_WEIGHT = 5 / 18
 MIDDLE_WEIGHT = 8 / 18
 NARROW = 0.1  # a width, over the distance on which the density changes. The rule is then off by less than 1e-10
-ARRAYS_PER_CELL = 8  # about so many are alive at once, and a batch is that much smaller to fit the cache
+WHOLE_TAIL = 6  # erfc(−6) is 2 to the last digit, and erfcx overflows further down
+ARRAYS_PER_CELL = 16  # about so many are alive at once, and a batch is that much smaller to fit the cache
 
 
 class CellMasses:
@@ -44,8 +45,7 @@ class CellMasses:
         leaves = self._leaves
         masses = Signed.exp(np.full((len(leaves), len(starts)), np.nan))
         for chosen, batch in self._batches:
-            for some in chunks(starts, ARRAYS_PER_CELL * len(chosen)):
-                masses.log[chosen, some] = batch.logs(starts[some], stops[some])
+            masses.log[chosen] = batch.logs(starts, stops)
 
         ending = np.flatnonzero(np.isfinite(leaves.low) | np.isfinite(leaves.high))
         low = leaves.low[ending, None]
@@ -77,8 +77,12 @@ class _Densities:
         """The (leaves, cells) log masses on (cells,) intervals, whatever the leaves' own. nan where digits are lost."""
         flows = self._flows
         low, width = _images(flows.splines, starts, stops)
-        a, b = flows.maps.T[:, :, None]
-        return self._log_scale + _log_masses(self._base, a * low[flows.spline] + b, a * width[flows.spline])
+        logs = np.empty((len(flows), len(starts)))
+        for some in chunks(flows.spline, ARRAYS_PER_CELL * len(starts)):
+            spline = flows.spline[some]
+            a, b = flows.maps[some].T[:, :, None]
+            logs[some] = self._log_scale[some] + _log_masses(self._base, a * low[spline] + b, a * width[spline])
+        return logs
 
 
 def _images(splines: Splines, starts: Array, stops: Array) -> tuple[Array, Array]:
@@ -107,18 +111,35 @@ def _rise(splines: Splines, piece: Array, start: Array, stop: Array) -> Array:
 def _log_masses(base: Base, low: Array, width: Array) -> Array:
     """The log of a base's mass on [low, low + width), or nan. All arrays have one shape."""
     middle = low + width / 2
+    logs = _by_nodes(base, middle, width)
     steepness = 1 + np.abs(bases.log_density_slope(base, middle))
-    narrow = width * steepness < NARROW
-    logs = np.empty(low.shape)
-    logs[narrow] = _by_nodes(base, middle[narrow], width[narrow])
-    wide = ~narrow
-    logs[wide] = bases.log_mass(base, low[wide], (low + width)[wide])
+    wide = np.flatnonzero(~(width * steepness < NARROW))
+    low = low.take(wide)
+    high = low + width.take(wide)
+    logs.put(wide, _normal_by_tails(low, high) if base == Base.NORMAL else bases.log_mass(base, low, high))
     return logs
 
 
 def _by_nodes(base: Base, middle: Array, width: Array) -> Array:
-    """The (cells,) log masses of narrow intervals."""
+    """The log masses of narrow intervals. All arrays have one shape."""
     log_height = bases.log_density(base, middle)
-    left = np.exp(bases.log_density(base, middle - OUTER_NODE * width) - log_height)
-    right = np.exp(bases.log_density(base, middle + OUTER_NODE * width) - log_height)
-    return log_height + np.log(width * (MIDDLE_WEIGHT + OUTER_WEIGHT * (left + right)))
+    reach = OUTER_NODE * width
+    if base == Base.NORMAL:  # the same sum, in fewer steps
+        outer = 2 * np.exp(-0.5 * reach * reach) * np.cosh(middle * reach)
+    else:
+        outer = sum(np.exp(bases.log_density(base, y) - log_height) for y in (middle - reach, middle + reach))
+    return log_height + np.log(width * (MIDDLE_WEIGHT + OUTER_WEIGHT * outer))
+
+
+def _normal_by_tails(low: Array, high: Array) -> Array:
+    """The normal's (cells,) log masses on wide intervals, several times as fast as `bases.log_mass`.
+
+    The mass beyond y is exp(−t²)·erfcx(t) / 2 for t = y / √2, and the scaled function never underflows.
+    """
+    from scipy.special import erfcx
+
+    # The density is even, so each interval is turned to have its middle in the upper half.
+    near = np.maximum(np.maximum(low, -high) / math.sqrt(2), -WHOLE_TAIL)
+    far = np.maximum(high, -low) / math.sqrt(2)
+    difference = erfcx(near) - erfcx(far) * np.exp((near - far) * (near + far))
+    return np.log(difference / 2) - near * near
