@@ -23,7 +23,10 @@ def integrals(leaves: FlowProducts) -> Signed:
     """The (leaves,) integrals. One is nan where the two tails diverge with opposite signs."""
     if not len(leaves):
         return Signed.ones(0)
-    divergent, result = _divergences(leaves)
+    divergent = np.zeros(len(leaves), bool)
+    result = Signed.exp(np.full(len(leaves), -np.inf))
+    in_doubt = np.flatnonzero(~leaves.is_density & ~piecewise.is_piecewise_gaussian(leaves))
+    divergent[in_doubt], result[in_doubt] = _divergences(leaves.take(in_doubt))
     pending = leaves.nonzero & ~divergent
     for shortcut in (_constant, _one_density, _gaussian, _overlap, _piecewise_gaussian, _low_moment):
         chosen = np.flatnonzero(pending & ~leaves.holds_varying_logarithm)

@@ -21,6 +21,7 @@ from pcli.leaves.real.parts import Interval
 from pcli.leaves.real.segments import Segments, by_splines
 
 NEGLIGIBLE = 33.0  # in logs: a thousand segments that lie so far below another hold 5e-12 of the mass
+FEW_SEGMENTS = 8  # a leaf that meets no more, such as one cut to a value's cell, is not worth a bound for every segment
 CELLS_PER_TABLE = 1 << 21  # leaves times segments: a table then takes at most 16 MiB for each factor
 CELLS_AT_ONCE = 1 << 16  # likewise; the arrays of a batch then stay in the cache
 
@@ -38,13 +39,7 @@ def log_integrals(leaves: FlowProducts) -> Array:
     """(leaves,): the log of the integral of its powers, or nan for another kind of leaf."""
     result = np.full(len(leaves), np.nan)
     for own, batch in _batches(leaves):
-        leaf = np.arange(len(own))
-        bounds = batch.log_mass_bounds()
-        likeliest = bounds.argmax(axis=1)
-        least = batch.cells(leaf, likeliest).log_masses() - NEGLIGIBLE
-        needed = bounds > least[:, None]
-        needed[leaf, likeliest] = True
-        cells = batch.cells(*np.nonzero(needed))
+        cells = batch.all_cells() if batch.is_short else batch.weighty_cells()
         result[own] = Signed.exp(cells.log_masses()).sum_rows(cells.offsets()).log
     return result
 
@@ -55,7 +50,7 @@ def moments(leaves: FlowProducts) -> tuple[Array, Array]:
     means = np.full(len(leaves), np.nan)
     variances = np.full(len(leaves), np.nan)
     for own, batch in _batches(leaves):
-        cells = batch.cells(*np.nonzero(batch.meets()))
+        cells = batch.all_cells()
         shape = shapes(cells.bells)
         logs = cells.log_height + np.log(shape.mass / cells.rate)
         masses = np.exp(logs - ragged.reduce(np.maximum, logs, cells.offsets(), 0)[cells.leaf])
@@ -75,7 +70,7 @@ def peaks(leaves: FlowProducts) -> tuple[Array, Array]:
     x = np.full(len(leaves), np.nan)
     logs = np.full(len(leaves), np.nan)
     for own, batch in _batches(leaves):
-        cells = batch.cells(*np.nonzero(batch.meets()))
+        cells = batch.all_cells()
         best = ragged.argmax(np.fmax(cells.log_height, -np.inf), cells.offsets())
         x[own] = cells.interval.take(best).clip(cells.anchor[best] + cells.step[best])
         logs[own] = cells.log_height[best]
@@ -128,12 +123,26 @@ class _Batch(NamedTuple):
     row: Array  # (factors, leaves): of the table
     exponent: Array  # (factors, leaves)
 
-    def meets(self) -> Array:
-        """(leaves, segments): which have a point in common."""
-        low, high, _ = self.table.segments
-        return (low < self.interval.high[:, None]) & (self.interval.low[:, None] < high)
+    @property
+    def is_short(self) -> bool:
+        _, counts = self.table.segments.met_by(self.interval)
+        return bool(counts.max() <= FEW_SEGMENTS)
 
-    def log_mass_bounds(self) -> Array:
+    def all_cells(self) -> _Cells:
+        first, counts = self.table.segments.met_by(self.interval)
+        return self._cells(ragged.owners(counts), ragged.ranges(first, counts))
+
+    def weighty_cells(self) -> _Cells:
+        """Without those whose mass is sure to be negligible beside that of one other."""
+        bounds = self._log_mass_bounds()
+        leaf = np.arange(len(bounds))
+        likeliest = bounds.argmax(axis=1)
+        least = self._cells(leaf, likeliest).log_masses() - NEGLIGIBLE
+        needed = bounds > least[:, None]
+        needed[leaf, likeliest] = True
+        return self._cells(*np.nonzero(needed))
+
+    def _log_mass_bounds(self) -> Array:
         """(leaves, segments): the product of the factors' largest values, times a width."""
         table = self.table
         bounds = np.tile(np.log(table.segments.high - table.segments.low), (len(self.interval.low), 1))
@@ -141,9 +150,12 @@ class _Batch(NamedTuple):
             bounds[:, end] = -table.log_peak[self.row[0], end] - np.log(self.exponent[0]) / 2
         for row, exponent in zip(self.row, self.exponent):
             bounds += exponent[:, None] * table.log_highest[row]
-        return np.where(self.meets(), bounds, -np.inf) if self.interval.has_end.any() else bounds
+        if self.interval.has_end.any():
+            low, high, _ = table.segments
+            bounds[(low >= self.interval.high[:, None]) | (high <= self.interval.low[:, None])] = -np.inf
+        return bounds
 
-    def cells(self, leaf: Array, segment: Array) -> _Cells:
+    def _cells(self, leaf: Array, segment: Array) -> _Cells:
         """From (cells,) leaves and segments that meet."""
         table = self.table
         segments = table.segments
@@ -176,12 +188,19 @@ def _batches(leaves: FlowProducts) -> Iterator[tuple[Array, _Batch]]:
     powers = leaves.powers
     flow = np.where(powers.in_use, powers.flow, leaves.first_flow[:, None])  # padding has the exponent 0
     for group, segments in by_splines(leaves, np.flatnonzero(is_piecewise_gaussian(leaves))):
-        sizes = np.full(len(group), len(segments.low))
-        for tabled in ragged.batches(sizes, CELLS_PER_TABLE):
-            some = group[tabled]
-            flows, row = np.unique(flow[some], return_inverse=True)
-            row = row.reshape(len(some), -1)
-            table = _Table(segments, *segments.lines(leaves.flows, flows))
-            for run in ragged.batches(sizes[tabled], CELLS_AT_ONCE):
-                own = some[run]
-                yield own, _Batch(table, leaves.interval.take(own), row[run].T, powers.exponent[own].T)
+        _, counts = segments.met_by(leaves.interval.take(group))
+        short = counts <= FEW_SEGMENTS
+        for alike, cells in ((group[short], FEW_SEGMENTS), (group[~short], len(segments.low))):
+            for some in _runs(alike, CELLS_PER_TABLE // len(segments.low)):
+                flows, row = np.unique(flow[some], return_inverse=True)
+                row = row.reshape(len(some), -1)
+                table = _Table(segments, *segments.lines(leaves.flows, flows))
+                for run in _runs(np.arange(len(some)), CELLS_AT_ONCE // cells):
+                    own = some[run]
+                    yield own, _Batch(table, leaves.interval.take(own), row[run].T, powers.exponent[own].T)
+
+
+def _runs(items: Array, most: int) -> Iterator[Array]:
+    """(items,) in runs of at most `most`, and of at least one."""
+    size = max(1, most)
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -11,6 +11,7 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.flows import Flows
+from pcli.leaves.real.parts import Interval
 
 NO_SPLINE = -1  # stands for that of padding, or of an affine flow, whose knot divides nothing
 
@@ -26,6 +27,11 @@ class Segments(NamedTuple):
     def between(knots: Array) -> Segments:
         """From one or more increasing (knots,)."""
         return Segments(np.r_[-np.inf, knots], np.r_[knots, np.inf], np.r_[knots[0], knots])
+
+    def met_by(self, interval: Interval) -> tuple[Array, Array]:
+        """(leaves,): the first segment that each interval meets, and how many it does. None may be empty."""
+        first = self.high.searchsorted(interval.low, "right")
+        return first, self.low.searchsorted(interval.high) - first
 
     def lines(self, flows: Flows, chosen: Array) -> tuple[Array, Array]:
         """g at the anchors and g′, as (chosen, segments), for flows that are straight on every segment."""
