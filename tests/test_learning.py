@@ -86,7 +86,9 @@ def test_rounded_values_grow_no_spikes(options):
 def test_flows_beat_gaussians_on_skewed_columns():
     train, test = np.random.default_rng(0).exponential(size=(2, 3000, 2))
     flow, gaussian = (
-        pcli.eval(pcli.learn(train, structure="einsum", units=1, replicas=1, leaf=leaf), test, log=True).mean()
+        pcli.eval(
+            pcli.learn(train, structure="einsum", units=1, replicas=1, leaf=leaf, continuous=True), test, log=True
+        ).mean()
         for leaf in ("flow", "gaussian")
     )
     assert flow > gaussian + 0.6

@@ -271,7 +271,7 @@ def test_a_gap_is_filled_as_if_it_had_been_recorded(wages, method):
 def test_predictions_read_the_other_columns_markers_only(sh, wages):
     rows = {"works": ["no", "no"], "wage": [None, 10]}
     assert pcli.predict(wages, rows, "works")["no"] == approx([0.4 / 0.45, 1])
-    mean = pcli.moment(wages, "wage", given="works = no")
+    mean = pcli.moment(wages, "wage", given="works = no and wage_missing = no")
     assert pcli.predict(wages, rows, "wage")["mean"] == approx([mean, mean])
     assert pcli.predict(wages, rows, "wage_missing")["yes"] == approx([0.8, 0.8])
     assert pcli.predict(wages, {"works": ["yes"]}, "wage_missing")["yes"] == approx([0.1])

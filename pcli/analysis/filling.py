@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from pcli.analysis.markers import markers_of, with_markers_of_gaps
+from pcli.analysis.markers import as_if_recorded, markers_of
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.inference.choices import choose_terms
@@ -67,7 +67,8 @@ class Imputer:
         """The block's (rows, variables), filled."""
         circuit = self.circuit
         leaves = self.posterior.leaves
-        rows, logs = self._evidence(block)
+        rows, logs = as_if_recorded(block.rows, self.markers, self.posterior.logs)
+        self.posterior.require_possible(block, logs)
         if self.method == "map":
             return maximized(circuit.graph, leaves, rows)
         if self.method == "sample":
@@ -81,21 +82,6 @@ class Imputer:
             found = self.posterior.of(variable, of_units)[gaps[:, variable]]
             rows[gaps[:, variable], variable] = self._single_values(circuit.variables[variable], found)
         return rows
-
-    def _evidence(self, block: NumberedRows) -> tuple[Array, Array]:
-        """The (rows, variables) to condition on, and the (units, rows) log values there.
-
-        A gap is filled as if it had been recorded, since the model knows a column only from such rows. Where it rules
-        that out, the gaps' markers are integrated out.
-        """
-        rows = with_markers_of_gaps(block.rows, self.markers, known=True)
-        logs = self.posterior.logs(rows)
-        ruled_out = logs[self.circuit.root] == -np.inf
-        if ruled_out.any():
-            rows[ruled_out] = with_markers_of_gaps(block.rows[ruled_out], self.markers, known=False)
-            logs[:, ruled_out] = self.posterior.logs(rows[ruled_out])
-        self.posterior.require_possible(block, logs)
-        return rows, logs
 
     def _single_values(self, variable: Variable, distributions: Array) -> Array:
         """The (rows,) likeliest states or means, from the (rows, columns) that `Posterior.of` gives."""
@@ -112,10 +98,11 @@ def predictions(
     circuit = conditioned(p, given, "predict")
     (position,) = find(circuit.variables, [target])
     variable = circuit.variables[position]
+    own_marker = [marker for marker in markers_of(circuit.variables) if marker.column == position]
 
     def predict(posterior: Posterior, block: NumberedRows) -> Array:
         """(rows, columns)"""
-        logs = posterior.logs(block.rows)
+        _, logs = as_if_recorded(block.rows, own_marker, posterior.logs)
         posterior.require_possible(block, logs)
         return posterior.of(position, shares(circuit.graph, logs))
 

@@ -3,7 +3,7 @@
 A model has seen a column's values only where its marker is no. Under yes it has a density too, which no row has shaped.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +46,22 @@ def giving_away(variables: Variables, target: str) -> list[str]:
     return next((pair for pair in pairs if target in pair), [target])
 
 
-def with_markers_of_gaps(rows: Array, markers: Collection[Marker], known: bool) -> Array:
+def as_if_recorded(rows: Array, markers: Collection[Marker], logs_at: Callable[[Array], Array]) -> tuple[Array, Array]:
+    """The (rows, variables) to condition on when gaps are asked about, and the (units, rows) `logs_at` them.
+
+    A gap's marker is taken as no, since the model knows a column only from such rows. Where the last unit rules that
+    out, the gaps' markers are integrated out.
+    """
+    evidence = _with_markers_of_gaps(rows, markers, known=True)
+    logs = logs_at(evidence)
+    ruled_out = logs[-1] == -np.inf
+    if markers and ruled_out.any():
+        evidence[ruled_out] = _with_markers_of_gaps(rows[ruled_out], markers, known=False)
+        logs[:, ruled_out] = logs_at(evidence[ruled_out])
+    return evidence, logs
+
+
+def _with_markers_of_gaps(rows: Array, markers: Collection[Marker], known: bool) -> Array:
     """A copy of (rows, variables) in which each gap's marker is no, or else a gap itself."""
     rows = rows.copy()
     for marker in markers:

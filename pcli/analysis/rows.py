@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pcli.analysis.markers import markers_of, with_markers_of_gaps
+from pcli.analysis.markers import as_if_recorded, markers_of
 from pcli.arrays.number import Real, total
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
@@ -124,7 +124,7 @@ class RowExpectations:
         self._has_domains = isinstance(leaves, RecordedLeaves)
         self._factorised = Factorised.of(replace(self._p, leaves=leaves), self._f)
         self._of_p = CellEvaluator(self._p) if self._has_domains else Evaluator(self._p)
-        # As in `predict`, the marker of a gap that is asked about is no evidence.
+        # As in `predict`, a gap that is asked about counts as recorded.
         self._markers = [
             marker
             for marker in markers_of(self.variables)
@@ -150,7 +150,8 @@ class RowExpectations:
     @quiet
     def _at_rows(self, rows: Array, first: int) -> Signed:
         """The (rows,) expectations at (rows, variables), which messages count from `first`."""
-        rows = with_markers_of_gaps(rows, self._markers, known=False)
+        if self._markers:
+            rows, _ = as_if_recorded(rows, self._markers, lambda rows: self._of_p(rows).log[None])
         joint = self._factorised.at(rows) if self._factorised else None
         evidence = self._of_p(rows)
         if joint is None:

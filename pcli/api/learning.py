@@ -28,6 +28,7 @@ from pcli.learning import learn as learning
 from pcli.learning.data.options import Unknown
 from pcli.learning.data.preparation import prepared_table, prepared_together
 from pcli.learning.data.spool import spooled
+from pcli.learning.data.table import Table
 from pcli.learning.learners.registry import learner_for
 from pcli.learning.settings import Leaf, Optimizer, Settings, Structure
 from pcli.learning.training.restarts import Saving
@@ -115,6 +116,9 @@ def learn(
         groups.append([as_data(valid, "valid")])
     with single_threaded_blas(), spooled(surveyor, groups, seed) as (rows, *others):
         valid_rows = others[0] if others else None
+        if saving is not None and saving.resumes_first_release():
+            as_read = replace(Table.of(rows, seed, valid_rows), options=columns.typed())
+            return learning.learn(learner_for(replace(settings, first_release=True)), as_read, run, saving)
         prepared = prepared_table(rows, valid_rows, seed, columns, settings)
         if settings.init is not None:
             learner = learner_for(replace(settings, init=_with_domains_of(prepared.variables, settings.init)))

@@ -42,8 +42,18 @@ NOTABLE_GAPS = 0.1  # a judgement: a smaller difference in a column's share of g
 @click.option("--deterministic", is_flag=True, help="Learn a model on which every query is exact.")
 @click.option("--units", type=POSITIVE, metavar="K", help="Sums and leaves per region, or states per variable.")
 @click.option("--replicas", type=POSITIVE, metavar="R", help="How many trees to mix.")
-@click.option("--leaf", type=click.Choice(LEAVES), help="The leaves on real columns.  [default: flow]")
-@click.option("--bins", type=click.IntRange(1, 100), metavar="K", help="Of each flow's spline.  [default: 8]")
+@click.option(
+    "--leaf",
+    type=click.Choice(LEAVES),
+    help="The leaves on real columns: Gaussians behind one flow for each column, a spline for each leaf, "
+    "or plain Gaussians.  [default: flow]",
+)
+@click.option(
+    "--bins",
+    type=click.IntRange(1, 100),
+    metavar="K",
+    help="Of each leaf's own spline; implies --leaf spline.  [default: 8]",
+)
 @click.option(
     "--like",
     type=CIRCUIT,

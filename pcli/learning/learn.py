@@ -11,9 +11,8 @@ from pcli.io.circuits import to_bytes
 from pcli.learning.data.table import Table
 from pcli.learning.learners.learner import Learner
 from pcli.learning.settings import Settings, flag
-from pcli.learning.training.restarts import Checkpoint, Saving
+from pcli.learning.training.restarts import RECIPE, Checkpoint, Saving
 from pcli.learning.training.run import Run
-from pcli.learning.training.trainer import Progress
 from pcli.runtime.errors import NotTractable
 from pcli.runtime.notes import note
 from pcli.runtime.version import __version__
@@ -27,9 +26,9 @@ def learn(learner: Learner, table: Table, run: Run, saving: Saving | None = None
     note(f"learning from {table.rows:,} rows, and validating on {validating}")
     provenance = _provenance(learner.settings, table)
     if saving is not None:
-        run.keep(Checkpoint(saving, provenance))
+        run.keep(Checkpoint(saving, provenance if learner.settings.first_release else provenance | RECIPE))
     circuit = learner.fit(table, run)
-    _report(circuit, table, run.progress)
+    _report(circuit, table)
     if run.progress.curve:
         provenance["curve"] = ",".join(f"{score:.6g}" for score in run.progress.curve)
     known = circuit.known | {"non_negative": YES}
@@ -56,17 +55,10 @@ def _provenance(settings: Settings, table: Table) -> dict[str, str]:
     }
 
 
-def _report(circuit: Circuit, table: Table, progress: Progress) -> None:
-    if progress.epoch:
-        score = progress.best
-        possible = progress.possible
-        origin = f", from epoch {progress.best_epoch} of {progress.epoch}"
-    else:
-        logs = outputs(circuit, table.valid).log
-        finite = logs[np.isfinite(logs)]
-        possible = len(finite)
-        score = finite.sum() / max(1, possible)
-        origin = ""
+def _report(circuit: Circuit, table: Table) -> None:
+    logs = outputs(circuit, table.valid).log
+    finite = logs[np.isfinite(logs)]
+    possible = len(finite)
     if not possible:
         raise NotTractable(
             "every validation row has probability 0 under this structure, so it cannot be fitted to the table."
@@ -74,4 +66,4 @@ def _report(circuit: Circuit, table: Table, progress: Progress) -> None:
     impossible = len(table.valid) - possible
     if impossible:
         note(f"{impossible:,} validation rows have probability 0 under this structure; no such row is fitted or scored")
-    note(f"validation log-likelihood: {score:.4f} per row{origin}")
+    note(f"validation log-likelihood: {finite.mean():.4f} per row")

@@ -9,7 +9,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.runtime.errors import BadInput
 
 Structure: TypeAlias = Literal["einsum", "hclt", "chow-liu"]
-Leaf: TypeAlias = Literal["flow", "gaussian", "affine"]
+Leaf: TypeAlias = Literal["flow", "spline", "gaussian", "affine"]
 Optimizer: TypeAlias = Literal["em", "adam"]
 
 STRUCTURES: tuple[Structure, ...] = get_args(Structure)
@@ -35,6 +35,7 @@ class Settings:
     epochs: int | None = None
     like: Circuit | None = None
     init: Circuit | None = None
+    first_release: bool = False  # finish a run that it began, whose default was a spline for each leaf
 
     def __post_init__(self) -> None:
         choices: dict[str, tuple[str, ...]] = {"structure": STRUCTURES, "leaf": LEAVES, "optimizer": OPTIMIZERS}
@@ -55,6 +56,7 @@ class Settings:
     def given(self) -> dict[str, Any]:
         """The options that are set, by name."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        del values["first_release"]
         return {name: value for name, value in values.items() if value is not None and value is not False}
 
 

@@ -22,7 +22,7 @@ from pcli.leaves.leaves import Leaves
 from pcli.runtime.parallel import in_order
 from pcli.runtime.resources import max_edges, require_memory
 
-PAIRS_AT_ONCE = 1 << 15  # products of two leaves: a few MiB, and enough work for a thread
+PAIRS_AT_ONCE = 1 << 18  # products of two leaves: enough for those on shared splines to become large matrix products
 BYTES_PER_PAIR = 24  # an integral and its sign, in the parts and again when they are joined
 NO_LEAF = -1  # of a term, on a variable that f lacks
 

@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 UNPRINTABLE = "[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]"  # control characters but the newline, and lone surrogates
 
@@ -23,11 +23,22 @@ def once_each() -> Iterator[None]:
         seen.add(message)
         return True
 
-    _logger.addFilter(is_new)
+    with _filtered(is_new):
+        yield
+
+
+def silenced() -> AbstractContextManager[None]:
+    """Drop all notes in this block."""
+    return _filtered(lambda record: False)
+
+
+@contextmanager
+def _filtered(is_wanted: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    _logger.addFilter(is_wanted)
     try:
         yield
     finally:
-        _logger.removeFilter(is_new)
+        _logger.removeFilter(is_wanted)
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,5 @@
 """From the rows as they were read to the rows that are learned: wild cells are set aside, and domains are found."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from pcli.learning.data.domains import find_domain, says_something, widened, wit
 from pcli.learning.data.options import ColumnOptions
 from pcli.learning.data.spool import Pages
 from pcli.learning.data.table import Table, require_rows
-from pcli.learning.data.wild import Fences, tame_range
+from pcli.learning.data.wild import Fences
 from pcli.learning.settings import Settings
 from pcli.leaves.domains import Domain
 from pcli.leaves.variables import Variable, Variables
@@ -54,7 +53,9 @@ class _Preparation:
         self.seeks_all = is_wanted and not options.continuous  # else only the declared columns get domains
         self._shares = model is not None and self.seeks_all
         self._adds_points = settings.like is not None  # a refitted model has no leaves for new ones
-        self._fences = Fences(*np.array(list(map(self._tame_range, variables, sample.T))).T)
+        # Declared bounds vouch for all the values within them, and the others are errors.
+        is_judged = [variable.is_real and variable.name not in self._options.bounds for variable in variables]
+        self._fences = Fences.of(sample, np.array(is_judged))
         self._sample = self._fences.tamed(sample)
         self._sought = [at for at, variable in enumerate(variables) if self._is_sought(variable)]
 
@@ -71,12 +72,6 @@ class _Preparation:
 
     def _is_sought(self, variable: Variable) -> bool:
         return variable.is_real and (self.seeks_all or variable.name in self._options.declared)
-
-    def _tame_range(self, variable: Variable, values: Array) -> tuple[float, float]:
-        """Declared bounds vouch for all the (cells,) values within them, and the others are errors."""
-        if not variable.is_real or variable.name in self._options.bounds:
-            return -math.inf, math.inf
-        return tame_range(values)
 
     def _proposed(self, variable: Variable, values: Array) -> Domain:
         """The model's domain or that of the (cells,) values, with what was declared."""

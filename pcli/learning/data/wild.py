@@ -16,6 +16,7 @@ TAIL_CELLS = 32  # that tell how heavy the tail is: more would reach into the co
 OTHERS_PER_WILD = 8  # cells off the median, at least: fewer are no measure of the column
 FEW = 5  # cells may be wild in any column. More are a group of their own, which is learned
 FEW_SHARE = 1e-3  # of a long column's cells, which are few too
+MANY_COLUMNS = 50  # so many are mostly of one kind, as pixels are: what is usual in half of them is wild in none
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,19 @@ class Fences:
 
     low: Array  # (variables,)
     high: Array  # (variables,)
+
+    @staticmethod
+    def of(rows: Array, is_judged: Array) -> Fences:
+        """From (rows, variables) cells. Only the columns with a (variables,) flag can have wild ones."""
+        ranges = [tame_range(cells) if flag else (-math.inf, math.inf) for flag, cells in zip(is_judged, rows.T)]
+        fences = Fences(*np.array(ranges).T)
+        judged = fences.tamed(rows.copy())[:, is_judged]
+        judged = judged[:, ~np.isnan(judged).all(axis=0)]
+        if judged.shape[1] < MANY_COLUMNS:
+            return fences
+        low = np.median(np.nanmin(judged, axis=0))
+        high = np.median(np.nanmax(judged, axis=0))
+        return Fences(np.minimum(fences.low, 2 * low - high), np.maximum(fences.high, 2 * high - low))
 
     def wild(self, rows: Array) -> Array:
         """A flag for each of the (rows, variables) cells."""

@@ -26,15 +26,16 @@ class EinsumNetwork(HiddenStateLearner):
         self.tell(f"structure: an einsum network with --units {units} --replicas {replicas}")
         rng = generator(table.seed, Purpose.STRUCTURE)
         vtrees = [self.vtree or random_vtree(len(table.variables), rng) for _ in range(replicas)]
-        return self.mixture(table, vtrees, units, rng)
+        return self.mixture(table, vtrees, units, _grow, rng)
 
-    def grow(self, replica: Replica) -> int:
-        size = replica.units
-        states = [replica.clusters(features) for features in replica.features[: replica.root]]
-        states.append(replica.no_state)
-        units = [replica.leaves(variable, states[variable]) for variable in range(len(replica.variables))]
-        for node, (left, right) in replica.nodes:
-            pairs = states[left] * size + states[right]
-            weights = replica.conditional(states[node], pairs, (replica.width(node), size, size))
-            units.append(replica.group(units[left], units[right], weights))
-        return int(units[replica.root][0])
+
+def _grow(replica: Replica) -> int:
+    size = replica.units
+    states = [replica.clusters(features) for features in replica.features[: replica.root]]
+    states.append(replica.no_state)
+    units = [replica.leaves(variable, states[variable]) for variable in range(len(replica.variables))]
+    for node, (left, right) in replica.nodes:
+        pairs = states[left] * size + states[right]
+        weights = replica.conditional(states[node], pairs, (replica.width(node), size, size))
+        units.append(replica.group(units[left], units[right], weights))
+    return int(units[replica.root][0])

@@ -1,10 +1,9 @@
 """What hidden trees and einsum networks share: a mixture of dense replicas, whose hidden states start as clusters."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
@@ -12,12 +11,16 @@ from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.vtree import Vtree
+from pcli.learning.columns.column import columns_of
 from pcli.learning.data.table import Table
+from pcli.learning.learners.bounds import confined
 from pcli.learning.learners.initial_splines import with_splines
 from pcli.learning.learners.learner import Learner
-from pcli.learning.learners.replica import Replica, Sample
+from pcli.learning.learners.replica import Replica
+from pcli.learning.learners.sample import Sample
 from pcli.learning.learners.schedules import TRAINING_OPTIONS, schedule_for
-from pcli.learning.settings import LEAVES
+from pcli.learning.learners.variance_floor import with_floor
+from pcli.learning.settings import LEAVES, Leaf
 from pcli.learning.training.parts import Fitting
 from pcli.learning.training.run import Stage
 from pcli.runtime.resources import require_memory
@@ -32,22 +35,31 @@ PARAMETER_BYTES = 64  # an allowance for a parameter's copies, statistics and op
 FLOW_SLOWING = 8  # of EM while Adam bends the leaves: the weights are nearly fitted by then
 FLOW_HALVINGS = 3  # one fewer than usual, as that stage starts slow
 
+Grow: TypeAlias = Callable[[Replica], int]  # builds one replica over two variables or more, and gives its root
+
 
 class HiddenStateLearner(Learner):
-    """Starts with Gaussian leaves, because EM fits them in a few epochs, and then bends them into flows."""
+    """Its real leaves are Gaussians, which EM fits in a few epochs. By default they lie behind their column's flow."""
 
     options = TRAINING_OPTIONS | {"structure", "units", "replicas", "leaf", "bins", "like"}
     leaves = LEAVES
     weight_axes: ClassVar[int]  # a node has `units` to this power of weights
 
-    @abstractmethod
-    def grow(self, replica: Replica) -> int:
-        """Build one replica over two variables or more, and return its root."""
+    @property
+    def leaf(self) -> Leaf:
+        """Only a leaf with a spline of its own has bins."""
+        leaf = self.settings.leaf or "flow"
+        if leaf == "flow" and (self.settings.bins is not None or self.settings.first_release):
+            return "spline"
+        return leaf
 
-    def mixture(self, table: Table, vtrees: Sequence[Vtree], units: int, rng: np.random.Generator) -> Circuit:
+    def mixture(
+        self, table: Table, vtrees: Sequence[Vtree], units: int, grow: Grow, rng: np.random.Generator
+    ) -> Circuit:
         """One replica for each vtree, each started from its own cluster of the rows."""
         self._require_memory(table, len(vtrees), units)
-        sample = Sample.of(table, max(MIN_SAMPLE, min(MAX_SAMPLE, ROWS_PER_STATE * units * len(vtrees))))
+        columns = columns_of(table, with_flows=self.leaf == "flow")
+        sample = Sample.of(table, columns, max(MIN_SAMPLE, min(MAX_SAMPLE, ROWS_PER_STATE * units * len(vtrees))))
         cluster = sample.clusters(len(vtrees), rng)
         builder = Builder(table.variables)
         roots = []
@@ -56,7 +68,7 @@ class HiddenStateLearner(Learner):
             if len(own) < MIN_REPLICA_ROWS:
                 own = np.arange(len(cluster))
             replica = Replica(builder, sample.take(own), vtree, units, rng)
-            roots.append(self.grow(replica) if vtree else replica.one_variable())
+            roots.append(grow(replica) if vtree else replica.one_variable())
         sizes = np.bincount(cluster, minlength=len(vtrees)) + 1.0
         return builder.finish(builder.sums(np.array([roots]), Signed.of(sizes / sizes.sum()))[0])
 
@@ -67,14 +79,19 @@ class HiddenStateLearner(Learner):
 
     def stages(self, table: Table) -> list[Stage]:
         schedule = schedule_for(self.settings, table.rows)
-        leaf = self.settings.leaf or "flow"
-        if leaf == "gaussian" or not any(variable.is_real for variable in table.variables):
+        leaf = self.leaf
+        if leaf in ("flow", "gaussian") or not any(variable.is_real for variable in table.variables):
             return [Stage("the weights and leaves", schedule)]
         last = Stage(f"the weights and {leaf} leaves", schedule, Fitting.ADAM)
-        if leaf == "flow":
+        if leaf == "spline":
             last = replace(last, prepare=partial(with_splines, bins=self.settings.bins or DEFAULT_BINS))
         if self.settings.optimizer == "adam":
             return [last]
         first = Stage("the weights and Gaussian leaves", replace(schedule, last_epoch=schedule.last_epoch // 2))
         slower = replace(schedule, em_rate=schedule.em_rate / FLOW_SLOWING, halvings=FLOW_HALVINGS)
         return [first, replace(last, schedule=slower)]
+
+    def finished(self, circuit: Circuit, table: Table) -> Circuit:
+        if self.leaf in ("gaussian", "affine") and any(variable.is_real for variable in table.variables):
+            circuit = with_floor(circuit, table)
+        return confined(circuit)

@@ -38,7 +38,7 @@ class Learner(ABC):
             refused.add("leaf")
         if refused:
             return f"{flag(min(refused))} does not go with {cls.name}."
-        if settings.bins is not None and settings.leaf not in (None, "flow"):
+        if settings.bins is not None and settings.leaf not in (None, "flow", "spline"):
             return f"--bins does not go with --leaf {settings.leaf}."
         return None
 
@@ -54,8 +54,12 @@ class Learner(ABC):
     def stages(self, table: Table) -> list[Stage]:
         """The runs of the trainer, in order. Without any, the starting circuit is the model."""
 
+    def finished(self, circuit: Circuit, table: Table) -> Circuit:
+        """The model, from the circuit that the last stage has left."""
+        return circuit
+
     def fit(self, table: Table, run: Run | None = None) -> Circuit:
         """The model of a table. A run serves one fit, and afterwards holds its progress."""
         table = self.adapted(table)
         run = run or Run()
-        return run.train(table, self.start, self.stages(table))
+        return self.finished(run.train(table, self.start, self.stages(table)), table)

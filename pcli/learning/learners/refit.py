@@ -5,9 +5,11 @@ import numpy as np
 from pcli.circuit.circuit import Circuit
 from pcli.inference.normal_form import locally_normalized
 from pcli.learning.data.table import Table
+from pcli.learning.learners.bounds import confined
 from pcli.learning.learners.learner import Learner
 from pcli.learning.learners.schedules import TRAINING_OPTIONS, schedule_for
 from pcli.learning.settings import Settings
+from pcli.learning.training.column_flows import ColumnFlows
 from pcli.learning.training.run import Stage
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import listing
@@ -47,10 +49,16 @@ class Refit(Learner):
                     f"column {old.name!r} has the states {listing(added)}, which {model.source} lacks. "
                     "--init keeps a model's states; --like can add to them."
                 )
-        fixed = np.count_nonzero(~model.leaves.batch(RealLeaves).densities().found)
+        reals = ColumnFlows.of(model.leaves).taken_off(model.leaves).batch(RealLeaves)
+        fixed = np.count_nonzero(~reals.densities().found & (reals.names() != "uniform"))
         if fixed:
-            self.tell(f"{fixed:,} real leaves of {model.source} are neither Gaussians nor flows, and keep their shape")
+            self.tell(
+                f"{fixed:,} real leaves of {model.source} are not Gaussians, flows or uniform, and keep their shape"
+            )
         return locally_normalized(model)
 
     def stages(self, table: Table) -> list[Stage]:
         return [Stage("the weights and leaves", schedule_for(self.settings, table.rows))]
+
+    def finished(self, circuit: Circuit, table: Table) -> Circuit:
+        return confined(circuit)

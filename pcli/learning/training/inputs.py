@@ -21,7 +21,9 @@ WIDENING_ROWS = 5  # bounds that factor for a leaf without rows
 
 
 class Batch(NamedTuple):
-    raw: Array  # (variables, rows) cells as they were read
+    cells: Array  # (variables, rows) as they were read
+    raw: Array  # (variables, rows) after their columns' flows, still in float64
+    log_stretch: Array  # (variables, rows): takes a log density of the cell to that of the standardised one
     standard: Array  # (variables, rows) standardised, with 0 for a gap
     present: Array | None  # (variables, rows) flags; None without any gaps
 
@@ -164,21 +166,46 @@ class Gaussians(LeafPart):
         state.update(count=count, squares=squares, mean=state["mean"] + shift, std=std)
 
 
+class Uniforms(LeafPart):
+    """Even densities on intervals, such as the cells of frequent values. They have nothing to fit."""
+
+    def __init__(self, block: LeafBlock, reals: RealLeaves) -> None:
+        super().__init__()
+        self.block = block
+        shape = (*block.units.shape, 1)
+        self._low = block.placement.device.put(reals.low.reshape(shape))
+        self._high = block.placement.device.put(reals.high.reshape(shape))
+        self._log_height = block.placement.floats(-np.log(reals.high - reals.low).reshape(shape))
+
+    def evaluate(self, batch: Batch) -> tuple[Array, None]:
+        """The (variables, leaves, rows) log values."""
+        cells = self.block.read(batch.cells)
+        outside = cells < self._low
+        outside |= cells >= self._high
+        logs = outside.astype(self.block.placement.dtype)
+        logs *= LOG_ZERO
+        logs += self._log_height
+        logs += self.block.read(batch.log_stretch)
+        self.block.clear_gaps(logs, batch)
+        return logs, None
+
+    def statistics(self, shares: Array, batch: Batch, kept: None) -> None:
+        """There are none, whatever the (variables, leaves, rows) shares."""
+
+
 class Fixed(LeafPart):
     """Normalised real leaves without parameters to fit, evaluated on the host as a circuit would evaluate them."""
 
-    def __init__(self, block: LeafBlock, reals: RealLeaves, log_scale: Array) -> None:
-        """`log_scale` is (variables · leaves,), and takes a density to that of the standardised cell."""
+    def __init__(self, block: LeafBlock, reals: RealLeaves) -> None:
         super().__init__()
         self.block = block
         self.reals = reals
-        self._log_scale = log_scale
 
     def evaluate(self, batch: Batch) -> tuple[Array, None]:
         """The (variables, leaves, rows) log values."""
         placement = self.block.placement
-        x = placement.device.get(batch.raw)[self.reals.variable]
-        logs = self.reals.at(np.nan_to_num(x)).log + self._log_scale[:, None]
+        x = placement.device.get(batch.cells)[self.reals.variable]
+        logs = self.reals.at(np.nan_to_num(x)).log + placement.device.get(batch.log_stretch)[self.reals.variable]
         logs = np.maximum(np.where(np.isnan(x), 0.0, logs), LOG_ZERO)
         return placement.floats(logs.reshape(*self.block.units.shape, -1)), None
 

@@ -13,7 +13,7 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.backends.devices import MAX_KNOTS
 from pcli.learning.data.standardization import Standardization
-from pcli.learning.training.inputs import FLOAT32_WIDTH, Categoricals, Fixed, Gaussians, LeafBlock, LeafPart
+from pcli.learning.training.inputs import FLOAT32_WIDTH, Categoricals, Fixed, Gaussians, LeafBlock, LeafPart, Uniforms
 from pcli.learning.training.parts import Fitting, Placement
 from pcli.learning.training.spline_parameters import Bins
 from pcli.learning.training.splines import Intervals, Splines
@@ -38,6 +38,7 @@ class _Kind(IntEnum):
     GAUSSIAN = 1
     SPLINE = 2
     FIXED = 3
+    UNIFORM = 4
 
 
 class _Shape(NamedTuple):
@@ -82,6 +83,7 @@ class LeafParts:
         of_reals = np.c_[kind, densities.knots, densities.base, is_cut]
         is_fitted = densities.found & (densities.knots <= MAX_KNOTS) & (self._fitting is not Fitting.FIXED)
         of_reals[~is_fitted] = _Shape(_Kind.FIXED, size=0, base=0, is_cut=0)
+        of_reals[reals.names() == "uniform"] = _Shape(_Kind.UNIFORM, size=0, base=0, is_cut=0)
         return self._leaves.woven([of_categoricals, of_reals])
 
     def _real_part(self, shape: _Shape, block: LeafBlock, densities: Densities) -> LeafPart:
@@ -89,7 +91,9 @@ class LeafParts:
         centre = self._standardization.centre[reals.variable]
         scale = self._standardization.scale[reals.variable]
         if shape.kind == _Kind.FIXED:
-            return Fixed(block, reals, np.log(scale))
+            return Fixed(block, reals)
+        if shape.kind == _Kind.UNIFORM:
+            return Uniforms(block, reals)
         knots = densities.flows.take(densities.flow[block.positions]).knots.reshape(-1, shape.size, 4)
         knots = knots - np.outer(centre, KNOT_SHIFTS)[:, None]
         knots *= (scale[:, None] ** -KNOT_STRETCHES)[:, None]
@@ -123,7 +127,7 @@ class LeafParts:
 
     def _trained_reals(self, part: LeafPart) -> RealLeaves:
         old = self._leaves.batch(RealLeaves).take(part.block.positions)
-        if isinstance(part, Fixed):
+        if isinstance(part, Fixed | Uniforms):
             return old.compact()
         get = part.block.placement.device.get
         if isinstance(part, Splines):

@@ -13,6 +13,7 @@ from pcli.arrays.signed import quiet
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.passes import downward, upward
 from pcli.learning.data.standardization import FARTHEST, Standardization
+from pcli.learning.training.column_flows import ColumnFlows
 from pcli.learning.training.inputs import Batch
 from pcli.learning.training.layers import trained_graph, wired_layers
 from pcli.learning.training.leaf_parts import LeafParts
@@ -45,10 +46,12 @@ class Network:
         """The circuit must be locally normalised, and its dense layers must have one factor each."""
         self.start = circuit
         self.size = len(circuit.graph)
-        self._standardization = standardization
+        self._flows = ColumnFlows.of(circuit.leaves)
+        self._standardization = self._flows.rest_of(standardization)
         self._placement = placement or Placement()
         self.device = self._placement.device
-        self._leaves = LeafParts(circuit.leaves, standardization, fitting, self._placement)
+        plain_leaves = self._flows.taken_off(circuit.leaves)
+        self._leaves = LeafParts(plain_leaves, self._standardization, fitting, self._placement)
         self._wirings = wired_layers(circuit.graph, self._placement)
         self._layers = list(self._wirings)
         self.parts: list[Part] = [*self._leaves.parts, *(wiring.part for wiring in self._wirings.values())]
@@ -73,7 +76,8 @@ class Network:
     def circuit(self) -> Circuit:
         """The circuit with the parameters as they are now, and the standardisation undone."""
         graph = trained_graph(self.start.graph, self._wirings, self.device)
-        return replace(self.start, leaves=self._leaves.trained(), graph=graph, known=dict(self.start.known))
+        leaves = self._flows.put_on(self._leaves.trained())
+        return replace(self.start, leaves=leaves, graph=graph, known=dict(self.start.known))
 
     @quiet
     def _passes(self, rows: Array, descend: bool) -> tuple[Tally, Array]:
@@ -102,12 +106,16 @@ class Network:
 
     def _batch(self, rows: Array) -> tuple[Batch, Array]:
         """(rows, variables) cells on the device, and the (rows,) logs of what standardising does to their density."""
-        columns = np.ascontiguousarray(rows.T)
+        cells = np.ascontiguousarray(rows.T)
+        columns, log_slopes = self._flows.apply(cells)
         present = ~np.isnan(columns)
         standard = np.where(present, self._standardization.apply(columns.T).T, 0.0)
+        log_stretch = np.log(self._standardization.scale)[:, None] * present - log_slopes
         batch = Batch(
+            cells=self.device.put(cells),
             raw=self.device.put(columns),
+            log_stretch=self._placement.floats(log_stretch),
             standard=self._placement.floats(standard.clip(-FARTHEST, FARTHEST)),
             present=None if present.all() else self.device.put(present),
         )
-        return batch, np.log(self._standardization.scale) @ present
+        return batch, log_stretch.sum(axis=0)

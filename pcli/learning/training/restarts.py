@@ -18,6 +18,7 @@ from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 
 KILLED = 128  # a shell reports death by a signal as this plus its number
+RECIPE = {"recipe": "2"}  # raised when the same options start to mean another run. The first release wrote none
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Saving:
     path: Path
     resume: bool  # from the file, if it exists
     interval: float  # seconds
+
+    def resumes_first_release(self) -> bool:
+        if not (self.resume and os.path.exists(self.path)):
+            return False
+        header, _, _ = checkpoints.read(self.path)
+        return "recipe" not in header.get("fingerprint", {})
 
 
 class Saved(NamedTuple):
@@ -75,14 +82,19 @@ class Checkpoint:
         """Hand what was found to a trainer of the found circuit."""
         assert self.found is not None
         parts = trainer.network.parts
-        if len(self.found.states) != 2 * len(parts):
-            raise BadInput(f"{self._path}: this checkpoint does not fit the model. Was it made with another --device?")
         put = trainer.network.device.put
         states = [{name: put(array) for name, array in state.items()} for state in self.found.states]
-        for part, state in zip(parts, states):
-            part.state = state
+        half = len(states) // 2
+        # Parts without parameters play no role, and releases have cut them differently.
+        saved = [(state, best) for state, best in zip(states[:half], states[half:]) if state]
+        if len(saved) != sum(bool(part.state) for part in parts):
+            raise BadInput(f"{self._path}: this checkpoint does not fit the model. Was it made with another --device?")
+        remaining = iter(saved)
+        trainer.best = []
+        for part in parts:
+            part.state, best = next(remaining) if part.state else ({}, {})
             part.refresh()
-        trainer.best = states[len(parts) :]
+            trainer.best.append(best)
         self.found = None
 
     def _save(self, trainer: Trainer) -> None:

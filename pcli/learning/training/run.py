@@ -47,6 +47,10 @@ class Run:
         """Save the run to this checkpoint as it goes, and go on from what that has found."""
         self._checkpoint = checkpoint
 
+    def aside(self) -> "Run":
+        """Another run on the same device, which nobody watches and no checkpoint keeps."""
+        return Run(self._device)
+
     def train(self, table: Table, start: Callable[[Table], Circuit], stages: Sequence[Stage]) -> Circuit:
         """The circuit after the last stage. `start` gives the first one, unless a checkpoint has one."""
         checkpoint = self._checkpoint
@@ -77,6 +81,7 @@ class Run:
             self._watch(trainer)
             if checkpoint:
                 checkpoint.look(trainer)
+        note(f"keeping epoch {self.progress.best_epoch} of {self.progress.epoch}")
         return trainer.best_circuit()
 
     def _trainer(self, circuit: Circuit, stage: Stage, engine: Engine) -> Trainer:

@@ -1,0 +1,134 @@
+"""The hidden learners on columns that are rounded, bounded, spiked or tied."""
+
+import logging
+
+import numpy as np
+import pytest
+
+import pcli
+from pcli.io.circuits import to_bytes
+
+LEARNERS = {
+    "default": {},
+    "einsum": {"structure": "einsum", "units": 4, "replicas": 2},
+    "gaussian": {"leaf": "gaussian", "units": 8},
+    "affine": {"leaf": "affine", "units": 8, "epochs": 6},
+    "spline": {"leaf": "spline", "units": 8, "epochs": 6},
+}
+
+
+def orders(seed, rows=1500, refunds=0.45):
+    rng = np.random.default_rng(seed)
+    member = rng.random(rows) < 0.4
+    return {
+        "member": np.where(member, "yes", "no"),
+        "items": 1.0 + rng.poisson(np.where(member, 30, 12)),
+        "wait": rng.exponential(5, rows),
+        "refund": np.round(rng.exponential(40, rows), 2) * (rng.random(rows) < np.where(member, 0.1, refunds)),
+        "rate": np.full(rows, 0.25),
+    }
+
+
+def assert_within_bounds(model):
+    assert pcli.integrate(model) == pytest.approx(1, abs=1e-9)
+    for beyond in ("wait < 0", "refund < 0", "rate != 0.25"):
+        assert -np.inf < pcli.prob(model, beyond).log < np.log(1e-9)
+
+
+@pytest.mark.parametrize("options", LEARNERS.values(), ids=LEARNERS)
+def test_points_keep_their_mass_and_bounds_hold(options):
+    model = pcli.learn(orders(0), **options)
+    assert_within_bounds(model)
+    assert pcli.prob(model, "refund = 0", given="member = yes") == pytest.approx(0.9, abs=0.05)
+    assert pcli.prob(model, "refund = 0", given="member = no") == pytest.approx(0.55, abs=0.05)
+    odd = {"member": ["no"], "items": [3.7], "wait": [-2.0], "refund": [1e7], "rate": [0.5]}
+    assert -np.inf < pcli.eval(model, odd, log=True)[0] < -40
+
+
+@pytest.mark.parametrize("options", LEARNERS.values(), ids=LEARNERS)
+def test_init_moves_weights_and_leaves_and_keeps_the_bounds(options):
+    later = orders(1, refunds=0.9)
+    later["wait"] *= 2
+    model = pcli.learn(later, init=pcli.learn(orders(0), **options), epochs=20)
+    assert_within_bounds(model)
+    assert pcli.prob(model, "refund = 0", given="member = no") == pytest.approx(0.1, abs=0.05)
+    assert pcli.prob(model, "wait < 5") == pytest.approx(1 - np.exp(-0.5), abs=0.06)
+
+
+def test_training_scores_the_density_that_eval_gives():
+    valid = orders(1, 300)
+    valid["wait"][::7] = np.nan
+    curves = []
+    model = pcli.learn(orders(0), valid=valid, epochs=3, watch=lambda trainer: curves.append(trainer.progress.curve))
+    assert pcli.eval(model, valid, log=True).mean() == pytest.approx(max(curves[-1]), abs=1e-3)
+
+
+def test_two_default_models_multiply_exactly():
+    first = pcli.learn(orders(0, 400))
+    second = pcli.learn(orders(1, 400, refunds=0.9), like=first)
+    values = pcli.eval(second, pcli.sample(first, 50_000, continuous=True))
+    exact = pcli.integrate(pcli.multiply(first, second))
+    assert exact == pytest.approx(values.mean(), abs=5 * values.std() / np.sqrt(len(values)))
+    assert pcli.expect(first, second) == pytest.approx(exact, rel=1e-9)
+
+
+def towns(seed, rows=600):
+    """A town determines its land and its height, and says a little about the rain."""
+    rng = np.random.default_rng(seed)
+    town = rng.integers(40, size=rows)
+    return {
+        "rain": rng.normal(town % 3, 1),
+        "town": np.char.add("town ", town.astype(str)),
+        "land": np.char.add("land ", (town % 7).astype(str)),
+        "height": 13.0 * town,
+    }
+
+
+@pytest.mark.parametrize("columns", [("town", "land"), ("town", "height"), ("rain", "town", "land", "height")], ids=str)
+def test_columns_that_determine_each_other_agree(columns):
+    table = {name: towns(0)[name] for name in columns}
+    first = pcli.learn(table)
+    tied = [name for name in columns if name != "rain"]
+    real = set(zip(*(table[name] for name in tied)))
+    for model in (first, pcli.learn(table, like=first, seed=1), pcli.learn(table, init=first)):
+        drawn = pcli.sample(model, 3000)
+        assert np.mean([row in real for row in zip(*(drawn[name] for name in tied))]) > 0.995
+    mixed_up = {name: np.roll(table[name], at) for at, name in enumerate(columns)}
+    assert np.isfinite(pcli.eval(first, mixed_up, log=True)).all()
+
+
+def test_a_tie_with_gaps_fills_them_from_its_partner():
+    table = towns(0)
+    land = table["land"].copy()
+    table["land"] = np.where(np.arange(600) % 4 == 0, "", land)
+    assert (pcli.impute(pcli.learn(table), table)["land"] == land).all()
+
+
+def test_validation_shrinks_the_model_of_independent_columns(caplog):
+    train, test = np.random.default_rng(0).normal(size=(2, 1500, 12))
+    with caplog.at_level(logging.INFO, "pcli"):
+        chosen = pcli.learn(train)
+    assert "validation keeps the smaller" in caplog.text
+    largest = pcli.learn(train, epochs=200)
+    assert pcli.info(chosen)["edges"] < pcli.info(largest)["edges"] / 4
+    assert pcli.eval(chosen, test, log=True).mean() > pcli.eval(largest, test, log=True).mean()
+
+
+def test_a_run_that_chooses_its_size_resumes_to_the_same_bytes(tmp_path):
+    def stop(trainer):
+        if trainer.progress.epoch == 2:
+            raise KeyboardInterrupt
+
+    table = orders(0, 600)
+    saving = {"checkpoint": tmp_path / "run.ckpt", "checkpoint_every": 0, "resume": True}
+    with pytest.raises(KeyboardInterrupt):
+        pcli.learn(table, watch=stop, **saving)
+    assert to_bytes(pcli.learn(table, **saving)) == to_bytes(pcli.learn(table))
+
+
+def test_gaussian_leaves_get_a_floor_where_a_column_is_seldom_set():
+    rng = np.random.default_rng(0)
+    ink = rng.random((3, 300, 60)) * (rng.random((3, 300, 60)) < np.r_[np.full(35, 0.5), np.full(25, 0.002)])
+    train, valid, test = ink + rng.random(ink.shape) / 256
+    model = pcli.learn(train, valid=valid, structure="einsum", units=2, replicas=2, leaf="gaussian", continuous=True)
+    assert pcli.eval(model, test, log=True).mean() > 0  # without a floor, each new mark costs up to 400,000 nats
