@@ -18,9 +18,9 @@ from pcli.learning.data.randomness import Purpose, generator
 from pcli.learning.data.spool import Pages
 from pcli.learning.data.standardization import Standardization
 from pcli.learning.data.table import Table
-from pcli.learning.learners.decision_diagram import DecisionDiagram
+from pcli.learning.learners.cells import Cells
+from pcli.learning.learners.decision_diagram import cells_per_real, learn_diagram
 from pcli.learning.learners.vtrees import chain_vtree
-from pcli.learning.settings import Settings
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.family import Family
 from pcli.leaves.leaves import Leaves
@@ -82,13 +82,18 @@ def _learn_sides(a: Pages, b: Pages, seed: int) -> list[_Side]:
 def _common_fit(variables: Variables, pooled: Array, seed: int) -> Callable[[Pages], Circuit]:
     """Learns models that differ only by their rows, since all else comes from the pooled (rows, variables).
 
-    The vtree is chosen without regard to the rows' tables, so the tests stay exact. A rounding step that was guessed
-    for each table apart would itself be a difference.
+    The vtree, the columns' flows and their cuts are chosen without regard to the rows' tables, so the tests stay exact.
+    A flow or a rounding step that was fitted to each table apart would add its own noise to the divergences.
     """
     standardization = Standardization.of(variables, pooled)
-    vtree = chain_vtree(mutual_information(variables, pooled))
-    learner = DecisionDiagram(Settings(deterministic=True), vtree, tell=lambda _: None)
-    return lambda pages: learner.fit(Table.of(pages, seed).standardized_by(standardization))
+    vtree = chain_vtree(variables, mutual_information(variables, pooled))
+    cells = Cells.of(variables, pooled, cells_per_real(variables, len(pooled) // 2))
+
+    def fit(pages: Pages) -> Circuit:
+        model, _ = learn_diagram(Table.of(pages, seed).standardized_by(standardization), cells, vtree)
+        return model
+
+    return fit
 
 
 def _trials(a: _Side, b: _Side) -> list[Trial]:

@@ -1,5 +1,6 @@
 """Plain Chow-Liu trees, as deterministic circuits."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,19 +8,20 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
-from pcli.circuit.circuit import Circuit
+from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.vtree import Vtree
 from pcli.learning.data.dependence import information_of
 from pcli.learning.data.table import Table
-from pcli.learning.learners.cells import Cells
+from pcli.learning.learners.cells import GAP, Cells
 from pcli.learning.learners.learner import Learner
 from pcli.learning.learners.schedules import schedule_for
-from pcli.learning.learners.vtrees import chow_liu_vtree
+from pcli.learning.learners.smoothing import Smoothing
+from pcli.learning.learners.vtrees import chow_liu_vtree, marked_columns
 from pcli.learning.settings import Settings
 from pcli.learning.training.parts import Fitting
 from pcli.learning.training.run import Stage
+from pcli.leaves.variables import Variables
 
-PRIOR_PER_CELL = 0.25  # imagined rows that follow the marginal: no probability is 0, and a few real rows outweigh them
 NO_HEAD = -1  # in place of a variable
 
 
@@ -35,17 +37,26 @@ class ChowLiuTree(Learner):
         return settings.structure == "chow-liu"
 
     def start(self, table: Table) -> Circuit:
-        information = information_of(table)
+        information = _without_own_markers(table.variables, information_of(table))
         vtree = self.vtree or chow_liu_vtree(information)
         self.tell("structure: a Chow-Liu tree")
-        cells = Cells(table, self.settings.units or max(2, round(table.rows ** (1 / 3))))
+        cells = Cells.of(table.variables, table.page(0), self.settings.units or max(2, round(table.rows ** (1 / 3))))
         tree = _best_tree(vtree, information)
-        return _circuit(vtree, tree, cells, _counts(table, cells, tree))
+        return _circuit(vtree, tree, cells, _conditionals(table, cells, tree))
 
     def stages(self, table: Table) -> list[Stage]:
         if not any(np.isnan(rows).any() for rows in table.pages()):
             return []
         return [Stage("the weights to the rows with gaps too", schedule_for(self.settings, table.rows), Fitting.FIXED)]
+
+
+def _without_own_markers(variables: Variables, information: Array) -> Array:
+    """The (variables, variables) information, least between a column and its marker: no row has it with "yes"."""
+    column_of = marked_columns(variables)
+    markers = np.flatnonzero(column_of != np.arange(len(variables)))
+    information = information.copy()
+    information[markers, column_of[markers]] = information[column_of[markers], markers] = information.min() - 1
+    return information
 
 
 class _Tree(NamedTuple):
@@ -86,36 +97,41 @@ def _best_tree(vtree: Vtree, information: Array) -> _Tree:
     return tree
 
 
-def _counts(table: Table, cells: Cells, tree: _Tree) -> list[Array]:
-    """The rows in each (parent's cell, own cell) of every variable. No parent is a parent with one cell."""
-    count = len(table.variables)
+def _conditionals(table: Table, cells: Cells, tree: _Tree) -> list[Array]:
+    """The (parent's cells, own cells) probabilities of every variable. No parent is a parent with one cell."""
     sizes = [*cells.sizes, 1]
-    counts = [np.zeros((sizes[tree.parents[variable]], sizes[variable])) for variable in range(count)]
+    counts = [np.zeros((sizes[tree.parents[variable]], size)) for variable, size in enumerate(cells.sizes)]
     for rows in table.pages():
-        codes = cells.codes(rows)
-        for variable, own in enumerate(codes):
-            parent = tree.parents[variable]
-            above = codes[parent] if parent < count else np.zeros_like(own)
-            both = (above >= 0) & (own >= 0)
-            pairs = above[both] * sizes[variable] + own[both]
-            counts[variable] += np.bincount(pairs, minlength=counts[variable].size).reshape(-1, sizes[variable])
-    return counts
+        for own, places in zip(counts, _places(rows, cells, tree)):
+            own += np.bincount(places, minlength=own.size).reshape(own.shape)
+    conditionals = []
+    for variable, (own, checked) in enumerate(zip(counts, _places(table.valid, cells, tree))):
+        expected = np.broadcast_to(cells.masses[variable], own.shape)
+        conditionals.append(Smoothing.tuned(cells, variable, own, expected, checked).probabilities(own))
+    return conditionals
 
 
-def _circuit(vtree: Vtree, tree: _Tree, cells: Cells, counts: list[Array]) -> Circuit:
-    """Each node has one unit for each cell of the variable above it. `counts` are (parent's cells, own cells)."""
+def _places(rows: Array, cells: Cells, tree: _Tree) -> Iterator[Array]:
+    """For each variable, where those of the (rows, variables) that have both fall in (parent's cells · own cells)."""
+    codes = cells.codes(rows)
+    for variable, (own, size) in enumerate(zip(codes, cells.sizes)):
+        parent = tree.parents[variable]
+        above = codes[parent] if parent < len(codes) else np.zeros_like(own)
+        yield (above * size + own)[(above != GAP) & (own != GAP)]
+
+
+def _circuit(vtree: Vtree, tree: _Tree, cells: Cells, conditionals: list[Array]) -> Circuit:
+    """Each node has one unit for each cell of the variable above it. `conditionals` are (parent's cells, own cells)."""
     count = len(cells.variables)
     builder = Builder(cells.variables)
 
     def sums(variable: int, below: Array | None = None) -> Array:
         """The (parent's cells,) sums over a variable's cells, each cell times its unit of the (cells,) below."""
-        size = cells.sizes[variable]
+        size = len(cells.masses[variable])
         terms = cells.leaves(builder, variable, np.arange(size), np.arange(size) + 1)
         if below is not None:
             terms = builder.products(np.c_[terms, below])
-        marginal = counts[variable].sum(axis=0) + 1
-        weights = counts[variable] + PRIOR_PER_CELL * size * marginal / marginal.sum()
-        weights /= weights.sum(axis=1, keepdims=True)
+        weights = conditionals[variable]
         return builder.sums(np.tile(terms, (len(weights), 1)), Signed.of(weights))
 
     if not vtree:
@@ -126,4 +142,4 @@ def _circuit(vtree: Vtree, tree: _Tree, cells: Cells, counts: list[Array]) -> Ci
         sides = [sums(child) if child < count else units[child] for child in children if child != head]
         units[node] = builder.products(np.stack(sides, axis=1)) if head is None else sums(head, *sides)
     root = max(units)
-    return builder.finish(int(units[root][0]))
+    return builder.finish(int(units[root][0]), {"deterministic": YES})

@@ -2,6 +2,7 @@
 
 After each variable the rows are in one of a few states, which is all that the model remembers of them. A state
 splits the next variable into ranges, and ranges whose rows have a similar future lead to the same next state.
+Where rows are few, a mixture says what to expect of a state and of a future.
 Since a row has one path, the circuit is deterministic; since no range is left empty, its support is full.
 """
 
@@ -20,13 +21,17 @@ from pcli.learning.learners.learner import Learner
 from pcli.learning.learners.vtrees import chain_vtree
 from pcli.learning.settings import Settings
 from pcli.learning.training.run import Stage
+from pcli.leaves.variables import Variables
 
-PAIR_BUDGET = 2e6  # about how many pairs of edges a divergence between two models may have to walk
-CELLS_PER_ROOT_ROW = 1.5  # finer cells follow a sharper dependence, and hold fewer rows each
-MAX_REAL_CELLS = 1000  # over all real variables, which leaves some of the budget for states
-MAX_HALVINGS = 8  # of one variable: its kernels cost the square of its 256 cells
+PAIR_BUDGET = 2e7  # the most pairs of edges that a divergence between two models walks; few pairs of states ever meet
+SUBTREE_BUDGET = 8e6  # the same on a vtree that is no chain, where most do
+CELLS_PER_ROOT_ROW = 4  # finer cells follow a sharper dependence, and hold fewer rows each
+MAX_REAL_CELLS = 1536  # over all real variables, which leaves some of the budget for states
+MAX_CELLS = 512  # of one real variable: its kernels cost the square of this
+MAX_STATES = 256  # merging them costs the square of this, and more gain little
+MAX_RANGES = MAX_STATES * MAX_CELLS  # of a level, each with its future in memory
 ROWS_PER_STATE = 10  # a state with fewer could tell little from the marginal
-WIDTH_DIVISORS = (16, 4, 2, 1)  # of the most states, for the widths to try; narrow ones cost little
+WIDTH_DIVISORS = (16, 4, 1)  # of the most states, for the widths to try; narrow ones cost little
 
 
 class DecisionDiagram(Learner):
@@ -39,16 +44,9 @@ class DecisionDiagram(Learner):
         return bool(settings.deterministic)
 
     def start(self, table: Table) -> Circuit:
-        vtree = layout.larger_side_last(self.vtree or chain_vtree(information_of(table)))
-        order = layout.left_to_right(vtree)
-        cells = Cells(table, _cells_per_real(table))
-        widths = [self.settings.units] if self.settings.units else _widths(table, cells, vtree, order)
-        grower = Grower(table, cells, order, generator(table.seed, Purpose.STRUCTURE))
-        levels = grower.best_levels(widths)
-        if not grower.saw_every_cell:
-            levels = recounted(levels, table, cells)
-        circuit = layout.as_circuit(levels, cells, vtree)
-        states = max(level.states for level in levels)
+        vtree = self.vtree or chain_vtree(table.variables, information_of(table))
+        cells = Cells.of(table.variables, table.page(0), cells_per_real(table.variables, table.rows))
+        circuit, states = learn_diagram(table, cells, vtree, self.settings.units)
         self.tell(f"structure: a deterministic decision diagram with --units {states}")
         return circuit
 
@@ -56,21 +54,31 @@ class DecisionDiagram(Learner):
         return []
 
 
-def _cells_per_real(table: Table) -> int:
-    """A power of two, since ranges are made by halving."""
-    reals = sum(variable.is_real for variable in table.variables)
-    wanted = min(CELLS_PER_ROOT_ROW * table.rows**0.5, MAX_REAL_CELLS / max(1, reals))
-    return 2 ** int(np.clip(np.log2(wanted), 1, MAX_HALVINGS))
+def cells_per_real(variables: Variables, rows: int) -> int:
+    reals = sum(variable.is_real for variable in variables)
+    return max(2, int(min(CELLS_PER_ROOT_ROW * rows**0.5, MAX_REAL_CELLS / max(1, reals), MAX_CELLS)))
+
+
+def learn_diagram(table: Table, cells: Cells, vtree: Vtree, width: int | None = None) -> tuple[Circuit, int]:
+    """The circuit, and the most states that it has at a level. Without a `width`, validation chooses one."""
+    vtree = layout.larger_side_last(vtree, table.variables)
+    order = layout.left_to_right(vtree)
+    grower = Grower(table, cells, order, generator(table.seed, Purpose.STRUCTURE))
+    levels = grower.best_levels([width] if width else _widths(table, cells, vtree, order))
+    if not grower.saw_every_cell:
+        levels = recounted(levels, table, cells)
+    return layout.as_circuit(levels, cells, vtree), max(level.states for level in levels)
 
 
 def _widths(table: Table, cells: Cells, vtree: Vtree, order: list[int]) -> list[int]:
     """The numbers of states that validation chooses from, in rising order."""
     count = len(order)
-    # A divergence meets every pair of states at every cell. The first variable is read in one state.
-    later_cells = sum(cells.sizes[variable] for variable in order[1:] or order)
-    affordable = min((PAIR_BUDGET / later_cells) ** 0.5, table.rows / ROWS_PER_STATE)
+    sizes = np.array(cells.sizes)[order]
+    # A divergence may meet every pair of states at every cell. One cell leads to one pair, so the second level has few.
+    by_pairs = (PAIR_BUDGET / max(1, sizes[2:].sum())) ** 0.5
+    affordable = min(by_pairs, MAX_RANGES / sizes[1:].max(initial=1), table.rows / ROWS_PER_STATE, MAX_STATES)
     if any(left >= count for left, _ in vtree):
         # A subtree on the left must list its exits as well as its entries. That makes states³ edges in each model.
-        affordable = min(affordable, (4 * PAIR_BUDGET / count) ** (1 / 6))
+        affordable = min(affordable, (SUBTREE_BUDGET / count) ** (1 / 6))
     most = max(2, int(affordable))
     return sorted({1, *(max(2, most // divisor) for divisor in WIDTH_DIVISORS)})

@@ -6,6 +6,8 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.circuit.vtree import Vtree, join_nodes
+from pcli.learning.learners.clustering import sums_by
+from pcli.leaves.variables import Variables
 
 MEMORY = 0.7  # the share of a variable's pull that lasts another step: a diagram's few states soon forget
 
@@ -17,14 +19,27 @@ def random_vtree(count: int, rng: np.random.Generator) -> Vtree:
     return vtree
 
 
-def chain_vtree(information: Array) -> Vtree:
-    """A right-linear vtree, from (variables, variables) mutual information."""
-    order = _reading_order(information)
+def chain_vtree(variables: Variables, information: Array) -> Vtree:
+    """A right-linear vtree, from (variables, variables) mutual information. A marker comes just before its column."""
+    column_of = marked_columns(variables)
+    columns = np.flatnonzero(column_of == np.arange(len(variables)))
+    of_rows = sums_by(column_of, information, len(variables))[columns]
+    with_markers = sums_by(column_of, of_rows.T, len(variables))[columns]
+    np.fill_diagonal(with_markers, 0)
+    steps = np.empty(len(variables), np.int64)
+    steps[columns[_reading_order(with_markers)]] = np.arange(len(columns))
+    order = sorted(range(len(variables)), key=lambda at: (steps[column_of[at]], variables[at].marks is None))
     vtree: Vtree = []
     rest = order[-1]
     for variable in reversed(order[:-1]):
         rest = join_nodes([variable, rest], vtree, len(order))
     return vtree
+
+
+def marked_columns(variables: Variables) -> Array:
+    """For each of the (variables,), the one whose gaps it marks, or else itself."""
+    positions = {variable.name: at for at, variable in enumerate(variables)}
+    return np.array([positions.get(variable.marks or variable.name, at) for at, variable in enumerate(variables)])
 
 
 def _reading_order(information: Array) -> list[int]:

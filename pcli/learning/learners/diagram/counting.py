@@ -7,7 +7,7 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.learning.data.table import Table
-from pcli.learning.learners.cells import Cells
+from pcli.learning.learners.cells import GAP, Cells
 from pcli.learning.learners.clustering import sums_by
 from pcli.learning.learners.diagram.level import Level
 
@@ -40,7 +40,7 @@ class _Counter:
 
     def add(self, codes: Array) -> None:
         """Count (variables, rows) cells."""
-        whole = (codes >= 0).all(axis=0)
+        whole = (codes != GAP).all(axis=0)
         states = np.zeros(whole.sum(), np.int64)
         for level, counts in zip(self._levels, self.counts):
             cell = codes[level.variable, whole]
@@ -59,7 +59,7 @@ class _Counter:
         beliefs = [np.ones((rows, 1))]
         for level, probabilities, moves in zip(self._levels, self._probabilities, self._moves):
             cell = codes[level.variable]
-            gaps = cell < 0
+            gaps = cell == GAP
             width = level.next_states
             targets = np.arange(rows)[:, None] * width + level.next.T[cell]
             arriving = beliefs[-1] * probabilities.T[cell]
@@ -74,7 +74,7 @@ class _Counter:
         for at, level in reversed(list(enumerate(self._levels))):
             probabilities = self._probabilities[at]
             cell = codes[level.variable]
-            gaps = cell < 0
+            gaps = cell == GAP
             from_here = probabilities.T[cell] * np.take_along_axis(later, level.next.T[cell], axis=1)
             from_here[gaps] = later[gaps] @ self._moves[at].T
             belief = beliefs[at] / (beliefs[at] * from_here).sum(axis=1, keepdims=True)

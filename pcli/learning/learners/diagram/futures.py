@@ -1,96 +1,95 @@
-"""The future of a row: the cells that the diagram has yet to read. States are clusters of mean futures."""
+"""The mean future of each range of a level. The next states are clusters of these."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.learning.learners.cells import Cells
-from pcli.learning.learners.clustering import sums_by
-from pcli.learning.learners.diagram.level import JEFFREYS
+from pcli.learning.learners.diagram.features import Future
+from pcli.learning.learners.diagram.level import Level
 
-FUTURE_FEATURES = 96  # about how many numbers describe a future; more see further, and take longer
-MAX_FEATURES = 32  # of one variable, however few are left
-RARE = 0.05  # added to a state's frequency, so that a rare one's noise does not lead the clusters
-PRIOR_ROWS = 2  # imagined rows of the average future, in the effect of a state and in that of a cell
-# For validation to choose from: the imagined rows in each mean, and whether they follow the cell's effect or none.
-SHRINKAGES = ((0.5, False), (0.5, True), (5, True), (50, True))
+SHRINKAGES = (1e4, 128, 32, 8, 2, 0.5)  # imagined rows in each mean, for validation to choose from
+CELL_ROWS = 0.1  # imagined in a cell's own mean, that have the future of all rows
+FLOOR = 0.002  # smaller probabilities are not told apart, being mostly noise
 
 
-class Features:
-    """Centred functions of each variable's cell, whose means tell the futures of two groups of rows apart."""
+class Visits(NamedTuple):
+    """Where rows pass through a level."""
 
-    def __init__(self, cells: Cells, codes: Array, order: Sequence[int], horizon: float) -> None:
-        """`codes` are the (variables, rows) training cells. A variable `horizon` steps on counts half."""
-        self._cells = cells
-        self._order = order
-        self._horizon = horizon
-        self._frequencies = []  # (cells,) for each variable
-        for column, size in zip(codes, cells.sizes):
-            counts = np.bincount(column[column >= 0], minlength=size) + JEFFREYS
-            self._frequencies.append(counts / counts.sum())
-
-    def _of_cells(self, variable: int, most: int) -> Array:
-        """A (cells + 1, features) array, whose last row serves gaps."""
-        frequencies = self._frequencies[variable]
-        size = len(frequencies)
-        if self._cells.variables[variable].is_real:
-            waves = np.arange(1, min(most, size // 2) + 1)
-            middles = (np.arange(size) + 0.5) / size
-            features = np.cos(np.pi * np.outer(middles, waves)) * np.sqrt(2 / waves)
-        else:
-            common = np.argsort(-frequencies, kind="stable")[: 2 * most]
-            variances = frequencies[common] + RARE
-            if size == 2:  # either state tells all, so the rarer one counts for both
-                common = common[1:]
-                variances = variances[1:] / 2
-            features = (np.arange(size)[:, None] == common) / np.sqrt(variances)
-        centred = features - frequencies @ features
-        return np.vstack([centred, np.zeros(features.shape[1])]).astype(np.float32)
-
-    def future(self, codes: Array, step: int) -> Array:
-        """The (rows, features) of what follows a step of the order, in (variables, rows) cells."""
-        ahead = self._order[step + 1 :][:FUTURE_FEATURES]
-        most = min(MAX_FEATURES, max(2, FUTURE_FEATURES // len(ahead)))
-        parts = []
-        for distance, variable in enumerate(ahead):
-            faded = self._of_cells(variable, most) / (1 + distance / self._horizon) ** 0.5
-            parts.append(faded[codes[variable]])
-        return np.hstack(parts)
+    ranges: Array  # (rows,)
+    cells: Array  # (rows,)
+    training: Array  # (rows,) flags; the others validate
 
 
-class Futures(NamedTuple):
-    """Of the rows that have a cell at one level."""
+class _Totals(NamedTuple):
+    """Of some groups of rows."""
 
-    visited: Array  # (rows,) each one's place in the flattened (states, cells)
-    features: Array  # (rows, features)
+    sums: Array  # (groups, features)
+    rows: Array  # (groups, features) that have the feature, or (groups, 1) if all do
 
 
-def mean_futures(counts: Array, train: Futures, valid: Futures, kernels: Sequence[Array | None]) -> Array:
-    """The (states · cells, features) mean future, from (states, cells) counts.
+def grouping(groups: Array, weights: Array, count: int) -> Any:
+    """The sparse (count, items) matrix that sums items by their (items,) groups, with (items,) weights."""
+    from scipy.sparse import csc_array
 
-    It is smoothed by one of the (cells, cells) kernels, and shrunk towards the sum of a state's effect and a cell's,
-    as validation prefers.
+    return csc_array((weights.astype(np.float32), groups, np.arange(len(groups) + 1)), (count, len(groups)))
+
+
+def range_means(level: Level, of_cells: Array) -> Array:
+    """The (ranges, columns) means of (cells, columns) values over each range."""
+    from scipy.sparse import csr_array
+
+    cells = np.tile(np.arange(len(level.masses)), level.states)
+    return csr_array((level.shares.ravel().astype(np.float32), (level.ranges.ravel(), cells))) @ of_cells
+
+
+def as_points(means: Array, future: Future) -> Array:
+    """Both (ranges, features). The squared distance of two points is about half the divergence of their futures."""
+    return np.arcsin(np.sqrt(means.clip(FLOOR, 1 - FLOOR))) * np.sqrt(future.weights, dtype=np.float32)
+
+
+def mean_futures(level: Level, future: Future, visits: Visits, guessed: Array) -> Array:
+    """The (ranges, features) means, given the guide's in the same shape.
+
+    What the rows add to those is shrunk towards the sum of a state's effect and a cell's. For each variable ahead,
+    validation chooses how far, or that the cell alone decides.
     """
-    sums = sums_by(train.visited, train.features, counts.size).reshape(*counts.shape, -1)
-    of_state = sums.sum(axis=1, keepdims=True) / (counts.sum(axis=1)[:, None, None] + PRIOR_ROWS)
-    sums -= counts[:, :, None] * of_state
-    best = sums
-    least_error = np.inf
-    for kernel in kernels:
-        residual = sums
-        rows = counts[:, :, None]
-        if kernel is not None:
-            spread = kernel / kernel.diagonal()[:, None]
-            residual = spread @ residual
-            rows = spread @ rows
-        of_cell = residual.sum(axis=0) / (rows.sum(axis=0) + PRIOR_ROWS)
-        for imagined, follows_cell in SHRINKAGES:
-            pulled = residual + imagined * of_cell if follows_cell else residual
-            means = (of_state + pulled / (rows + imagined)).reshape(counts.size, -1)
-            error = ((means[valid.visited] - valid.features) ** 2).sum()
-            if error < least_error:
-                best = means
-                least_error = error
+    count = len(guessed)
+    train = _totals(future, grouping(visits.ranges, visits.training, count))
+    valid = _totals(future, grouping(visits.ranges, ~visits.training, count))
+    by_state = grouping(level.range_states, np.ones(count), level.states)
+    by_cell = grouping(visits.cells, visits.training, len(level.masses))
+    of_cells = _totals(future, by_cell)
+
+    residuals = train.sums - train.rows * guessed
+    of_states = _Totals(by_state @ residuals, by_state @ train.rows)
+    # A range's residual is dealt to the cells of its rows.
+    crossings = by_cell @ grouping(visits.ranges, visits.training, count).T  # (cells, ranges)
+    rows_of_ranges = np.maximum(crossings.sum(axis=0), 1)[:, None]
+
+    overall = of_cells.sums.sum(axis=0) / np.maximum(of_cells.rows.sum(axis=0), 1)
+    best = range_means(level, (of_cells.sums + CELL_ROWS * overall) / (of_cells.rows + CELL_ROWS))
+    least_errors = _errors(best, valid, future)
+    for imagined in SHRINKAGES:
+        state_effects = (of_states.sums / (of_states.rows + imagined))[level.range_states]
+        rest = residuals - train.rows * state_effects
+        cell_effects = range_means(level, crossings @ (rest / rows_of_ranges) / (of_cells.rows + imagined))
+        means = guessed + state_effects + (rest + imagined * cell_effects) / (train.rows + imagined)
+        means = means.clip(0, 1)
+        errors = _errors(means, valid, future)
+        best = np.where(errors < least_errors, means, best)
+        least_errors = np.minimum(errors, least_errors)
     return best
+
+
+def _totals(future: Future, groups: Any) -> _Totals:
+    """By the sparse (groups, rows) matrix."""
+    if future.present is None:
+        return _Totals(groups @ future.of_rows, groups.sum(axis=1)[:, None])
+    return _Totals(groups @ future.of_rows, (groups @ future.present)[:, future.owners])
+
+
+def _errors(means: Array, valid: _Totals, future: Future) -> Array:
+    """For each of the (features,), the squared error of (ranges, features) means on its variable, less a constant."""
+    of_features = (means * (valid.rows * means - 2 * valid.sums)).sum(axis=0, dtype=float)
+    return np.bincount(future.owners, of_features)[future.owners]

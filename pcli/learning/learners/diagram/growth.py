@@ -7,45 +7,23 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.learning.data.table import Table
-from pcli.learning.learners.cells import Cells
-from pcli.learning.learners.clustering import k_means, sums_by
-from pcli.learning.learners.diagram.futures import Features, Futures, mean_futures
+from pcli.learning.learners.cells import GAP, Cells
+from pcli.learning.learners.diagram.features import Features, Future
+from pcli.learning.learners.diagram.futures import Visits, as_points, grouping, mean_futures, range_means
+from pcli.learning.learners.diagram.guide import Guide
 from pcli.learning.learners.diagram.level import Level
+from pcli.learning.learners.diagram.merging import merged
+from pcli.learning.learners.smoothing import Smoothing
+from pcli.runtime.resources import require_memory
 
-HORIZONS = (2.0, 12.0)  # a short and a long memory, for validation to choose from; see `Features`
-SHORT_ORDER = 4  # with no more variables than this, the horizons hardly differ and one is tried
-MIN_GAIN = 1e-3  # nats a row, by which a later diagram must win; less is not worth more states
+MIN_GAIN = 1e-3  # nats a row, by which a wider diagram must win; less is not worth more states
 OVERFIT = 0.01  # nats a row, times √variables as noise grows: after such a loss no wider diagram is tried
+MEETING_BUDGET = 6e7  # about how many pairs of ranges a divergence may have to look at, to find those that overlap
 EMPTY_STATE_ROWS = 0.1  # gives the ranges of a state without rows some weight
-CLUSTER_ROUNDS = 10  # more than for hidden states, since no training mends these clusters
-
-
-class _Walk:
-    """Rows on their way through the diagram."""
-
-    def __init__(self, codes: Array) -> None:
-        """`codes` are their (variables, rows) cells."""
-        self.codes = codes
-        self.states = np.zeros(codes.shape[1], np.int64)  # (rows,)
-
-    def visited(self, variable: int, size: int) -> Array:
-        """The (rows,) places in the flattened (states, cells), of the rows that have one of the `size` cells."""
-        cell = self.codes[variable]
-        return (self.states * size + cell)[cell >= 0]
-
-    def futures(self, level: Level, features: Features, step: int) -> Futures:
-        present = self.codes[level.variable] >= 0
-        visited = self.visited(level.variable, level.counts.shape[1])
-        return Futures(visited, features.future(self.codes[:, present], step))
-
-    def advance(self, level: Level, rng: np.random.Generator) -> None:
-        """A row with a gap takes a random branch. That only shapes the structure, since such rows are recounted."""
-        cell = self.codes[level.variable].copy()
-        gaps = cell < 0
-        if gaps.any():
-            thresholds = level.probabilities().cumsum(axis=1)[self.states[gaps], :-1]
-            cell[gaps] = (thresholds < rng.random((gaps.sum(), 1))).sum(axis=1)
-        self.states = level.next[self.states, cell]
+FREE_COST = 0.01  # about half the nats lost over all rows, by a merge of states that is made in any case
+LEAST_BELIEF = 1e-12  # keeps float32 clear of its slow subnormal numbers
+BELIEF_BYTES = 8  # for each range and component: a float32 and one copy
+FUTURE_BYTES = 48  # for each range and feature: a dozen float32 arrays
 
 
 class Grower:
@@ -55,62 +33,95 @@ class Grower:
         self._cells = cells
         self._order = order
         self._rng = rng
-        self._train = cells.codes(table.page(0))  # (variables, rows)
-        self._valid = cells.codes(table.valid)  # (variables, rows)
-        self.saw_every_cell = len(table.sizes) == 1 and bool((self._train >= 0).all())
+        train = cells.codes(table.page(0))
+        self._codes = np.hstack([train, cells.codes(table.valid)])  # (variables, rows)
+        self._training = np.arange(self._codes.shape[1]) < train.shape[1]  # (rows,) flags; the others validate
+        self._guide = Guide.of(cells, train, rng)
+        self._features = Features(cells, self._guide, self._codes, order)
+        self.saw_every_cell = len(table.sizes) == 1 and bool((train != GAP).all())
 
     def best_levels(self, widths: Sequence[int]) -> list[Level]:
         """Try more and more states while validation gains."""
-        count = len(self._order)
         best: list[Level] = []
         best_score = -np.inf
-        for horizon in HORIZONS if count > SHORT_ORDER else HORIZONS[:1]:
-            features = Features(self._cells, self._train, self._order, horizon)
-            last_score = -np.inf
-            for width in widths:
-                levels, score = self._grow(features, width)
-                if score > best_score + MIN_GAIN:
-                    best = levels
-                    best_score = score
-                if score < last_score - OVERFIT * count**0.5:
-                    break
-                last_score = score
+        affordable = np.inf
+        for wanted in widths:
+            width = int(min(wanted, affordable))
+            levels, score = self._grow(width)
+            if score > best_score + MIN_GAIN:
+                best = levels
+                best_score = score
+            is_full = any(level.states == width for level in levels)
+            # Two paths through the first two levels can meet in few ways.
+            meetings = sum(len(level.range_states) ** 2 for level in levels[2:])
+            affordable = width * (MEETING_BUDGET / max(1, meetings)) ** 0.5
+            if not is_full or affordable < width + 1 or score < best_score - OVERFIT * len(levels) ** 0.5:
+                break
         return best
 
-    def _grow(self, features: Features, width: int) -> tuple[list[Level], float]:
+    def _grow(self, width: int) -> tuple[list[Level], float]:
         """The levels for at most `width` states, and the mean log probability of the validation rows' cells."""
-        train = _Walk(self._train)
-        valid = _Walk(self._valid)
+        states = np.zeros(self._codes.shape[1], np.int64)  # of each row
+        beliefs = self._guide.weights[None]  # (states, components): the guide's posterior in each state
         levels: list[Level] = []
         score = 0.0
         for step, variable in enumerate(self._order):
-            size = self._cells.sizes[variable]
-            states = levels[-1].next_states if levels else 1
             branching = width > 1 and step + 1 < len(self._order)
-            kernels = self._cells.kernels(variable)
-            checked = valid.visited(variable, size)
-            counts = np.bincount(train.visited(variable, size), minlength=states * size)
-            level = Level.of(variable, counts.reshape(states, size).astype(float)).tuned(kernels, checked)
-            if self._cells.variables[variable].is_real:
-                level = level.with_ranges(branching)
-            score += np.log(level.probabilities().ravel()[checked]).sum() / len(valid.states)
+            level = self._counted(variable, states, beliefs)
+            cuts = self._cells.cuts.get(variable)
+            checked = self._places(variable, states, ~self._training)
             if branching:
-                futures = [walk.futures(level, features, step) for walk in (train, valid)]
-                every_other_kernel = kernels[::-2]  # from None on; half of them take half the time
-                means = mean_futures(level.counts, futures[0], futures[1], every_other_kernel)
-                level = self._branched(level, means, width)
-                train.advance(level, self._rng)
-                valid.advance(level, self._rng)
+                level = level.ready_to_branch(cuts.frequent) if cuts else level
+                cell = self._filled(level, states)
+                visits = Visits(level.ranges[states, cell], cell, self._training)
+                level, beliefs = self._branched(level, beliefs, self._features.future(step), visits, width)
+                states = level.next[states, cell]
+            level = level.with_fewest_ranges() if cuts else level
+            score += np.log(level.probabilities().ravel()[checked]).sum()
             levels.append(level)
-        return levels, score
+        return levels, score / np.count_nonzero(~self._training)
 
-    def _branched(self, level: Level, means: Array, width: int) -> Level:
-        """Cluster the ranges into next states, by the (states · cells, features) mean futures of their cells."""
-        ranges = level.ranges.ravel()
-        rows_of_states = level.counts.sum(axis=1, keepdims=True) + EMPTY_STATE_ROWS
-        rows_of_cells = (level.probabilities() * rows_of_states).ravel()
-        rows_of_ranges = np.bincount(ranges, rows_of_cells)
-        points = sums_by(ranges, means * rows_of_cells[:, None], len(rows_of_ranges)) / rows_of_ranges[:, None]
-        clusters = k_means(points, width, self._rng, rows_of_ranges, CLUSTER_ROUNDS)
-        _, next_states = np.unique(clusters, return_inverse=True)
-        return replace(level, next=next_states[level.ranges])
+    def _places(self, variable: int, states: Array, chosen: Array) -> Array:
+        """The places in the flattened (states, cells) of the chosen rows that have a cell. Arguments are (rows,)."""
+        cell = self._codes[variable]
+        return (states * len(self._cells.masses[variable]) + cell)[chosen & (cell != GAP)]
+
+    def _counted(self, variable: int, states: Array, beliefs: Array) -> Level:
+        """The level of rows in (rows,) states, with (states, components) beliefs, before it has ranges or branches."""
+        masses = self._cells.masses[variable]
+        expected = (beliefs @ self._guide.tables[variable].T).astype(float)
+        counts = np.bincount(self._places(variable, states, self._training), minlength=expected.size)
+        counts = counts.reshape(expected.shape).astype(float)
+        checked = self._places(variable, states, ~self._training)
+        smoothing = Smoothing.tuned(self._cells, variable, counts, expected, checked)
+        return Level.of(variable, masses, counts, smoothing)
+
+    def _filled(self, level: Level, states: Array) -> Array:
+        """The (rows,) cells of rows in (rows,) states, with a random one for a gap.
+
+        That only shapes the structure, since such rows are recounted.
+        """
+        cell = self._codes[level.variable].copy()
+        gaps = cell == GAP
+        if gaps.any():
+            thresholds = level.probabilities().cumsum(axis=1)[states[gaps], :-1]
+            cell[gaps] = (thresholds < self._rng.random((gaps.sum(), 1))).sum(axis=1)
+        return cell
+
+    def _branched(
+        self, level: Level, beliefs: Array, future: Future, visits: Visits, width: int
+    ) -> tuple[Level, Array]:
+        """The level with next states, and the beliefs in those. Beliefs are (states, components)."""
+        components, features = future.of_components.shape
+        range_bytes = BELIEF_BYTES * components + FUTURE_BYTES * features
+        require_memory(range_bytes * len(level.range_states), f"a decision diagram of {width} states")
+        posteriors = range_means(level, self._guide.tables[level.variable])  # (ranges, components)
+        posteriors *= beliefs[level.range_states]
+        posteriors /= posteriors.sum(axis=1, keepdims=True)
+        means = mean_futures(level, future, visits, posteriors @ future.of_components)
+        rows_of_states = np.bincount(level.range_states[visits.ranges[visits.training]], minlength=level.states)
+        rows = level.range_probabilities * (rows_of_states + EMPTY_STATE_ROWS)[level.range_states]
+        next_states = merged(as_points(means, future), rows, width, self._rng, FREE_COST)
+        shares = rows / np.bincount(next_states, rows)[next_states]
+        next_beliefs = grouping(next_states, shares, next_states.max() + 1) @ posteriors
+        return replace(level, next=next_states[level.ranges]), np.maximum(next_beliefs, LEAST_BELIEF)

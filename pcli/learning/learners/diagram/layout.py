@@ -9,11 +9,12 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
-from pcli.circuit.circuit import Circuit
+from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.graph import SUM
 from pcli.circuit.vtree import Vtree
 from pcli.learning.learners.cells import Cells
 from pcli.learning.learners.diagram.level import Level
+from pcli.leaves.variables import Variables
 
 
 class _Paths(NamedTuple):
@@ -25,12 +26,13 @@ class _Paths(NamedTuple):
     unit: Array  # (paths,)
 
 
-def larger_side_last(vtree: Vtree) -> Vtree:
+def larger_side_last(vtree: Vtree, variables: Variables) -> Vtree:
     """The vtree with each node's smaller child first. A subtree on the left costs the most units."""
-    sizes = [1] * (len(vtree) + 1)
+    sizes = [1] * len(variables)
+    markers = {at for at, variable in enumerate(variables) if variable.marks is not None}
     turned = []
     for children in vtree:
-        left, right = sorted(children, key=lambda child: (sizes[child], child))
+        left, right = sorted(children, key=lambda child: (sizes[child], child not in markers, child))
         turned.append((left, right))
         sizes.append(sizes[left] + sizes[right])
     return turned
@@ -63,16 +65,16 @@ def as_circuit(levels: Sequence[Level], cells: Cells, vtree: Vtree) -> Circuit:
         second = _summed(builder, paths.pop(right))
         paths[node] = _joined(builder, first, second)
     (whole,) = paths.values()
-    return builder.finish(int(_summed(builder, whole).unit[0]))
+    return builder.finish(int(_summed(builder, whole).unit[0]), {"deterministic": YES})
 
 
 def _of_level(builder: Builder, cells: Cells, level: Level) -> _Paths:
     """One path for each range. Ranges over the same cells share a leaf."""
     _, first, span = np.unique(level.ranges.ravel(), return_index=True, return_counts=True)
-    state, start = np.divmod(first, cells.sizes[level.variable])
+    state, start = np.divmod(first, len(level.masses))
     distinct, which = ragged.distinct_rows(np.c_[start, span])
     leaves = cells.leaves(builder, level.variable, start[distinct], start[distinct] + span[distinct])
-    return _Paths(state, level.next[state, start], level.probabilities()[state, start] * span, leaves[which])
+    return _Paths(state, level.next[state, start], level.range_probabilities, leaves[which])
 
 
 def _summed(builder: Builder, paths: _Paths) -> _Paths:

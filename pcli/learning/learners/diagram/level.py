@@ -2,43 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.learning.learners.smoothing import Smoothing
 
-BACKOFFS = (
-    3000.0,
-    300.0,
-    100.0,
-    30.0,
-    10.0,
-    3.0,
-    1.0,
-    0.3,
-    0.1,
-)  # for validation to choose from; a tie takes the first
-JEFFREYS = 0.5  # imagined rows in each cell of a marginal: Jeffreys' prior
 MIN_GAIN = 0.1  # nats over all of a state's rows, for which a range is halved; less would only add leaves
-MIN_BRANCHING_ROWS = 6  # a range with more is halved in any case, since its halves may have different futures
+MIN_BRANCHING_ROWS = 2  # a range with more is halved in any case, since its halves may have different futures
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
     variable: int
+    masses: Array  # (cells,) the variable's marginal
     counts: Array  # (states, cells) rows
+    smoothing: Smoothing
     ranges: Array  # (states, cells); cells with one number share a leaf and a next state
     next: Array  # (states, cells) states of the next level
-    kernel: Array | None = None  # (cells, cells); spreads a count over the neighbouring cells
-    backoff: float = 1.0  # imagined rows in each state that follow the marginal
 
     @staticmethod
-    def of(variable: int, counts: Array) -> Level:
-        """With (states, cells) counts. Every cell is its own range, and all lead to one state."""
+    def of(variable: int, masses: Array, counts: Array, smoothing: Smoothing) -> Level:
+        """With (cells,) masses and (states, cells) counts. Every cell is its own range, and all lead to one state."""
         ranges = np.arange(counts.size).reshape(counts.shape)
-        return Level(variable, counts, ranges, np.zeros_like(ranges))
+        return Level(variable, masses, counts, smoothing, ranges, np.zeros_like(ranges))
 
     @property
     def states(self) -> int:
@@ -48,43 +37,60 @@ class Level:
     def next_states(self) -> int:
         return int(self.next.max()) + 1
 
-    def _smoothed(self) -> Array:
-        """The (states, cells) probabilities, before cells are joined into ranges."""
-        counts = self.counts if self.kernel is None else self.counts @ self.kernel
-        marginal = counts.sum(axis=0) + JEFFREYS
-        weights = counts + self.backoff * marginal / marginal.sum()
-        return weights / weights.sum(axis=1, keepdims=True)
+    @cached_property
+    def range_states(self) -> Array:
+        """The (ranges,) state of each."""
+        return np.repeat(np.arange(self.states), self.ranges[:, -1] - self.ranges[:, 0] + 1)
+
+    @cached_property
+    def range_probabilities(self) -> Array:
+        """Of shape (ranges,), each in its state."""
+        return np.bincount(self.ranges.ravel(), self.smoothing.probabilities(self.counts).ravel())
+
+    @cached_property
+    def shares(self) -> Array:
+        """The (states, cells) share that each cell has of its range. A leaf follows the marginal."""
+        of_ranges = np.bincount(self.ranges.ravel(), np.tile(self.masses, self.states))
+        return self.masses / of_ranges[self.ranges]
 
     def probabilities(self) -> Array:
-        """Of shape (states, cells). The cells of a range share theirs evenly, as they have equal mass under the flow."""
-        ranges = self.ranges.ravel()
-        of_ranges = np.bincount(ranges, self._smoothed().ravel()) / np.bincount(ranges)
-        return of_ranges[self.ranges]
+        """Of shape (states, cells)."""
+        return self.range_probabilities[self.ranges] * self.shares
 
-    def tuned(self, kernels: Sequence[Array | None], visited: Array) -> Level:
-        """With the smoothing under which the validation rows are likeliest.
+    def ready_to_branch(self, apart: Array) -> Level:
+        """With ranges of few rows each. The cells with a flag in the (cells,) `apart` are ranges by themselves."""
+        rows = self.counts.sum(axis=1)[:, None] * self.probabilities()
+        borders = apart | np.roll(apart, 1)
+        return self._halved(np.broadcast_to(borders, rows.shape), rows)
 
-        `visited` is (rows,), and holds each one's place in the flattened (states, cells).
+    def with_fewest_ranges(self) -> Level:
+        """With only the ranges that its probabilities and its next states need."""
+        return self._halved(self.next != np.roll(self.next, 1, axis=1), np.zeros(self.counts.shape))
+
+    def _halved(self, borders: Array, crowding: Array) -> Level:
+        """Halve each state's cells for as long as that tells enough. All states share the halves, so leaves are few.
+
+        A range always starts at one of the `borders`, and is halved if its `crowding` adds up to too many rows. Both
+        are (states, cells).
         """
-        candidates = (replace(self, kernel=kernel, backoff=backoff) for kernel in kernels for backoff in BACKOFFS)
-        return max(candidates, key=lambda level: np.log(level._smoothed().ravel()[visited]).sum())
-
-    def with_ranges(self, branching: bool) -> Level:
-        """Halve each state's cells for as long as that tells enough. All states share the halves, so leaves are few."""
-        probabilities = self._smoothed()
+        size = len(self.masses)
+        span = 1 << (size - 1).bit_length()
+        probabilities = self.smoothing.probabilities(self.counts)
+        information = probabilities * np.log(probabilities / self.masses)
         rows = self.counts.sum(axis=1)[:, None]
-        starts = np.zeros(probabilities.shape, bool)  # the cells that begin a range
+        starts = np.zeros((self.states, size), bool)  # the cells that begin a range
         starts[:, 0] = True
-        halving = np.ones((self.states, 1), bool)  # for each block of `span` cells
-        span = probabilities.shape[1]
+        halving = np.ones((self.states, 1), bool)  # for each block of `span` cells; the last may be short
         while span > 1:
-            blocks = probabilities.reshape(self.states, -1, span)
-            gain = (blocks * np.log(blocks / blocks.mean(axis=2, keepdims=True))).sum(axis=2)
-            worthwhile = rows * gain > MIN_GAIN
-            if branching:
-                worthwhile |= rows * blocks.sum(axis=2) > MIN_BRANCHING_ROWS
-            halving &= worthwhile
-            starts[:, span // 2 :: span] = halving
+            blocks = np.arange(0, size, span)
+            of_blocks = np.add.reduceat(probabilities, blocks, axis=1)
+            undivided = of_blocks * np.log(of_blocks / np.add.reduceat(self.masses, blocks))
+            worthwhile = rows * (np.add.reduceat(information, blocks, axis=1) - undivided) > MIN_GAIN
+            worthwhile |= np.add.reduceat(crowding, blocks, axis=1) > MIN_BRANCHING_ROWS
+            worthwhile |= np.add.reduceat(borders, blocks, axis=1, dtype=int) > borders[:, blocks]
+            halving = halving[:, : len(blocks)] & worthwhile
+            middles = np.arange(span // 2, size, span)
+            starts[:, middles] = halving[:, : len(middles)]
             halving = halving.repeat(2, axis=1)
             span //= 2
         return replace(self, ranges=starts.cumsum().reshape(starts.shape) - 1)
