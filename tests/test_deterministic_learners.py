@@ -93,6 +93,18 @@ def test_markers_tell_of_the_other_columns(options):
     assert pcli.prob(model, "wage < 20.085", given="wage_missing = no") == approx(0.5, abs=0.05)
 
 
+@learners
+def test_rows_with_gaps_count(options):
+    """b is mostly missing where a is 1, so the rows that have it give a wrong marginal."""
+    rng = np.random.default_rng(0)
+    a = rng.random(6000) < 0.5
+    b = a ^ (rng.random(6000) < 0.1)
+    c = b ^ (rng.random(6000) < 0.1)
+    model = pcli.learn({"a": a * 1.0, "b": np.where(a & (rng.random(6000) < 0.7), np.nan, b), "c": c * 1.0}, **options)
+    assert pcli.prob(model, "b = 1") == approx(0.5, abs=0.025)
+    assert pcli.prob(model, "b = 1", given="a = 1") == approx(0.9, abs=0.025)
+
+
 def test_a_marker_is_read_just_before_its_column():
     states = ("no", "yes")
     variables = (*(Variable(name, states) for name in "abc"), Variable("b_missing", states, marks="b"))

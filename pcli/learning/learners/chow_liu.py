@@ -1,6 +1,5 @@
 """Plain Chow-Liu trees, as deterministic circuits."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,21 +11,20 @@ from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.vtree import Vtree
 from pcli.learning.data.dependence import information_of
 from pcli.learning.data.table import Table
-from pcli.learning.learners.cells import GAP, Cells
+from pcli.learning.learners.cells import Cells
 from pcli.learning.learners.learner import Learner
-from pcli.learning.learners.schedules import schedule_for
-from pcli.learning.learners.smoothing import Smoothing
+from pcli.learning.learners.tree_counting import TreeCounter
 from pcli.learning.learners.vtrees import chow_liu_vtree, marked_columns
 from pcli.learning.settings import Settings
-from pcli.learning.training.parts import Fitting
 from pcli.learning.training.run import Stage
 from pcli.leaves.variables import Variables
 
+EM_ROUNDS = 10  # each costs a pass over the table, and the counts start near their limit
 NO_HEAD = -1  # in place of a variable
 
 
 class ChowLiuTree(Learner):
-    """The tree of most information that the vtree allows, with smoothed counts from the rows that have both cells."""
+    """The tree of most information that the vtree allows, with smoothed counts."""
 
     name = "--structure chow-liu"
     options = frozenset({"structure", "deterministic", "units", "leaf", "epochs", "like"})
@@ -42,12 +40,12 @@ class ChowLiuTree(Learner):
         self.tell("structure: a Chow-Liu tree")
         cells = Cells.of(table.variables, table.page(0), self.settings.units or max(2, round(table.rows ** (1 / 3))))
         tree = _best_tree(vtree, information)
-        return _circuit(vtree, tree, cells, _conditionals(table, cells, tree))
+        counter = TreeCounter(cells, [tree.parents[variable] for variable in range(len(table.variables))])
+        rounds = EM_ROUNDS if self.settings.epochs is None else min(self.settings.epochs, EM_ROUNDS)
+        return _circuit(vtree, tree, cells, counter.conditionals(table, rounds))
 
     def stages(self, table: Table) -> list[Stage]:
-        if not any(np.isnan(rows).any() for rows in table.pages()):
-            return []
-        return [Stage("the weights to the rows with gaps too", schedule_for(self.settings, table.rows), Fitting.FIXED)]
+        return []
 
 
 def _without_own_markers(variables: Variables, information: Array) -> Array:
@@ -95,29 +93,6 @@ def _best_tree(vtree: Vtree, information: Array) -> _Tree:
         for child in children:
             tree.parents[child] = above if head in (NO_HEAD, child) else head
     return tree
-
-
-def _conditionals(table: Table, cells: Cells, tree: _Tree) -> list[Array]:
-    """The (parent's cells, own cells) probabilities of every variable. No parent is a parent with one cell."""
-    sizes = [*cells.sizes, 1]
-    counts = [np.zeros((sizes[tree.parents[variable]], size)) for variable, size in enumerate(cells.sizes)]
-    for rows in table.pages():
-        for own, places in zip(counts, _places(rows, cells, tree)):
-            own += np.bincount(places, minlength=own.size).reshape(own.shape)
-    conditionals = []
-    for variable, (own, checked) in enumerate(zip(counts, _places(table.valid, cells, tree))):
-        expected = np.broadcast_to(cells.masses[variable], own.shape)
-        conditionals.append(Smoothing.tuned(cells, variable, own, expected, checked).probabilities(own))
-    return conditionals
-
-
-def _places(rows: Array, cells: Cells, tree: _Tree) -> Iterator[Array]:
-    """For each variable, where those of the (rows, variables) that have both fall in (parent's cells · own cells)."""
-    codes = cells.codes(rows)
-    for variable, (own, size) in enumerate(zip(codes, cells.sizes)):
-        parent = tree.parents[variable]
-        above = codes[parent] if parent < len(codes) else np.zeros_like(own)
-        yield (above * size + own)[(above != GAP) & (own != GAP)]
 
 
 def _circuit(vtree: Vtree, tree: _Tree, cells: Cells, conditionals: list[Array]) -> Circuit:

@@ -15,6 +15,7 @@ BACKOFFS = np.array([3000, 300, 100, 30, 10, 3, 1, 0.1, 0.01])  # that follow th
 GUIDANCES = np.array([1000, 300, 100, 30, 10, 3, 0])  # that follow what is expected of the group
 SURPRISES = 0.5  # imagined validation rows whose cell ignores their group: a few rows cannot show that none does
 SURPRISE_PLACES = 200  # over which those are spread
+STEADY_ROWS = 10  # in a cell with fewer, a change of the marginal is mostly noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,7 @@ class Smoothing:
 class _Blend:
     kernel: Array | None  # (cells, cells); spreads a count over the neighbouring cells
     imagined: Array  # (groups, cells) rows, none of them 0
+    totals: Array  # (cells,) the rows that it was tuned on
 
     @staticmethod
     def tuned(
@@ -83,11 +85,17 @@ class _Blend:
         candidates = [*kernels, None]
         scores = [np.log(_spread(counts, kernel)[group, cell] + imagined) @ rows - log_totals for kernel in candidates]
         kernel, backoff, guidance = np.unravel_index(np.argmax(scores), np.shape(scores))
-        return _Blend(candidates[kernel], BACKOFFS[backoff] * masses + GUIDANCES[guidance] * expected)
+        return _Blend(
+            candidates[kernel], BACKOFFS[backoff] * masses + GUIDANCES[guidance] * expected, counts.sum(axis=0)
+        )
 
     def probabilities(self, counts: Array) -> Array:
-        """From counts, both (groups, cells)."""
-        return _normalised(_spread(counts, self.kernel) + self.imagined)
+        """From counts, both (groups, cells). Where rows with gaps have moved the marginal, the imagined ones follow."""
+        totals = counts.sum(axis=0)
+        as_tuned = self.totals * totals.sum() / max(1, self.totals.sum())
+        tilt = (totals + STEADY_ROWS) / (as_tuned + STEADY_ROWS)
+        imagined = _normalised(self.imagined * tilt) * self.imagined.sum(axis=1, keepdims=True)
+        return _normalised(_spread(counts, self.kernel) + imagined)
 
 
 def _normalised(weights: Array) -> Array:
