@@ -28,7 +28,7 @@ def learn(learner: Learner, table: Table, run: Run, saving: Saving | None = None
     if saving is not None:
         run.keep(Checkpoint(saving, provenance if learner.settings.first_release else provenance | RECIPE))
     circuit = learner.fit(table, run)
-    _report(circuit, table)
+    _report(run.judged or circuit, table)
     if run.progress.curve:
         provenance["curve"] = ",".join(f"{score:.6g}" for score in run.progress.curve)
     known = circuit.known | {"non_negative": YES}

@@ -50,7 +50,7 @@ class _Coded(NamedTuple):
     """A column of few values."""
 
     codes: Array  # (rows,) from 0, or -1 for a gap
-    count: int
+    values: int  # how many there are
     lone_share: float  # the most rows that may be alone with their value
 
 
@@ -65,7 +65,7 @@ def tied_groups(table: Table, information: Array) -> list[list[int]]:
                 determined[partner].append(at)
     groups = []
     free = set(coded)
-    for at in sorted(coded, key=lambda at: (-len(determined[at]), -coded[at].count)):
+    for at in sorted(coded, key=lambda at: (-len(determined[at]), -coded[at].values)):
         others = [other for other in determined[at] if other in free]
         if at in free and others:
             groups.append([at, *others])
@@ -86,8 +86,8 @@ def _coded(variable: Variable, cells: Array) -> _Coded | None:
 
 def _determines(cause: _Coded, effect: _Coded) -> bool:
     both = (cause.codes >= 0) & (effect.codes >= 0)
-    pairs = cause.codes[both] * effect.count + effect.codes[both]
-    joint = np.bincount(pairs, minlength=cause.count * effect.count).reshape(cause.count, effect.count)
+    pairs = cause.codes[both] * effect.values + effect.codes[both]
+    joint = np.bincount(pairs, minlength=cause.values * effect.values).reshape(cause.values, effect.values)
     for column, rows in ((cause, joint.sum(axis=1)), (effect, joint.sum(axis=0))):
         if np.count_nonzero(rows == 1) > column.lone_share * len(pairs):
             return False

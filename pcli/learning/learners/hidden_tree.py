@@ -10,7 +10,7 @@ from pcli.learning.data.randomness import Purpose, generator
 from pcli.learning.data.table import Table
 from pcli.learning.learners.hidden import HiddenStateLearner
 from pcli.learning.learners.replica import Replica
-from pcli.learning.learners.sizes import Size, validated
+from pcli.learning.learners.sizes import Choice, Size, validated
 from pcli.learning.learners.tied_vtrees import tied_nodes, tied_vtree
 from pcli.learning.settings import Settings
 from pcli.learning.training.run import Run
@@ -42,19 +42,26 @@ class HiddenTree(HiddenStateLearner):
         return self.mixture(table, [vtree] * size.replicas, size.units, partial(_grow, ties), rng)
 
     def fit(self, table: Table, run: Run | None = None) -> Circuit:
-        """Smaller models are quick and follow from the seed, so a run that resumes simply fits them again."""
+        """What follows the first model is quick and depends only on the seed, so a run that resumes simply redoes it."""
         run = run or Run()
         model = super().fit(table, run)
         settings = self.settings
-        if settings.units or settings.replicas or settings.epochs is not None or settings.first_release:
+        if settings.epochs is not None or settings.first_release:
             return model
+        choice = Choice(model)
+        if not settings.units and not settings.replicas:
+            choice = validated(model, Size.largest(table), table, partial(self._fit_smaller, table, run))
+        is_by_em = self.leaf == "flow" and settings.optimizer != "adam"
+        if is_by_em and table.held_out and len(table.sizes) == 1:  # a longer table can spare the rows
+            run.judged = choice.mixed()
+            choice = choice._replace(model=self.finished(run.with_held_out_rows(choice.model, table), table))
+        return choice.mixed()
 
-        def fit_smaller(size: Size) -> Circuit:
-            smaller = replace(settings, units=size.units, replicas=size.replicas, epochs=run.progress.epoch)
-            with silenced():
-                return HiddenTree(smaller, self.vtree).fit(table, run.aside())
-
-        return validated(model, Size.largest(table), table, fit_smaller)
+    def _fit_smaller(self, table: Table, run: Run, size: Size) -> Circuit:
+        """In at most as many epochs as the run has taken."""
+        settings = replace(self.settings, units=size.units, replicas=size.replicas, epochs=run.progress.epoch)
+        with silenced():
+            return HiddenTree(settings, self.vtree).fit(table, run.aside())
 
 
 def _grow(ties: dict[int, Tie], replica: Replica) -> int:

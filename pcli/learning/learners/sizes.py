@@ -58,7 +58,20 @@ class Size(NamedTuple):
         return f"--units {self.units} --replicas {self.replicas}"
 
 
-def validated(model: Circuit, size: Size, table: Table, fit: Callable[[Size], Circuit]) -> Circuit:
+class Choice(NamedTuple):
+    model: Circuit
+    fallback: Circuit | None = None
+
+    def mixed(self) -> Circuit:
+        if self.fallback is None:
+            return self.model
+        builder = Builder(self.model.variables)
+        roots = [builder.graph(circuit.graph, circuit.leaves)[-1] for circuit in (self.model, self.fallback)]
+        weights = Signed.of(np.array([1 - FALLBACK_SHARE, FALLBACK_SHARE]))
+        return builder.finish(builder.sums(np.array([roots]), weights)[0])
+
+
+def validated(model: Circuit, size: Size, table: Table, fit: Callable[[Size], Circuit]) -> Choice:
     """While a model may overfit, fit a smaller one. That takes its place, joins it as a fallback, or is dropped."""
     logs = outputs(model, table.valid).log
     while size.smaller() != size and size.can_overfit(table):
@@ -71,15 +84,8 @@ def validated(model: Circuit, size: Size, table: Table, fit: Callable[[Size], Ci
         if smaller_logs.mean() < max(logs.mean(), joined_logs.mean()):
             is_mixed = joined_logs.mean() > logs.mean()
             note(f"validation keeps {'a mixture of both' if is_mixed else 'the larger'}: {scores}")
-            return _with_fallback(model, smaller) if is_mixed else model
+            return Choice(model, smaller if is_mixed else None)
         note(f"validation keeps the smaller: {scores}")
         model = smaller
         logs = smaller_logs
-    return model
-
-
-def _with_fallback(model: Circuit, fallback: Circuit) -> Circuit:
-    builder = Builder(model.variables)
-    roots = [builder.graph(circuit.graph, circuit.leaves)[-1] for circuit in (model, fallback)]
-    weights = Signed.of(np.array([1 - FALLBACK_SHARE, FALLBACK_SHARE]))
-    return builder.finish(builder.sums(np.array([roots]), weights)[0])
+    return Choice(model)

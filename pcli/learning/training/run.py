@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pcli.backends.devices import CPU, Device
 from pcli.circuit.circuit import Circuit
 from pcli.learning.data.table import Table
 from pcli.learning.training.distributed import engine_for
-from pcli.learning.training.engine import Engine
+from pcli.learning.training.engine import Engine, update, visits
 from pcli.learning.training.network import Network
-from pcli.learning.training.parts import Fitting, Placement
+from pcli.learning.training.parts import Fitting, Placement, Step
 from pcli.learning.training.restarts import Checkpoint
 from pcli.learning.training.trainer import Progress, Schedule, Trainer
 from pcli.runtime.notes import note
+
+LAST_STEPS = 2  # one takes new rows in, and one fits them as closely as the others; more would overfit unwatched
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Run:
     def __init__(self, device: Device = CPU, watch: Callable[[Trainer], None] = log_epochs) -> None:
         """`watch` is called after every batch."""
         self.progress = Progress()
+        self.judged: Circuit | None = None  # what validation scores, if the model has since learned from its rows
         self._device = device
         self._watch = watch
         self._checkpoint: Checkpoint | None = None
@@ -67,6 +70,18 @@ class Run:
                 circuit = self._train_stage(circuit, stage, engine)
                 self.progress.stage += 1
         return circuit
+
+    def with_held_out_rows(self, circuit: Circuit, table: Table) -> Circuit:
+        """The circuit after some steps of plain EM on all the rows of a table of one page, once validation is done."""
+        note(f"fitting the {table.held_out:,} held-out rows too")
+        whole = replace(table, held_out=0)
+        engine = engine_for(whole)
+        network = Network(circuit, whole.standardization, Fitting.EM, Placement(self._device))
+        network.begin(whole.rows)
+        for number in range(1, LAST_STEPS + 1):
+            (visit,) = visits(whole, number, whole.rows)
+            update(network, engine.tally(network, visit), Step(number, weight=1.0, em_rate=1.0, learning_rate=0.0))
+        return network.circuit()
 
     def _train_stage(self, circuit: Circuit, stage: Stage, engine: Engine) -> Circuit:
         checkpoint = self._checkpoint
