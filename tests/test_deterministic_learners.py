@@ -99,7 +99,7 @@ def test_rows_with_gaps_count(options):
     rng = np.random.default_rng(0)
     a = rng.random(6000) < 0.5
     b = a ^ (rng.random(6000) < 0.1)
-    c = b ^ (rng.random(6000) < 0.1)
+    c = b ^ (rng.random(6000) < 0.3)
     model = pcli.learn({"a": a * 1.0, "b": np.where(a & (rng.random(6000) < 0.7), np.nan, b), "c": c * 1.0}, **options)
     assert pcli.prob(model, "b = 1") == approx(0.5, abs=0.025)
     assert pcli.prob(model, "b = 1", given="a = 1") == approx(0.9, abs=0.025)

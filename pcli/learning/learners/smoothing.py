@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,26 +28,27 @@ class Smoothing:
     fine: _Blend  # among the ordinary cells
 
     @staticmethod
-    def tuned(cells: Cells, variable: int, counts: Array, expected: Array, checked: Array) -> Smoothing:
+    def tuned(cells: Cells, variable: int, counts: Array, expected: Array | None, checked: Array) -> Smoothing:
         """The one under which the validation rows are likeliest.
 
-        `counts` and the `expected` probabilities are (groups, cells). `checked` is (rows,): each validation row's
+        `counts` and any `expected` probabilities are (groups, cells). `checked` is (rows,): each validation row's
         place in the flattened counts.
         """
-        masses = cells.masses[variable][None]
+        prior = _Prior(cells.masses[variable][None], expected)
+        size = counts.shape[1]
         cuts = cells.cuts.get(variable)
-        points = cuts.points if cuts else np.zeros(masses.size, bool)
-        group, cell = np.divmod(checked, masses.size)
+        points = cuts.points if cuts else np.zeros(size, bool)
+        group, cell = np.divmod(checked, size)
         coarse = _Blend.tuned(
             counts=_lumped(counts, points),
-            priors=(_lumped(masses, points), _lumped(expected, points)),
+            prior=prior.changed(lambda weights: _lumped(weights, points)),
             kernels=[],
             checked=(group, (points.cumsum() * points)[cell]),
         )
         ordinary = ~points
         fine = _Blend.tuned(
             counts=counts[:, ordinary],
-            priors=(_normalised(masses[:, ordinary]), _normalised(expected[:, ordinary])),
+            prior=prior.changed(lambda weights: _normalised(weights[:, ordinary])),
             kernels=cuts.kernels() if cuts else [],
             checked=(group[ordinary[cell]], ordinary.cumsum()[cell[ordinary[cell]]] - 1),
         )
@@ -61,41 +63,50 @@ class Smoothing:
         return probabilities
 
 
+class _Prior(NamedTuple):
+    """What imagined rows may follow."""
+
+    marginal: Array  # (1, cells)
+    expected: Array | None  # (groups, cells), if anything is
+
+    def changed(self, change: Callable[[Array], Array]) -> _Prior:
+        return _Prior(change(self.marginal), None if self.expected is None else change(self.expected))
+
+
 @dataclass(frozen=True, eq=False)
 class _Blend:
     kernel: Array | None  # (cells, cells); spreads a count over the neighbouring cells
-    imagined: Array  # (groups, cells) rows, none of them 0
+    backoff: Array  # (1, cells) imagined rows that follow the marginal, none of them 0
+    guidance: Array  # (groups, cells) imagined rows that follow what is expected
     totals: Array  # (cells,) the rows that it was tuned on
 
     @staticmethod
-    def tuned(
-        counts: Array, priors: tuple[Array, Array], kernels: Sequence[Array], checked: tuple[Array, Array]
-    ) -> _Blend:
-        """For (groups, cells) counts and (cells, cells) kernels.
-
-        The priors are the (1, cells) marginal and what is expected, in the shape of the counts. `checked` holds the
-        (rows,) groups and cells of the validation rows.
-        """
-        (masses,), expected = priors
-        group, cell, rows = _with_surprises(*checked, len(masses))
+    def tuned(counts: Array, prior: _Prior, kernels: Sequence[Array], checked: tuple[Array, Array]) -> _Blend:
+        """For (groups, cells) counts and (cells, cells) kernels. `checked` is validation's (rows,) groups and cells."""
+        group, cell, rows = _with_surprises(*checked, counts.shape[1])
+        expected = np.zeros(counts.shape) if prior.expected is None else prior.expected
+        guidances = np.zeros((1, 1)) if prior.expected is None else GUIDANCES[:, None]
         backoffs = BACKOFFS[:, None, None]
-        guidances = GUIDANCES[:, None]
-        imagined = backoffs * masses[cell] + guidances * expected[group, cell]  # (backoffs, guidances, places)
+        # These two are (backoffs, guidances, places) and (backoffs, guidances).
+        imagined = backoffs * prior.marginal[0, cell] + guidances * expected[group, cell]
         log_totals = np.log(backoffs + guidances + counts.sum(axis=1)) @ np.bincount(group, rows, len(counts))
         candidates = [*kernels, None]
         scores = [np.log(_spread(counts, kernel)[group, cell] + imagined) @ rows - log_totals for kernel in candidates]
         kernel, backoff, guidance = np.unravel_index(np.argmax(scores), np.shape(scores))
         return _Blend(
-            candidates[kernel], BACKOFFS[backoff] * masses + GUIDANCES[guidance] * expected, counts.sum(axis=0)
+            kernel=candidates[kernel],
+            backoff=BACKOFFS[backoff] * prior.marginal,
+            guidance=guidances[guidance] * expected,
+            totals=counts.sum(axis=0),
         )
 
     def probabilities(self, counts: Array) -> Array:
-        """From counts, both (groups, cells). Where rows with gaps have moved the marginal, the imagined ones follow."""
+        """From counts, both (groups, cells). Where rows with gaps have moved the marginal, the backoff follows it."""
         totals = counts.sum(axis=0)
         as_tuned = self.totals * totals.sum() / max(1, self.totals.sum())
         tilt = (totals + STEADY_ROWS) / (as_tuned + STEADY_ROWS)
-        imagined = _normalised(self.imagined * tilt) * self.imagined.sum(axis=1, keepdims=True)
-        return _normalised(_spread(counts, self.kernel) + imagined)
+        backoff = self.backoff.sum() * _normalised(self.backoff * tilt)
+        return _normalised(_spread(counts, self.kernel) + backoff + self.guidance)
 
 
 def _normalised(weights: Array) -> Array:

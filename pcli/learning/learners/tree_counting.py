@@ -33,8 +33,7 @@ class TreeCounter:
             has_gaps |= bool((codes == GAP).any())
         smoothings = []
         for variable, (own, checked) in enumerate(zip(counts, self._places(self._cells.codes(table.valid)))):
-            expected = np.broadcast_to(self._cells.masses[variable], own.shape)
-            smoothings.append(Smoothing.tuned(self._cells, variable, own, expected, checked))
+            smoothings.append(Smoothing.tuned(self._cells, variable, own, None, checked))
         conditionals = list(map(Smoothing.probabilities, smoothings, counts))
         for _ in range(rounds if has_gaps else 0):
             conditionals = list(map(Smoothing.probabilities, smoothings, self._expected_counts(table, conditionals)))
