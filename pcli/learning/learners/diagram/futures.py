@@ -35,14 +35,6 @@ def grouping(groups: Array, weights: Array, count: int) -> Any:
     return csc_array((weights.astype(np.float32), groups, np.arange(len(groups) + 1)), (count, len(groups)))
 
 
-def range_means(level: Level, of_cells: Array) -> Array:
-    """The (ranges, columns) means of (cells, columns) values over each range."""
-    from scipy.sparse import csr_array
-
-    cells = np.tile(np.arange(len(level.masses)), level.states)
-    return csr_array((level.shares.ravel().astype(np.float32), (level.ranges.ravel(), cells))) @ of_cells
-
-
 def as_points(means: Array, future: Future) -> Array:
     """Both (ranges, features). The squared distance of two points is about half the divergence of their futures."""
     return np.arcsin(np.sqrt(means.clip(FLOOR, 1 - FLOOR))) * np.sqrt(future.weights, dtype=np.float32)
@@ -68,12 +60,12 @@ def mean_futures(level: Level, future: Future, visits: Visits, guessed: Array) -
     rows_of_ranges = np.maximum(crossings.sum(axis=0), 1)[:, None]
 
     overall = of_cells.sums.sum(axis=0) / np.maximum(of_cells.rows.sum(axis=0), 1)
-    best = range_means(level, (of_cells.sums + CELL_ROWS * overall) / (of_cells.rows + CELL_ROWS))
+    best = level.range_means((of_cells.sums + CELL_ROWS * overall) / (of_cells.rows + CELL_ROWS))
     least_errors = _errors(best, valid, future)
     for imagined in SHRINKAGES:
         state_effects = (of_states.sums / (of_states.rows + imagined))[level.range_states]
         rest = residuals - train.rows * state_effects
-        cell_effects = range_means(level, crossings @ (rest / rows_of_ranges) / (of_cells.rows + imagined))
+        cell_effects = level.range_means(crossings @ (rest / rows_of_ranges) / (of_cells.rows + imagined))
         means = guessed + state_effects + (rest + imagined * cell_effects) / (train.rows + imagined)
         means = means.clip(0, 1)
         errors = _errors(means, valid, future)

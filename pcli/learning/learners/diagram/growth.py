@@ -9,7 +9,7 @@ from pcli.arrays.ragged import Array
 from pcli.learning.data.table import Table
 from pcli.learning.learners.cells import GAP, Cells
 from pcli.learning.learners.diagram.features import Features, Future
-from pcli.learning.learners.diagram.futures import Visits, as_points, grouping, mean_futures, range_means
+from pcli.learning.learners.diagram.futures import Visits, as_points, grouping, mean_futures
 from pcli.learning.learners.diagram.guide import Guide
 from pcli.learning.learners.diagram.level import Level
 from pcli.learning.learners.diagram.merging import merged
@@ -115,7 +115,7 @@ class Grower:
         components, features = future.of_components.shape
         range_bytes = BELIEF_BYTES * components + FUTURE_BYTES * features
         require_memory(range_bytes * len(level.range_states), f"a decision diagram of {width} states")
-        posteriors = range_means(level, self._guide.tables[level.variable])  # (ranges, components)
+        posteriors = level.range_means(self._guide.tables[level.variable])  # (ranges, components)
         posteriors *= beliefs[level.range_states]
         posteriors /= posteriors.sum(axis=1, keepdims=True)
         means = mean_futures(level, future, visits, posteriors @ future.of_components)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.learning.learners.smoothing import Smoothing
 
@@ -52,6 +54,19 @@ class Level:
         """The (states, cells) share that each cell has of its range. A leaf follows the marginal."""
         of_ranges = np.bincount(self.ranges.ravel(), np.tile(self.masses, self.states))
         return self.masses / of_ranges[self.ranges]
+
+    @cached_property
+    def _covers(self) -> Any:
+        """The shares as a sparse (ranges, cells) matrix."""
+        from scipy.sparse import csr_array
+
+        cells = np.tile(np.arange(len(self.masses)), self.states)
+        offsets = ragged.offsets_of(np.bincount(self.ranges.ravel()))
+        return csr_array((self.shares.ravel().astype(np.float32), cells, offsets))
+
+    def range_means(self, of_cells: Array) -> Array:
+        """The (ranges, columns) means of (cells, columns) values over each range."""
+        return self._covers @ of_cells
 
     def probabilities(self) -> Array:
         """Of shape (states, cells)."""
