@@ -132,3 +132,23 @@ def test_gaussian_leaves_get_a_floor_where_a_column_is_seldom_set():
     train, valid, test = ink + rng.random(ink.shape) / 256
     model = pcli.learn(train, valid=valid, structure="einsum", units=2, replicas=2, leaf="gaussian", continuous=True)
     assert pcli.eval(model, test, log=True).mean() > 0  # without a floor, each new mark costs up to 400,000 nats
+
+
+def test_rows_along_a_curve_are_not_warped_by_flows():
+    rng = np.random.default_rng(0)
+    angle = rng.uniform(0, 4 * np.pi, (2, 3000))
+    train, test = np.stack([np.cos(angle), np.sin(angle), angle / 4], axis=2) + rng.normal(0, 0.05, (2, 3000, 3))
+    flow, gaussian = (pcli.learn(train, leaf=leaf, epochs=30, continuous=True) for leaf in ("flow", "gaussian"))
+    assert pcli.eval(flow, test, log=True).mean() > pcli.eval(gaussian, test, log=True).mean() - 0.01
+    far_flow, far_gaussian = (pcli.eval(model, [[0, 1, 1e4]], log=True)[0] for model in (flow, gaussian))
+    assert far_gaussian < 1000 * far_flow < 0
+
+
+def test_a_model_and_its_fallback_share_their_flows(caplog):
+    rng = np.random.default_rng(0)
+    rows = np.exp(rng.normal(size=(2000, 1)) + 0.3 * rng.normal(size=(2000, 3)))
+    rows[:, 0] = np.log(rows[:, 0])
+    with caplog.at_level(logging.INFO, "pcli"):
+        model = pcli.learn(rows)
+    assert "a mixture of both" in caplog.text
+    assert len(model.leaves.to_arrays()["knot_offsets"]) == 1 + 3

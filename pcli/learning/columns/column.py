@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.learning.columns.splines import column_spline
+from pcli.learning.columns.splines import column_spline, straight_spline
 from pcli.learning.data.table import Table
 from pcli.leaves.domains import Domain
 from pcli.leaves.real.splines import Splines
@@ -15,6 +15,7 @@ from pcli.leaves.real.splines import Splines
 FREQUENT_SHARE = 0.01  # of the rows. Such a cell is about as wide as the narrowest leaves, which would spill over it
 FREQUENT_ROWS = 10  # with fewer, a value's neighbours say more about it than its own rows do
 MAX_FREQUENT = 64  # a row's time grows with them
+LIGHT_TAILS = 6  # standard deviations from the mean, which a million normal values do not reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,19 @@ def columns_of(table: Table, with_flows: bool) -> dict[int, Column]:
         for at, (variable, cells) in enumerate(zip(table.variables, table.page(0).T))
         if variable.is_real
     }
+
+
+def straightened(columns: dict[int, Column], table: Table) -> dict[int, Column]:
+    """Those of the columns that Gaussians can follow as they are, each with a flow that only gives it tails."""
+    found = {}
+    for at, column in columns.items():
+        cells = table.page(0)[:, at]
+        cells = cells[~np.isnan(cells)]
+        if len(cells) and not len(column.frequent) and np.abs(cells - cells.mean()).max() < LIGHT_TAILS * cells.std():
+            centre = table.standardization.centre[at]
+            scale = table.standardization.scale[at]
+            found[at] = replace(column, spline=straight_spline(cells.min(), cells.max(), centre, scale))
+    return found
 
 
 def _frequent(values: Array, domain: Domain) -> Array:

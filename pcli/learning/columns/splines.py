@@ -20,6 +20,8 @@ TAIL_SHAPE = (
     0.2  # of the generalised Pareto tails, which fall as the distance to the power −1/0.2 and have four moments
 )
 SLIVER = 1e-3  # the share of the way to a bound in which the density falls to nothing
+STRAIGHT_MARGIN = 0.1  # of the values' range, on either side: new values seldom fall further out
+STRAIGHT_KNOTS = 14  # in each tail, at doubling distances, which reach about a thousand ranges
 NO_VALUES = np.zeros(0)
 
 
@@ -66,6 +68,17 @@ def column_spline(values: Array, domain: Domain, left_out: Array = NO_VALUES) ->
     z = np.r_[left_z, -right_z[::-1]]
     x, first = np.unique(x, return_index=True)  # an edge at the median can be in both halves
     return Splines.linear(x, z[first])
+
+
+def straight_spline(low: float, high: float, centre: float, scale: float) -> Splines:
+    """(x − centre) / scale around the values in [low, high]. Further out it grows only as the distance's logarithm."""
+    margin = STRAIGHT_MARGIN * (high - low)
+    powers = np.arange(STRAIGHT_KNOTS)
+    distances = margin * 2.0**powers
+    rises = margin * (1 + powers * math.log(2))
+    x = np.r_[low - distances[::-1], high + distances]
+    y = np.r_[low - rises[::-1], high + rises]
+    return Splines.linear(x, (y - centre) / scale)
 
 
 def _tail_scale(distinct: Array, width: float) -> float:

@@ -1,8 +1,10 @@
 """What hidden trees and einsum networks share: a mixture of dense replicas, whose hidden states start as clusters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from types import MappingProxyType
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -11,7 +13,8 @@ from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.vtree import Vtree
-from pcli.learning.columns.column import columns_of
+from pcli.inference.evaluation import outputs
+from pcli.learning.columns.column import Column, columns_of, straightened
 from pcli.learning.data.table import Table
 from pcli.learning.learners.bounds import confined
 from pcli.learning.learners.initial_splines import with_splines
@@ -23,6 +26,7 @@ from pcli.learning.learners.variance_floor import with_floor
 from pcli.learning.settings import LEAVES, Leaf
 from pcli.learning.training.parts import Fitting
 from pcli.learning.training.run import Stage
+from pcli.leaves.real.splines import Splines
 from pcli.runtime.resources import require_memory
 
 DEFAULT_BINS = 8  # more bins follow finer shapes, and cost time on every row
@@ -32,6 +36,7 @@ MAX_SAMPLE = 100_000  # rows; bounds the time of clustering
 MIN_REPLICA_ROWS = 3  # a replica whose cluster has fewer starts from all the rows
 REAL_LEAF_PARAMETERS = 40  # about those of a spline of the default bins, at four to a bin
 PARAMETER_BYTES = 64  # an allowance for a parameter's copies, statistics and optimiser
+HEAD_START = 0.02  # nats for each column that a flow gains only until training has shaped the plain leaves too
 FLOW_SLOWING = 8  # of EM while Adam bends the leaves: the weights are nearly fitted by then
 FLOW_HALVINGS = 3  # one fewer than usual, as that stage starts slow
 
@@ -44,6 +49,7 @@ class HiddenStateLearner(Learner):
     options = TRAINING_OPTIONS | {"structure", "units", "replicas", "leaf", "bins", "like"}
     leaves = LEAVES
     weight_axes: ClassVar[int]  # a node has `units` to this power of weights
+    column_flows: Mapping[int, Splines] = MappingProxyType({})  # another model's, by variable, to share with it
 
     @property
     def leaf(self) -> Leaf:
@@ -56,21 +62,27 @@ class HiddenStateLearner(Learner):
     def mixture(
         self, table: Table, vtrees: Sequence[Vtree], units: int, grow: Grow, rng: np.random.Generator
     ) -> Circuit:
-        """One replica for each vtree, each started from its own cluster of the rows."""
+        """The circuit to start from.
+
+        A flow frees the leaves from a column's own shape, but warps rows that lie along a smooth curve. So validation
+        says whether the columns that can do without one should.
+        """
         self._require_memory(table, len(vtrees), units)
+        size = max(MIN_SAMPLE, min(MAX_SAMPLE, ROWS_PER_STATE * units * len(vtrees)))
+
+        def built(columns: dict[int, Column]) -> Circuit:
+            return _replicas(Sample.of(table, columns, size), vtrees, units, grow, deepcopy(rng))
+
         columns = columns_of(table, with_flows=self.leaf == "flow")
-        sample = Sample.of(table, columns, max(MIN_SAMPLE, min(MAX_SAMPLE, ROWS_PER_STATE * units * len(vtrees))))
-        cluster = sample.clusters(len(vtrees), rng)
-        builder = Builder(table.variables)
-        roots = []
-        for index, vtree in enumerate(vtrees):
-            own = np.flatnonzero(cluster == index)
-            if len(own) < MIN_REPLICA_ROWS:
-                own = np.arange(len(cluster))
-            replica = Replica(builder, sample.take(own), vtree, units, rng)
-            roots.append(grow(replica) if vtree else replica.one_variable())
-        sizes = np.bincount(cluster, minlength=len(vtrees)) + 1.0
-        return builder.finish(builder.sums(np.array([roots]), Signed.of(sizes / sizes.sum()))[0])
+        if self.column_flows:
+            return built({at: replace(column, spline=self.column_flows[at]) for at, column in columns.items()})
+        bent = built(columns)
+        plain_columns = straightened(columns, table) if self.leaf == "flow" else {}
+        if not plain_columns:
+            return bent
+        straight = built(columns | plain_columns)
+        gains = outputs(bent, table.valid).log - outputs(straight, table.valid).log
+        return bent if gains.mean() > HEAD_START * len(plain_columns) else straight
 
     def _require_memory(self, table: Table, replicas: int, units: int) -> None:
         weights = (len(table.variables) - 1) * units**self.weight_axes
@@ -95,3 +107,18 @@ class HiddenStateLearner(Learner):
         if self.leaf in ("gaussian", "affine") and any(variable.is_real for variable in table.variables):
             circuit = with_floor(circuit, table)
         return confined(circuit)
+
+
+def _replicas(sample: Sample, vtrees: Sequence[Vtree], units: int, grow: Grow, rng: np.random.Generator) -> Circuit:
+    """A mixture of one replica for each vtree, each started from its own cluster of the rows."""
+    cluster = sample.clusters(len(vtrees), rng)
+    builder = Builder(sample.table.variables)
+    roots = []
+    for index, vtree in enumerate(vtrees):
+        own = np.flatnonzero(cluster == index)
+        if len(own) < MIN_REPLICA_ROWS:
+            own = np.arange(len(cluster))
+        replica = Replica(builder, sample.take(own), vtree, units, rng)
+        roots.append(grow(replica) if vtree else replica.one_variable())
+    sizes = np.bincount(cluster, minlength=len(vtrees)) + 1.0
+    return builder.finish(builder.sums(np.array([roots]), Signed.of(sizes / sizes.sum()))[0])

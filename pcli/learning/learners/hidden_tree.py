@@ -13,6 +13,7 @@ from pcli.learning.learners.replica import Replica
 from pcli.learning.learners.sizes import Choice, Size, validated
 from pcli.learning.learners.tied_vtrees import tied_nodes, tied_vtree
 from pcli.learning.settings import Settings
+from pcli.learning.training.column_flows import ColumnFlows
 from pcli.learning.training.run import Run
 from pcli.leaves.variables import listing
 from pcli.runtime.notes import silenced
@@ -50,18 +51,20 @@ class HiddenTree(HiddenStateLearner):
             return model
         choice = Choice(model)
         if not settings.units and not settings.replicas:
-            choice = validated(model, Size.largest(table), table, partial(self._fit_smaller, table, run))
+            choice = validated(model, Size.largest(table), table, partial(self._fit_smaller, model, table, run))
         is_by_em = self.leaf == "flow" and settings.optimizer != "adam"
         if is_by_em and table.held_out and len(table.sizes) == 1:  # a longer table can spare the rows
             run.judged = choice.mixed()
             choice = choice._replace(model=self.finished(run.with_held_out_rows(choice.model, table), table))
         return choice.mixed()
 
-    def _fit_smaller(self, table: Table, run: Run, size: Size) -> Circuit:
-        """In at most as many epochs as the run has taken."""
+    def _fit_smaller(self, model: Circuit, table: Table, run: Run, size: Size) -> Circuit:
+        """Behind the model's flows, and in at most as many epochs as that has taken."""
         settings = replace(self.settings, units=size.units, replicas=size.replicas, epochs=run.progress.epoch)
+        learner = HiddenTree(settings, self.vtree)
+        learner.column_flows = ColumnFlows.of(model.leaves).splines
         with silenced():
-            return HiddenTree(settings, self.vtree).fit(table, run.aside())
+            return learner.fit(table, run.aside())
 
 
 def _grow(ties: dict[int, Tie], replica: Replica) -> int:

@@ -15,7 +15,7 @@ from pcli.leaves.real.splines import Splines
 class ColumnFlows:
     def __init__(self, splines: dict[int, Splines]) -> None:
         """One spline for each of some variables."""
-        self._splines = splines
+        self.splines = splines
         self._variables = np.array(list(splines), np.int64)
         self._joined = Splines.join(list(splines.values())) if splines else None
 
@@ -63,13 +63,13 @@ class ColumnFlows:
 
     def _changed(self, leaves: Leaves, change: Callable[[RealLeaves, Splines], RealLeaves]) -> Leaves:
         """Uniform leaves stay as they are, and read the cells before their flow."""
-        if not self._splines:
+        if not self.splines:
             return leaves
         reals = leaves.batch(RealLeaves)
         behind_flow = np.isin(reals.variable, self._variables) & (reals.names() != "uniform")
         positions = [np.flatnonzero(~behind_flow)]
         parts = [reals.take(positions[0]).compact()]
-        for variable, spline in self._splines.items():
+        for variable, spline in self.splines.items():
             positions.append(np.flatnonzero(behind_flow & (reals.variable == variable)))
             parts.append(change(reals.take(positions[-1]).compact(), spline))
         return leaves.with_batch(RealLeaves.join(parts).take(np.argsort(np.concatenate(positions))))
