@@ -8,7 +8,7 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import YES, Circuit, Verdict
-from pcli.circuit.graph import SUM, Graph
+from pcli.circuit.graph import PRODUCT, SUM, Graph
 from pcli.circuit.layers import ProductLayer, SumLayer
 from pcli.circuit.passes import Descent, downward
 from pcli.circuit.rewrite import lowered
@@ -39,6 +39,37 @@ class _Suspect(NamedTuple):
         return f"inputs {circuit.label(self.u)} and {circuit.label(self.v)} of sum {circuit.label(self.unit)}"
 
 
+class _Spans(NamedTuple):
+    """For each product, an interval of one of its own leaves outside which it is 0. Arrays are (units,).
+
+    A mask has too few bits to tell hundreds of ranges apart, and a walk would go all the way down from each pair.
+    """
+
+    variable: Array  # -1 for a unit without one
+    low: Array
+    high: Array
+
+    @staticmethod
+    def of(circuit: Circuit) -> "_Spans":
+        graph = circuit.graph
+        support = circuit.leaves.support
+        spans = _Spans(np.full(len(graph), -1), np.full(len(graph), np.inf), np.full(len(graph), -np.inf))
+        spans.variable[support.leaf] = support.variable
+        np.minimum.at(spans.low, support.leaf, support.low)
+        np.maximum.at(spans.high, support.leaf, support.high)
+        owners = graph.owners()
+        edges = np.flatnonzero((graph.kinds[owners] == PRODUCT) & (graph.inputs < len(circuit.leaves)))
+        products, first = np.unique(owners[edges], return_index=True)
+        for array in spans:
+            array[products] = array[graph.inputs[edges[first]]]
+        return spans
+
+    def apart(self, u: Array, v: Array) -> Array:
+        """Whether each of the (pairs,) of units has disjoint spans on one variable."""
+        same = (self.variable[u] == self.variable[v]) & (self.variable[u] >= 0)
+        return same & ((self.high[u] <= self.low[v]) | (self.high[v] <= self.low[u]))
+
+
 def deterministic(circuit: Circuit) -> Verdict:
     """Exact for a structured-decomposable circuit. For another, the answer can be unknown."""
     try:
@@ -56,7 +87,7 @@ def _by_walking(circuit: Circuit) -> Verdict:
     """Sums are taken from the leaves up. Below the first overlap no terms can cancel, so that overlap is real."""
     walker = Walker(circuit, circuit, tolerant=True)
     verdict = YES
-    for sums, u, v in _suspects(walker, circuit.graph):
+    for sums, u, v in _suspects(walker, circuit.graph, _Spans.of(circuit)):
         suspects = np.c_[sums, u, v]
         if not decomposable(circuit):
             return _undecided(circuit, _Suspect(*suspects[0]), "it is not decomposable")
@@ -91,8 +122,8 @@ class _AliveUnlessStuck(Alive):
         values[layer.units] &= self.matched[layer.units]
 
 
-def _suspects(walker: Walker, graph: Graph) -> Iterator[tuple[Array, Array, Array]]:
-    """Batches of (suspects,): a sum, and two of its inputs that the masks do not tell apart."""
+def _suspects(walker: Walker, graph: Graph, spans: _Spans) -> Iterator[tuple[Array, Array, Array]]:
+    """Batches of (suspects,): a sum, and two of its inputs that neither the masks nor their spans tell apart."""
     owners = graph.owners()
     edges = np.flatnonzero((graph.kinds[owners] == SUM) & graph.weights.nonzero)
     offsets = ragged.offsets_of(np.bincount(owners[edges], minlength=len(graph)))
@@ -111,6 +142,7 @@ def _suspects(walker: Walker, graph: Graph) -> Iterator[tuple[Array, Array, Arra
         i = np.arange(start, stop).repeat(later[start:stop])
         j = ragged.ranges(np.arange(start, stop) + 1, later[start:stop])
         agree = walker.agreeing(inputs[i], inputs[j])
+        agree = agree[~spans.apart(inputs[i[agree]], inputs[j[agree]])]
         if len(agree):
             yield owners[i[agree]], inputs[i[agree]], inputs[j[agree]]
         start = stop

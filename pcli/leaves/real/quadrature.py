@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import CANCELLED, Signed, quiet
 from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.panels import Panels, cut_counts, first_panels
+from pcli.leaves.real.parts import Logarithms
 from pcli.runtime.errors import NotTractable
 
 ORDER = 16  # nodes to a panel, which trades the work on each for the number of halvings
@@ -20,6 +22,8 @@ TOLERANCE = 1e-10  # the ten digits that pcli promises. It bounds the interpolan
 LOG_ROUNDING = 1e-14  # relative: what a logarithm is off by after a few dozen rounded operations
 UNRESOLVED = 1e-3  # with an error above this share of its height, a panel may hide a peak; less would halve more often
 MAX_ROUNDS = 400  # of halving: room for scales that differ by 2⁴⁰⁰, or 1e120
+PATIENT_ROUNDS = 3  # of halving, after which it is worth asking whether only rounding is left
+LOG_TERMS = 100  # about the size of the terms that a logarithm adds up, each with its rounding
 MAX_PANELS = 2_000_000  # in one round; it trades the hardest integrand for the time and memory before a refusal
 PANELS_AT_ONCE = 2048  # an array of their nodes then takes about 300 kB, and stays in the cache
 CUTS_AT_ONCE = 8 * PANELS_AT_ONCE  # leaves are refined together, which trades memory for fewer rounds in Python
@@ -81,7 +85,9 @@ def refine(leaves: FlowProducts) -> tuple[Panels, Signed]:
     largest_done = np.full(len(leaves), -np.inf)  # the log magnitude of each leaf's largest finished panel
     done: list[Panels] = []
     masses: list[Signed] = []
-    for _ in range(MAX_ROUNDS):
+    for halvings in range(MAX_ROUNDS):
+        if halvings == PATIENT_ROUNDS:
+            largest_done = np.maximum(largest_done, _least_magnitudes(leaves, panels))
         estimates = _estimate_all(leaves, panels)
         good = _good_enough(panels, estimates, largest_done)
         np.maximum.at(largest_done, panels.leaf[good], estimates.log_magnitude[good])
@@ -99,6 +105,20 @@ def refine(leaves: FlowProducts) -> tuple[Panels, Signed]:
         "the integral of a real leaf does not reach ten digits: it converges too slowly, or is narrower than "
         "float64 resolves. --estimate N gives a Monte Carlo value instead."
     )
+
+
+def _least_magnitudes(leaves: FlowProducts, panels: Panels) -> Array:
+    """(leaves,): the log magnitude below which rounding leaves fewer digits than the tolerance asks for.
+
+    The logarithm of a ratio of two almost equal densities is almost 0, but as rounded as that of either.
+    """
+    least = np.full(len(leaves), -np.inf)
+    if leaves.logarithms.constant.shape[1] == 1:
+        bare = replace(leaves, logarithms=Logarithms.none(len(leaves), factors=leaves.powers.count))
+        bounded = panels.take(leaves.holds_varying_logarithm[panels.leaf] & np.isfinite(panels.width))
+        if len(bounded.leaf):
+            np.maximum.at(least, bounded.leaf, _estimate_all(bare, bounded).log_magnitude)
+    return least + np.log(LOG_TERMS * LOG_ROUNDING / TOLERANCE)
 
 
 def _good_enough(panels: Panels, estimates: _Estimates, largest_done: Array) -> Array:
