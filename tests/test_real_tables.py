@@ -152,3 +152,12 @@ def test_a_model_and_its_fallback_share_their_flows(caplog):
         model = pcli.learn(rows)
     assert "a mixture of both" in caplog.text
     assert len(model.leaves.to_arrays()["knot_offsets"]) == 1 + 3
+
+
+def test_a_zero_in_a_table_under_a_dense_layer_survives_training():
+    table = {name: towns(0)[name] for name in ("town", "land")}
+    first = pcli.learn(table, epochs=0)
+    refitted = pcli.learn({name: column[:200] for name, column in table.items()}, init=first, valid=table, epochs=3)
+    assert to_bytes(refitted) != to_bytes(first)
+    before, after = (np.isinf(model.leaves.to_arrays()["log_entries"]) for model in (first, refitted))
+    assert before.any() and (before == after).all()

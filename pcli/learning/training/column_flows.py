@@ -8,6 +8,7 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.learning.data.standardization import Standardization
 from pcli.leaves.leaves import Leaves
+from pcli.leaves.real.bases import is_density
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.splines import Splines
 
@@ -22,8 +23,9 @@ class ColumnFlows:
     @staticmethod
     def of(leaves: Leaves) -> "ColumnFlows":
         reals = leaves.batch(RealLeaves)
-        is_flow = reals.names() == "flow"
-        has_others = reals.variable[~is_flow & (reals.names() != "uniform")]
+        names = reals.names()
+        is_flow = (names == "flow") & is_density(reals.densities().base)
+        has_others = reals.variable[~is_flow & (names != "uniform")]
         variables = np.setdiff1d(reals.variable[is_flow], has_others).tolist()
         found = {variable: reals.column_spline(variable) for variable in variables}
         return ColumnFlows({variable: spline for variable, spline in found.items() if spline is not None})

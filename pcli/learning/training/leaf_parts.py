@@ -81,7 +81,7 @@ class LeafParts:
         is_gaussian = (densities.base == Base.NORMAL) & (densities.knots == 1) & ~is_cut
         kind = np.where(is_gaussian, _Kind.GAUSSIAN, _Kind.SPLINE)
         of_reals = np.c_[kind, densities.knots, densities.base, is_cut]
-        is_fitted = densities.found & (densities.knots <= MAX_KNOTS) & (self._fitting is not Fitting.FIXED)
+        is_fitted = densities.found & (densities.knots <= MAX_KNOTS)
         of_reals[~is_fitted] = _Shape(_Kind.FIXED, size=0, base=0, is_cut=0)
         of_reals[reals.names() == "uniform"] = _Shape(_Kind.UNIFORM, size=0, base=0, is_cut=0)
         return self._leaves.woven([of_categoricals, of_reals])

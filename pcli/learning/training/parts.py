@@ -26,11 +26,10 @@ PARAMETERS = ("weights", "mean", "std", "parameters")
 
 
 class Fitting(Enum):
-    """How real leaves are trained. Splines that are trained at all are trained by Adam."""
+    """How Gaussian leaves are trained. Splines are always trained by Adam."""
 
-    EM = auto()  # Gaussians go with the weights: by EM, unless its rate is 0
+    EM = auto()  # with the weights: by EM, unless its rate is 0
     ADAM = auto()
-    FIXED = auto()
 
 
 @dataclass(frozen=True)
@@ -128,6 +127,7 @@ class Simplices(Part):
             counts *= 1 - step.em_rate
             counts += (step.em_rate * step.weight) * statistics
             weights = counts + self.prior * self._even
+            weights *= self._even > 0  # the passes keep away from underflow, and so give a zero a tiny count
         else:
             by_logits = statistics - weights * _totals(statistics)
             by_logits *= step.weight

@@ -59,7 +59,7 @@ class Run:
         checkpoint = self._checkpoint
         if checkpoint and not stages:
             note("this model is learned without epochs, so no checkpoint is written")
-        if checkpoint and checkpoint.found:
+        if checkpoint and checkpoint.found and stages:
             circuit = checkpoint.found.circuit
             self.progress = checkpoint.found.progress
         else:
