@@ -34,7 +34,12 @@ def test_json_is_strict(sh):
     assert json.loads(sh("pcli uniform dice.pc | pcli kld - dice.pc --json"))["value"] == "inf"
     facts = json.loads(sh("pcli info mixture.pc --json"))
     assert (facts["units"], facts["edges"], facts["deterministic"], facts["smooth"]) == (7, 6, False, True)
-    assert facts["variables"][1] == {"name": "temp", "kind": "real", "states": None}
+    assert facts["variables"][1] == {"name": "temp", "kind": "real", "states": None} | {
+        "step": None,
+        "bounds": [None, None],
+        "points": [],
+        "dates": None,
+    }
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def test_a_page(page, sh, parse, monkeypatch):
     for block in blocks(page, "console"):
         for command, expected in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
             printed = sh(command)
-            if "learn" in block:  # a learned model depends on the machine's rounding
+            if "learn" in block or "model.h5" in command:  # a learned model depends on the machine's rounding
                 assert len(printed.splitlines()) == len(expected.splitlines()), command
             else:
                 assert NUMBER.sub("0", printed) == NUMBER.sub("0", expected), command

@@ -236,14 +236,11 @@ def test_training_finds_only_plain_flows():
 
 def test_before_undoes_after():
     p = Column(9)
-    cells = RealLeaves.intervals(0, p.x[:-1], p.x[1:]).normalized()
-    leaves = RealLeaves.join([p.leaves, cells])
-    of_z = leaves.before(leaves.column_spline(0))
-    assert of_z.names().tolist() == ["gaussian"] * 4 + ["flow"] + ["uniform"] * 8
+    of_z = p.leaves.before(p.leaves.column_spline(0))
+    assert of_z.names().tolist() == ["gaussian"] * 4 + ["flow"]
     z = np.linspace(-4, 4, 100)
-    uniforms = stats.uniform.pdf(z, p.z[:-1, None], np.diff(p.z)[:, None])
-    assert_allclose(at(of_z, z), np.r_[at(p.of_z, z), uniforms], rtol=1e-10)
-    assert_allclose(at(of_z.after(p.spline), 3 * z), at(leaves, 3 * z), rtol=1e-9)
+    assert_allclose(at(of_z, z), at(p.of_z, z), rtol=1e-10)
+    assert_allclose(at(of_z.after(p.spline), 3 * z), at(p.leaves, 3 * z), rtol=1e-9)
 
 
 def test_only_one_linear_spline_is_a_columns():
@@ -256,11 +253,7 @@ def test_only_one_linear_spline_is_a_columns():
 
 def test_what_cannot_pass_through_a_spline_is_refused():
     p, q = Column(0), Column(1)
-    with pytest.raises(NotTractable, match="within one straight piece"):
-        interval(p.z[2], p.z[4]).after(p.spline)
-    with pytest.raises(NotTractable, match="within one straight piece"):
-        interval(p.x[2], p.x[4]).before(p.spline)
-    for leaves in (p.leaves, p.of_z**2):
+    for leaves in (p.leaves, p.of_z**2, interval(p.z[2], p.z[3])):
         with pytest.raises(NotTractable, match="put after"):
             leaves.after(p.spline)
     with pytest.raises(NotTractable, match="put before"):

@@ -146,7 +146,7 @@ class RealLeaves(Family):
     def after(self, spline: Splines) -> Self:
         """The densities f(S(x))·S′(x), all sharing the one spline S.
 
-        Each leaf f is a flow with one knot, or a constant within one straight piece of S. Others are refused.
+        Each leaf f is a flow with one knot. Others are refused.
         """
         return self._with(sharing.after(self._functions, spline))
 
