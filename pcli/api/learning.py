@@ -73,6 +73,7 @@ def learn(
     dates: Names = (),
     gaps: bool = False,
     unknown: Unknown = "error",
+    target: str | None = None,
 ) -> Circuit:
     """A normalised circuit for one table, or for several as one: paths, data frames, mappings or arrays.
 
@@ -96,6 +97,7 @@ def learn(
         epochs=optional(as_whole, epochs, "epochs"),
         like=optional(as_circuit, like, "like"),
         init=optional(as_circuit, init, "init"),
+        target=optional(as_text, target, "target"),
     )
     learner = learner_for(settings)
     columns = as_column_options(step, bounds, continuous, dates, gaps, unknown)

@@ -40,13 +40,14 @@ NOTABLE_GAPS = 0.1  # a judgement: a smaller difference in a column's share of g
 @click.argument("tables", metavar="DATA…", type=TABLE, nargs=-1, required=True)
 @click.option("--structure", type=click.Choice(STRUCTURES), help="[default: hclt, of a size that suits the table]")
 @click.option("--deterministic", is_flag=True, help="Learn a model on which every query is exact.")
+@click.option("--target", metavar="V", help="Spend the model on predicting this column.")
 @click.option("--units", type=POSITIVE, metavar="K", help="Sums and leaves per region, or states per variable.")
 @click.option("--replicas", type=POSITIVE, metavar="R", help="How many trees to mix.")
 @click.option(
     "--leaf",
     type=click.Choice(LEAVES),
     help="The leaves on real columns: Gaussians behind one flow for each column, a spline for each leaf, "
-    "or plain Gaussians.  [default: flow]",
+    "plain Gaussians, or joint leaves over several columns.  [default: flow]",
 )
 @click.option(
     "--bins",

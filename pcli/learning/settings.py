@@ -9,7 +9,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.runtime.errors import BadInput
 
 Structure: TypeAlias = Literal["einsum", "hclt", "chow-liu"]
-Leaf: TypeAlias = Literal["flow", "spline", "gaussian", "affine"]
+Leaf: TypeAlias = Literal["flow", "spline", "gaussian", "affine", "joint"]
 Optimizer: TypeAlias = Literal["em", "adam"]
 
 STRUCTURES: tuple[Structure, ...] = get_args(Structure)
@@ -35,6 +35,7 @@ class Settings:
     epochs: int | None = None
     like: Circuit | None = None
     init: Circuit | None = None
+    target: str | None = None
     first_release: bool = False  # finish a run that it began, whose default was a spline for each leaf
 
     def __post_init__(self) -> None:
