@@ -1,7 +1,8 @@
 """A formula as a sum of disjoint boxes: a deterministic circuit that is compatible with every vtree."""
 
+import math
 from collections.abc import Iterator, Mapping
-from itertools import groupby
+from itertools import product
 
 import numpy as np
 
@@ -9,13 +10,15 @@ from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.graph import PRODUCT
+from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variables
 from pcli.logic.grid import Box, Cells, Grid, Joined, NormalForm, joined
 from pcli.logic.syntax import Formula
 from pcli.runtime.errors import OverLimit
 
 MAX_BOXES = 10_000  # a query costs O(|p|) for each, so beyond this an SDD serves better
-MAX_STEPS = 2_000_000  # of simplifying, which bounds the time even for a formula that has few boxes
+FEW_INTERVALS = 16  # for each box, on average. More cost less as one sum, which a product with p meets only at leaves
+MAX_STEPS = 4_000_000  # of simplifying, which bounds the time even for a formula that has few boxes
 
 
 def indicator(
@@ -24,7 +27,7 @@ def indicator(
     """1 where the formula holds. Where `<` and `<=` differ by no mass, they are told apart only `to_the_float`."""
     grid = Grid(formula, variables, observed, to_the_float)
     boxes = list(_Splitter(grid).boxes(grid.normal_form(formula)))
-    return _sum_of_boxes(grid, boxes)
+    return _sum_of_boxes(grid, _without_gaps(grid, boxes))
 
 
 class _Splitter:
@@ -35,7 +38,7 @@ class _Splitter:
         self.steps = 0
 
     def boxes(self, formula: NormalForm) -> Iterator[Box]:
-        """Disjoint boxes that cover where the formula holds. A variable that a box leaves out is free in it."""
+        """Disjoint boxes that cover where the formula holds. A side may have gaps, and one left out is whole."""
         stack: list[tuple[NormalForm, Box]] = [(formula, {})]
         count = 0
         while stack:
@@ -43,7 +46,7 @@ class _Splitter:
             if rest is True:
                 count += 1
                 yield box
-            if count > MAX_BOXES or self.steps > MAX_STEPS:
+            if count > MAX_BOXES:
                 raise OverLimit(
                     f"the formula's circuit is over the limit of {MAX_BOXES:,} boxes. Give it as an SDD file instead."
                 )
@@ -53,28 +56,65 @@ class _Splitter:
 
     def _branches(self, formula: NormalForm, variable: int) -> list[tuple[NormalForm, int]]:
         """What is left of the formula once the variable is known, each with the cells that leave it."""
-        is_real = self.grid.variables[variable].is_real
-        runs = groupby(range(self.grid.count_cells(variable)), lambda cell: self._given(formula, variable, cell))
-        masks: dict[tuple[NormalForm, int], int] = {}
-        for run, (rest, cells) in enumerate(runs):
-            key = (rest, run if is_real else 0)  # an interval has no gaps, so only states merge across runs
-            masks[key] = masks.get(key, 0) | sum(1 << cell for cell in cells)
-        return [(rest, mask) for (rest, _), mask in masks.items() if rest is not False]
+        masks: dict[NormalForm, int] = {}
+        # The cells are halved until the formula says the same of all, so n intervals take n log n steps.
+        stack = [(formula, 0, self.grid.count_cells(variable))]
+        while stack:
+            rest, start, stop = stack.pop()
+            cells = Cells(variable, (1 << stop) - (1 << start))
+            rest = self._given(rest, cells)
+            if _mentions(rest, variable):
+                middle = (start + stop) // 2
+                stack += [(rest, middle, stop), (rest, start, middle)]
+            else:
+                masks[rest] = masks.get(rest, 0) | cells.mask
+        return [(rest, mask) for rest, mask in masks.items() if rest is not False]
 
-    def _given(self, formula: NormalForm, variable: int, cell: int) -> NormalForm:
-        """The formula where the variable lies in the cell. Past the limit it gives up, and `boxes` then refuses."""
+    def _given(self, formula: NormalForm, cells: Cells) -> NormalForm:
+        """The formula where a variable is known to lie in some cells."""
         self.steps += 1
-        if isinstance(formula, Joined) and self.steps <= MAX_STEPS:
-            return joined(formula.absorbing, [self._given(part, variable, cell) for part in formula.parts])
-        if isinstance(formula, Cells) and formula.variable == variable:
-            return bool((formula.mask >> cell) & 1)
+        if self.steps > MAX_STEPS:
+            raise OverLimit(
+                f"splitting the formula into boxes is over the limit of {MAX_STEPS:,} steps. "
+                "Give it as an SDD file instead."
+            )
+        if isinstance(formula, Joined):
+            return joined(formula.absorbing, [self._given(part, cells) for part in formula.parts])
+        if isinstance(formula, Cells) and formula.variable == cells.variable:
+            common = formula.mask & cells.mask
+            if common in (0, cells.mask):
+                return bool(common)
         return formula
+
+
+def _mentions(formula: NormalForm, variable: int) -> bool:
+    if isinstance(formula, Joined):
+        return any(_mentions(part, variable) for part in formula.parts)
+    return isinstance(formula, Cells) and formula.variable == variable
 
 
 def _first_variable(formula: Cells | Joined) -> int:
     while isinstance(formula, Joined):
         formula = formula.parts[0]
     return formula.variable
+
+
+def _without_gaps(grid: Grid, boxes: list[Box]) -> list[Box]:
+    """The boxes cut up at their gaps, since queries take plain products as one batch. If that gives many, they stay."""
+    sides = {side for box in boxes for side in box.items()}
+    pieces = {side: grid.pieces(*side) for side in sides}
+    choices = [[pieces[side] for side in box.items()] for box in boxes]
+    count = sum(math.prod(map(len, own)) for own in choices)
+    if count > min(MAX_BOXES, FEW_INTERVALS * len(boxes)):
+        return boxes
+    return [dict(zip(box, masks)) for box, own in zip(boxes, choices) for masks in product(*own)]
+
+
+def _side(builder: Builder, grid: Grid, variable: int, mask: int) -> int:
+    """The unit that is 1 on some cells: a leaf, or a sum of intervals."""
+    leaves = builder.leaves(Leaves.join([grid.leaf(variable, piece) for piece in grid.pieces(variable, mask)]))
+    (unit,) = leaves if len(leaves) == 1 else builder.sums(leaves[None], Signed.of(1.0))
+    return int(unit)
 
 
 def _sum_of_boxes(grid: Grid, boxes: list[Box]) -> Circuit:
@@ -84,8 +124,8 @@ def _sum_of_boxes(grid: Grid, boxes: list[Box]) -> Circuit:
     boxes = [whole | box for box in boxes] or [whole]
     builder = Builder(grid.variables)
     sides = [side for box in boxes for side in box.items()]
-    leaves = {side: int(builder.leaves(grid.leaf(*side))[0]) for side in dict.fromkeys(sides)}
-    inputs = np.array([leaves[side] for side in sides], np.int64)
+    units = {side: _side(builder, grid, *side) for side in dict.fromkeys(sides)}
+    inputs = np.array([units[side] for side in sides], np.int64)
     products = builder.units(PRODUCT, np.full(len(boxes), len(whole)), inputs)
     (root,) = builder.sums(products[None], Signed.of(weight))
     known = dict.fromkeys(("decomposable", "omni_compatible", "deterministic", "non_negative"), YES)

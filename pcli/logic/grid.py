@@ -1,7 +1,9 @@
 """The grid that a formula cuts its variables into, and the formula in terms of that grid's cells."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping
+from operator import and_, or_
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,14 +22,14 @@ Cuts: TypeAlias = dict[int, list[float]]  # for each variable in the formula, it
 
 
 class Cells(NamedTuple):
-    """A variable lies in one of some cells."""
+    """A variable lies in one of some cells. Bits beyond its last cell mean nothing."""
 
     variable: int
     mask: int
 
 
 class Joined(NamedTuple):
-    """Two or more parts, none of which is True or False."""
+    """Two or more parts, none of which is True or False, and no two of which are cells of one variable."""
 
     absorbing: bool  # the value of a part that settles the whole: True for "or", False for "and"
     parts: "tuple[Cells | Joined, ...]"
@@ -90,6 +92,17 @@ class Grid:
         """The box of every cell."""
         return {variable: (1 << self.count_cells(variable)) - 1 for variable in self.cuts}
 
+    def pieces(self, variable: int, mask: int) -> list[int]:
+        """Some cells in as few sets as have a leaf each. An interval has no gaps, so only states can lie apart."""
+        if not self.variables[variable].is_real:
+            return [mask]
+        runs = []
+        while mask:
+            lowest_bit = mask & -mask
+            runs.append(mask & ~(mask + lowest_bit))  # the carry clears the lowest run of ones
+            mask -= runs[-1]
+        return runs
+
     def leaf(self, variable: int, mask: int) -> Leaves:
         """The indicator of some cells. Those of a real variable must adjoin."""
         if not self.variables[variable].is_real:
@@ -112,16 +125,30 @@ class Grid:
         elif formula.variable in self.observed:
             return self._holds_as_observed(formula) != negated
         else:
-            first, past_last = map(self.cuts[formula.variable].index, self._interval(formula))
+            first, past_last = (bisect_left(self.cuts[formula.variable], end) for end in self._interval(formula))
             mask = (1 << past_last) - (1 << first)
         return Cells(formula.variable, ~mask if negated else mask)
 
 
 def joined(absorbing: bool, parts: list[NormalForm]) -> NormalForm:
-    """The "or" or the "and" of some parts, without the constants among them."""
+    """The "or" or the "and" of some parts, without the constants among them, and with each variable's cells as one."""
     if any(part is absorbing for part in parts):
         return absorbing
-    rest = tuple(part for part in parts if not isinstance(part, bool))
+    unite = or_ if absorbing else and_
+    rest: list[Cells | Joined] = []
+    places: dict[int, int] = {}  # of each variable's cells, in `rest`
+    masks: dict[int, int] = {}
+    for part in parts:
+        if isinstance(part, Joined):
+            rest.append(part)
+        elif isinstance(part, Cells) and part.variable in places:
+            masks[part.variable] = unite(masks[part.variable], part.mask)
+        elif isinstance(part, Cells):
+            places[part.variable] = len(rest)
+            masks[part.variable] = part.mask
+            rest.append(part)
+    for variable, place in places.items():
+        rest[place] = Cells(variable, masks[variable])
     if not rest:
         return not absorbing
-    return rest[0] if len(rest) == 1 else Joined(absorbing, rest)
+    return rest[0] if len(rest) == 1 else Joined(absorbing, tuple(rest))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pcli.runtime.errors import BadInput, OverLimit
 
-MAX_LENGTH = 100_000  # characters: far more than anyone types, and few enough to parse at once
+MAX_LENGTH = 1_000_000  # characters: room for a program to list thousands of intervals, and parsed in seconds
 MAX_NESTING = 50  # each level takes a few of Python's 1,000 stack frames
 # The characters of a text that an error shows, so that they fit a terminal's line or two.
 SHOWN_BEFORE = 40  # before the marked part
