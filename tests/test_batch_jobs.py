@@ -120,22 +120,14 @@ def test_a_model_says_how_it_was_made_and_nothing_of_where(sh):
     assert not list((sh.folder / "home").iterdir())
 
 
-def test_the_grants_of_the_batch_system_are_respected(monkeypatch, tmp_path):
+def test_the_grants_of_the_batch_system_are_respected(monkeypatch):
+    monkeypatch.setattr(resources, "_quotas", list)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "8")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert resources.threads() == 8
     monkeypatch.setenv("OMP_NUM_THREADS", "3,1")
     assert resources.threads() == 3
-    files = {
-        "proc/self/cgroup": "0::/job/step\n",
-        "sys/fs/cgroup/job/step/memory.max": "max\n",
-        "sys/fs/cgroup/job/memory.max": "4096\n",
-    }
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(content)
-    assert list(resources.cgroup_limits(tmp_path)) == [4096]
 
 
 def test_samples_and_values_do_not_depend_on_threads(sample):

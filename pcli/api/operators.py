@@ -11,7 +11,7 @@ from pcli.leaves.variables import listing, union
 from pcli.operations import products
 from pcli.operations.sums import finite
 from pcli.queries.algebra import Expression
-from pcli.runtime.errors import BadInput, NotTractable
+from pcli.runtime.errors import BadInput, NotTractable, within_memory
 
 ARITHMETIC: dict[str, tuple[str, Callable[[Expression, Expression], Expression]]] = {
     "+": ("sum", operator.add),
@@ -29,6 +29,7 @@ def is_operand(value: object) -> bool:
     return isinstance(value, Circuit) or is_number(value)
 
 
+@within_memory
 def apply(symbol: str, left: Circuit | float, right: Circuit | float) -> Circuit:
     """The circuit `left SYMBOL right`. One of the two may be a number."""
     left = _checked(left, symbol)

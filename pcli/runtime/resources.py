@@ -1,12 +1,14 @@
 """What this process may use: its limits on edges and memory, and its cores."""
 
+import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from pcli.runtime import cgroups
 from pcli.runtime.errors import OverLimit
 
 # The peak cost of an edge while a circuit is built: its pair, its weights and their sorted copies.
@@ -14,10 +16,6 @@ BYTES_PER_EDGE = 160
 DEFAULT_MAX_EDGES = 50_000_000  # 8 GB at BYTES_PER_EDGE, which a workstation has
 USABLE_MEMORY = 0.75  # of what is granted; the rest is for the interpreter and for what is already loaded
 MIB = 2**20  # bytes
-CGROUP_LIMIT_FILES = {
-    "memory": "memory.limit_in_bytes",
-    "": "memory.max",
-}  # by controller, of which version 2 names none
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def max_memory() -> int:
 
 
 def threads() -> int:
-    """The threads to use: as asked, or as many as the affinity mask and the batch system grant."""
+    """The threads to use: as asked, or as many as the affinity mask, the CPU quota and the batch system grant."""
     return _active[-1].threads or _granted_cores()
 
 
@@ -62,7 +60,13 @@ def _granted_cores() -> int:
         grant, _, _ = os.environ.get(name, "").partition(",")  # OpenMP lists a number for each level of nesting
         if grant.isdigit() and int(grant) > 0:
             cores = min(cores, int(grant))
-    return cores
+    return min([cores, *_quotas()])
+
+
+@cache
+def _quotas() -> list[int]:
+    """In whole cores, rounded up so that no part of a quota goes unused."""
+    return [math.ceil(quota) for quota in cgroups.cpu_quotas(Path("/"))]
 
 
 def require_edges(count: float, what: str) -> None:
@@ -87,19 +91,5 @@ def _granted_memory() -> int:
 
     address_space, _ = resource.getrlimit(resource.RLIMIT_AS)
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    sizes = [physical, address_space, *cgroup_limits(Path("/"))]
+    sizes = [physical, address_space, *cgroups.memory_limits(Path("/"))]
     return min(size for size in sizes if size > 0)  # −1 is no limit
-
-
-def cgroup_limits(root: Path) -> Iterator[int]:
-    """The memory limits of this process's control group and its ancestors, in versions 1 and 2."""
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if controllers not in CGROUP_LIMIT_FILES:
-                continue
-            own = Path(group.lstrip("/"))
-            for folder in (own, *own.parents):
-                file = root / "sys/fs/cgroup" / controllers / folder / CGROUP_LIMIT_FILES[controllers]
-                with suppress(OSError, ValueError):  # no such file, or "max"
-                    yield int(file.read_text())
