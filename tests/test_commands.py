@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 import pcli
-from pcli.cli.main import MODULES
+from pcli.cli.group import MODULES
 
 
 def test_pipes_substitution_and_gzip_agree(sh):

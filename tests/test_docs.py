@@ -6,7 +6,7 @@ import click
 import pytest
 
 from conftest import ROOT
-from pcli.cli.main import MODULES, cli
+from pcli.cli.group import MODULES, cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")

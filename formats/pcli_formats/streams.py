@@ -1,5 +1,6 @@
 """Opening inputs and replacing outputs: paths, pipes, `-` and gzip alike."""
 
+import errno
 import math
 import os
 import stat
@@ -15,6 +16,7 @@ from pcli_formats.errors import FormatError, TooLarge
 Path: TypeAlias = str | os.PathLike[str]
 CHUNK = 1 << 20  # bytes read at a time: few calls, and little memory
 GZIP_LEVEL = 6  # the default of zlib and of the gzip command
+STDOUT = 1  # its descriptor
 ZIP_MAGIC = b"PK\x03\x04"
 ENCODINGS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "cp1252": "cp1252"}  # the strictest first
 
@@ -77,21 +79,48 @@ def encoding_of(sample: bytes, name: str) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A stream whose content takes the file's place once it is whole. A name that ends in .gz is compressed."""
-    try:
-        with _destination(path) as stream:
-            if os.fspath(path).lower().endswith(".gz"):
-                import gzip
+    with _naming_failure(path), _destination(path) as stream:
+        if os.fspath(path).lower().endswith(".gz"):
+            import gzip
 
-                # Without a name or a time, the same content gives the same bytes.
-                with gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0) as compressed:
-                    yield cast(BinaryIO, compressed)
-            else:
-                yield stream
+            # Without a name or a time, the same content gives the same bytes.
+            with gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0) as compressed:
+                yield cast(BinaryIO, compressed)
+        else:
+            yield stream
+
+
+def require_writable(path: Path) -> None:
+    """Go as far as `replacing` can without changing anything. A closed or full device refuses even no bytes."""
+    with _naming_failure(path), suppress(BrokenPipeError):
+        if path == "-":
+            os.write(STDOUT, b"")
+        elif not _is_special(path):
+            with _part_beside(os.path.realpath(path)) as part:
+                part.write(b"\0")  # a full disk may still take an empty file
+        elif not stat.S_ISFIFO(os.stat(path).st_mode):
+            with open(path, "wb") as device:
+                os.write(device.fileno(), b"")
+        elif not os.access(path, os.W_OK):  # opening and closing a pipe would end its reader's input
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+@contextmanager
+def _naming_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
         name = "<stdout>" if path == "-" else os.fspath(path)
-        raise FormatError(f"{name}: cannot be written: {error.strerror or error}") from None
+        lacks_folder = error.errno == errno.ENOENT and not os.path.isdir(os.path.dirname(os.path.realpath(path)))
+        reason = "there is no such folder." if lacks_folder else error.strerror or error
+        raise FormatError(f"{name}: cannot be written: {reason}") from None
+
+
+def _is_special(path: Path) -> bool:
+    """Whether it is a pipe, a device or a folder, which cannot be replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 @contextmanager
@@ -99,20 +128,30 @@ def _destination(path: Path) -> Iterator[BinaryIO]:
     if path == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    elif os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be replaced
+    elif _is_special(path):
         with open(path, "wb") as stream:
             yield stream
     else:
         target = os.path.realpath(path)
-        temporary = os.path.join(os.path.dirname(target), f".pcli-{os.urandom(8).hex()}.part")
-        try:
-            with open(temporary, "xb") as stream:
-                with suppress(FileNotFoundError):
-                    os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            os.replace(temporary, target)
-        finally:
+        with _part_beside(target) as part:
+            yield part
+            part.flush()
+            os.fsync(part.fileno())
+            part.close()
+            os.replace(part.name, target)
+
+
+@contextmanager
+def _part_beside(target: str) -> Iterator[BinaryIO]:
+    """A new file in the target's folder and with its permissions. It is removed, unless the block renames it."""
+    if os.path.isdir(target):  # as an empty name resolves to
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+    temporary = os.path.join(os.path.dirname(target), f".pcli-{os.urandom(8).hex()}.part")
+    try:
+        with open(temporary, "xb") as stream:
             with suppress(FileNotFoundError):
-                os.unlink(temporary)
+                os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+            yield stream
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)

@@ -5,26 +5,27 @@ from collections.abc import Callable
 from pcli.backends.cuda import Cuda
 from pcli.backends.devices import CPU, Device
 from pcli.runtime.errors import BadInput
+from pcli.runtime.extras import loading
 
 
 def _compiled() -> Device:
-    try:
+    with loading("Numba", "--device numba", install="numba"):
         from pcli.backends.compiled import Compiled
-    except ImportError as error:
-        raise BadInput(f"--device numba needs Numba ({error}): pip install numba") from None
     return Compiled()
 
 
 def _cuda() -> Device:
-    try:
+    with loading("CuPy", "--device cuda", install="cupy-cuda12x"):
         import cupy
 
-        if not cupy.cuda.runtime.getDeviceCount():
-            raise RuntimeError("there are no devices")
-    except ImportError:
-        raise BadInput("--device cuda needs CuPy, which is not installed: pip install cupy-cuda12x") from None
-    except RuntimeError as error:
-        raise BadInput(f"--device cuda found no GPU that CuPy can use: {error}") from None
+        try:
+            if not cupy.cuda.runtime.getDeviceCount():
+                raise RuntimeError("there are no devices")
+        except RuntimeError as error:
+            raise BadInput(f"--device cuda found no GPU that CuPy can use: {error}") from None
+        # CuPy loads its compiler and its BLAS only when they are first used.
+        square = cupy.zeros((2, 2), "float32") + 1
+        cupy.asnumpy(square @ square)
     return Cuda(cupy)
 
 

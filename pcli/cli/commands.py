@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from pcli.cli.options import WORKERS, Callback
 from pcli.cli.output import circuit_format, write_circuit
 from pcli.cli.values import CircuitSource, Source
 from pcli.io.circuits import load
-from pcli.runtime.errors import BadInput
+from pcli.io.streams import require_writable
 from pcli.runtime.resources import Limits, limits
 
 
@@ -50,9 +49,11 @@ def _surrounded(function: Callback) -> Callback:
         if quiet:
             logging.getLogger("pcli").setLevel(logging.ERROR)
         click.get_current_context().obj = partial(load, select=select, vtree=vtree)
+        output = arguments.get("output", "-")
         write = None
         if "format" in arguments and "format" not in inspect.signature(function).parameters:
             write = _circuit_writer(arguments.pop("output"), arguments.pop("format"))
+        require_writable(output)
         with limits(max_edges, max_memory, threads):
             result = function(**loaded(arguments))
             if write:
@@ -62,10 +63,8 @@ def _surrounded(function: Callback) -> Callback:
 
 
 def _circuit_writer(output: str, format: str | None) -> Callable[[Circuit], None]:
-    """Refuses a wrong suffix or folder now, before the work is done."""
+    """Refuses a wrong suffix now, before the work is done."""
     circuit_format(output, format)
-    if not os.path.isdir(os.path.dirname(output) or "."):
-        raise BadInput(f"{output}: cannot be written: there is no such folder.")
     return partial(write_circuit, output=output, format=format)
 
 
@@ -123,7 +122,7 @@ def _check_standard_input(sources: list[Source]) -> None:
     piped = [source for source in sources if source == "-"]
     if len(piped) > 1:
         raise click.UsageError("Only one input can come from standard input. Use <(...) for the others.")
-    if piped and isinstance(piped[0], CircuitSource) and sys.stdin is not None and sys.stdin.isatty():
+    if piped and isinstance(piped[0], CircuitSource) and sys.stdin.isatty():
         raise click.UsageError("Name a circuit file, or pipe one in.")
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeAlias
 
 import click
 
 from pcli.backends.registry import DEVICES
 from pcli.cli import values
+from pcli.cli.output import require_text_name
 from pcli.io.circuits import FORMATS
 from pcli.io.tables import TableOptions
 from pcli.runtime.clusters import cluster
@@ -47,9 +48,15 @@ def condition_option(help: str, required: bool = False) -> Decorator:
     return click.option("--given", type=values.condition, metavar="FORMULA|@FILE", required=required, help=help)
 
 
-output_option = click.option(
-    "-o", "--output", default="-", type=click.Path(), help="Write here instead of to standard output."
+def _text_name(ctx: click.Context, param: click.Parameter, output: str) -> str:
+    require_text_name(output)
+    return output
+
+
+_output = partial(
+    click.option, "-o", "--output", default="-", type=click.Path(), help="Write here instead of to standard output."
 )
+output_option = _output(callback=_text_name)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON object.")
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Seeds the random numbers."
@@ -69,7 +76,7 @@ unknown_option = click.option(
     help="How to take a label that the circuit lacks: as bad input, as a gap, or as having the value 0.",
 )
 circuit_output = stack(
-    output_option,
+    _output(),
     click.option("--format", type=click.Choice(FORMATS), help="The format, if not that of the output's suffix."),
 )
 

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import signal
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from pcli.arrays.number import Real
 from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
+from pcli.cli.process import closed_pipe
 from pcli.io.circuits import format_of
 from pcli.io.saving import save
 from pcli.io.streams import replacing
@@ -25,16 +25,14 @@ MAX_FLOAT_LOG = 708  # normal float64 numbers begin at e^−708.4, and end at e^
 MIN_ROUNDED_LOG = -700  # a little above that, so that rounding to a few digits is safe
 
 
-def closed_pipe() -> None:
-    """End without a word, with the status of a program that SIGPIPE has ended."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    sys.exit(128 + signal.SIGPIPE)
-
-
-def write(pieces: Iterable[bytes], output: str = "-") -> None:
+def require_text_name(output: str) -> None:
     suffix = os.path.splitext(output)[1].lower()
     if suffix in BINARY_SUFFIXES:
         raise click.UsageError(f"This command writes text, so {output} would be no {suffix} file. Choose another name.")
+
+
+def write(pieces: Iterable[bytes], output: str = "-") -> None:
+    require_text_name(output)
     try:
         with replacing(output) as stream:
             stream.writelines(pieces)

@@ -27,3 +27,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A stream that replaces a file atomically when the block ends. "-" is standard output."""
     with translated_errors(), streams.replacing(path) as stream:
         yield stream
+
+
+def require_writable(path: Path) -> None:
+    """Fail now, before the work, where `replacing` would fail after it."""
+    with translated_errors():
+        streams.require_writable(path)

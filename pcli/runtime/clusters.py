@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from pcli.runtime.errors import BadInput
+from pcli.runtime.extras import loading
 from pcli.runtime.parallel import Item, Result, Shared, in_order
 from pcli.runtime.resources import limits, max_edges
 
@@ -36,12 +37,8 @@ def cluster(
     if not (workers or scheduler or scheduler_file):
         yield
         return
-    try:
+    with loading("Dask", "running on a cluster", install="'dask[distributed]'", modules=["dask", "distributed"]):
         import distributed
-    except ImportError:
-        raise BadInput(
-            "running on a cluster needs Dask, which is not installed: pip install 'dask[distributed]'"
-        ) from None
     failures = (distributed.KilledWorker, distributed.comm.CommClosedError, distributed.client.FutureCancelledError)
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
