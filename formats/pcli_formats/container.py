@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -52,7 +53,7 @@ def unpack(data: bytes, name: str, kind: str, newest: int, limit: int) -> tuple[
             _check_attributes(file.attrs, name, kind, newest)
             arrays = {}
             for key in file:
-                arrays[key] = read_dataset(file, key, name, limit)
+                arrays[key] = _read_numbers(file, key, name, limit)
                 limit -= arrays[key].nbytes
         key = "header"
         header = dict(json.loads(arrays.pop(key).tobytes().decode(errors="surrogatepass")))
@@ -76,8 +77,18 @@ def _check_attributes(attributes: Mapping[str, Any], name: str, kind: str, newes
         raise FormatError(f"{name}: has format version {version}, and this pcli reads up to {newest}. Upgrade pcli.")
 
 
-def read_dataset(file: Any, key: str, name: str, limit: int) -> Array:
-    """Numbers, in any shape, that lie in this very file. Links and virtual datasets would read others, or give zeros."""
+def _read_numbers(file: Any, key: str, name: str, limit: int) -> Array:
+    """An array of any shape."""
+    dataset = plain_dataset(file, key, name, limit)
+    if dataset.dtype.kind not in "biuf" or not dataset.ndim:
+        raise FormatError(f"{name}: {key}: is not an array of numbers.")
+    if not is_written(dataset):
+        raise FormatError(f"{name}: {key}: was never written, or only in part.")
+    return dataset[()]
+
+
+def plain_dataset(file: Any, key: str, name: str, limit: int) -> Any:
+    """A dataset that lies in this very file. Links and virtual datasets would read others, or give zeros."""
     import h5py
 
     is_link = not isinstance(file.get(key, getlink=True), h5py.HardLink)
@@ -86,13 +97,19 @@ def read_dataset(file: Any, key: str, name: str, limit: int) -> Array:
         raise FormatError(f"{name}: {key}: is a link or a group, where a plain dataset is needed.")
     if dataset.is_virtual or dataset.external:
         raise FormatError(f"{name}: {key}: keeps its data in external or virtual storage, which is not read.")
-    if dataset.dtype.kind not in "biuf" or not dataset.ndim:
-        raise FormatError(f"{name}: {key}: is not an array of numbers.")
     if dataset.nbytes > limit:
         raise TooLarge(f"{name}: {key}: is over the limit on memory. Raise --max-memory.")
-    if dataset.size and not dataset.id.get_storage_size():
-        raise FormatError(f"{name}: {key}: was never written.")
-    return dataset[()]
+    return dataset
+
+
+def is_written(dataset: Any) -> bool:
+    """Whether all of a dataset has its place in the file. HDF5 reads the rest as the fill value, without a word."""
+    if not dataset.size:
+        return True
+    if dataset.chunks is None:
+        return dataset.id.get_storage_size() > 0
+    chunks = math.prod(math.ceil(size / chunk) for size, chunk in zip(dataset.shape, dataset.chunks))
+    return dataset.id.get_num_chunks() >= chunks
 
 
 def _checksum(array: Array) -> int:

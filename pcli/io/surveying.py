@@ -7,6 +7,7 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.io import column_notes
 from pcli.io.cells import RealColumn
+from pcli.io.streams import translated_errors
 from pcli.io.tables import Data, TableOptions, Unknown, is_array, opened
 from pcli.io.variables import from_stored, to_stored
 from pcli.leaves.domains import WHOLE_LINE, Domain
@@ -120,7 +121,8 @@ class Surveyor:
         columns = self._survey.columns if self._survey else []
         variables: list[Variable] = []
         for at, column in enumerate(columns):
-            conclusion = column.conclude()
+            with translated_errors():
+                conclusion = column.conclude()
             if conclusion is None:
                 column_notes.note_left_out(column, at + 1)
                 continue

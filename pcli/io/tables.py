@@ -78,14 +78,22 @@ def _of_named_columns(data: Data) -> Table:
 def _of_array(data: Data, expected: Collection[str], markers: Collection[str]) -> Table:
     if isinstance(data, list | tuple) and len(data) and is_path(data[0]) and os.path.isfile(data[0]):
         raise BadInput("a list of files is no table. learn takes several as separate arguments.")
-    array = data if isinstance(data, np.ndarray) else np.array(data, object)
-    table = arrays.of_array(array, "the array", note)
+    table = arrays.of_array(_as_array(data), "the array", note)
     if len(expected) != len(table.names):
         expected = [name for name in expected if name not in markers]
     # An array has no names, so its columns are the variables in order, unless those are numbered themselves.
     if len(expected) == len(table.names) and not table.headed and set(expected) != set(table.names):
         table.names = list(expected)
     return table
+
+
+def _as_array(data: Data) -> Array:
+    """Rows as (rows, columns) or (rows,), with their masks."""
+    if isinstance(data, np.ndarray):
+        return data
+    if isinstance(data, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in data):
+        data = [row.tolist() if isinstance(row, np.ma.MaskedArray) else row for row in data]
+    return np.array(data, object)
 
 
 def read_rows(

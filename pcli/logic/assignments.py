@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -76,17 +77,23 @@ def _state(variable: Variable, value: Any) -> int:
     label = str(value)
     if label in variable.states:
         return variable.states.index(label)
-    matches = [at for at, state in enumerate(variable.states) if _spells(state, value)]
+    matches = [at for at, state in enumerate(variable.states) if spells(state, value)]
     if len(matches) != 1:
         raise BadInput(f"given: {variable.name} has no state {value!r}. {nearest(label, variable.states)}")
     return matches[0]
 
 
-def _spells(state: str, value: Any) -> bool:
+def spells(state: str, value: Any) -> bool:
+    """Whether a label stands for this truth value or number. The number may be text."""
     if isinstance(value, bool) and state.casefold() == str(value).casefold():
         return True
     try:
-        # An int is compared as it is, since float64 cannot tell large ones apart.
-        return float(state) == (float(value) if isinstance(value, str) else value)
+        return _number(state) == (_number(value) if isinstance(value, str) else value)
     except ValueError:
         return False
+
+
+def _number(text: str) -> int | float:
+    """An integer stays one, since float64 cannot tell long ones apart."""
+    integer = re.fullmatch(r"([-+]?[0-9]+)(\.0*)?", text)
+    return int(integer[1]) if integer else float(text)

@@ -1,4 +1,4 @@
-"""Reads tables from .npy, HDF5 and Parquet files."""
+"""Reads tables from .npy and Parquet files."""
 
 import io
 from collections.abc import Iterator
@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pcli_formats import container, streams
+from pcli_formats import streams
 from pcli_formats.errors import FormatError
-from pcli_formats.record import Array
 from pcli_formats.tables import arrays
-from pcli_formats.tables.table import Block, Request, Table
-
-MAX_OFFERED = 20  # datasets in a message: a few lines
+from pcli_formats.tables.table import Block, Cells, Moments, Request, Table
 
 
 def read_npy(pieces: Iterator[bytes], request: Request) -> Table:
@@ -25,36 +22,6 @@ def read_npy(pieces: Iterator[bytes], request: Request) -> Table:
             f"{request.source}: is a damaged .npy file, or holds a pickle, which is never loaded ({error})."
         ) from None
     return arrays.of_array(array, request.source, request.note)
-
-
-def read_hdf5(pieces: Iterator[bytes], request: Request) -> Table:
-    import h5py
-
-    source = request.source
-    data = streams.read_all(pieces, source, request.limit)
-    try:
-        with h5py.File(io.BytesIO(data), "r") as file:
-            if "format" in file.attrs and "header" in file:
-                raise FormatError(f"{source}: is a circuit, where a table was expected.")
-            array = container.read_dataset(file, _chosen_dataset(file, request), source, request.limit)
-    except (OSError, RuntimeError, KeyError) as error:
-        raise FormatError(f"{source}: the HDF5 file is damaged or truncated ({error}).") from None
-    return arrays.of_array(array, source, request.note)
-
-
-def _chosen_dataset(file: Any, request: Request) -> str:
-    """The key that the options name, or else the only one."""
-    import h5py
-
-    keys: list[str] = []
-    file.visititems(lambda key, item: keys.append(key) if isinstance(item, h5py.Dataset) else None)
-    named = request.options.dataset
-    if named and named.strip("/") in keys:
-        return named.strip("/")
-    if not named and len(keys) == 1:
-        return keys[0]
-    offered = ", ".join(keys[:MAX_OFFERED]) or "it has none"
-    raise FormatError(f"{request.source}: choose one of its arrays with --dataset: {offered}.")
 
 
 def read_parquet(pieces: Iterator[bytes], request: Request) -> Table:
@@ -73,20 +40,36 @@ def read_parquet(pieces: Iterator[bytes], request: Request) -> Table:
 
 
 def _parquet_blocks(file: Any, columns: int, source: str) -> Iterator[Block]:
-    rows_before = 0
+    first = 1
     with _naming_damage(source):
         for batch in file.iter_batches(arrays.rows_per_block(columns)):
-            yield arrays.block_of([_parquet_values(column) for column in batch.columns], rows_before)
-            rows_before += len(batch)
+            named = zip(batch.schema.names, batch.columns)
+            cells = [_parquet_cells(column, f"{source}: column {name!r}") for name, column in named]
+            yield Block(cells, range(first, first + len(batch)))
+            first += len(batch)
 
 
-def _parquet_values(column: Any) -> Array:
-    """Numbers or Python objects, as (rows,)."""
-    from pyarrow import types
+def _parquet_cells(column: Any, place: str) -> Cells:
+    import pyarrow
 
-    if types.is_integer(column.type) or types.is_floating(column.type):
-        return column.to_numpy(zero_copy_only=False)
-    return np.fromiter(column.to_pylist(), object)
+    if pyarrow.types.is_integer(column.type) or pyarrow.types.is_floating(column.type):
+        return arrays.cells_of(arrays.array_of(column))
+    try:
+        if pyarrow.types.is_time64(column.type):
+            column = column.cast(pyarrow.time64("us"))  # raises where `to_pylist` would drop digits
+        items = column.to_pylist()
+    except (ValueError, OverflowError):  # Python's times have no nanoseconds, and end in the year 9999
+        return _spelt_by_arrow(column, place)
+    return arrays.cells_of(np.fromiter(items, object))
+
+
+def _spelt_by_arrow(column: Any, place: str) -> Cells:
+    import pyarrow
+
+    try:
+        return Moments(column.cast(pyarrow.string()).fill_null("").to_pylist())
+    except pyarrow.ArrowException as error:
+        raise FormatError(f"{place}, of the type {column.type}, cannot be read ({error}).") from None
 
 
 @contextmanager

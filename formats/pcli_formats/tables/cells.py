@@ -144,12 +144,20 @@ class States(dict[str | float, float]):
         value = real(self._table, text)
         if value is not None and math.isnan(value):
             return value
-        matches = self._alike.get(fold(text)) or self._alike.get(value, [])
+        matches = self._alike.get(fold(text)) or self._equal_states(text, value)
         if len(matches) == 1:
             return matches[0]
         if self._unknown == "error":
             raise BadCell(cell, self._complaint(text))
         return UNKNOWN_STATE
+
+    def _equal_states(self, text: str, value: float | None) -> list[int]:
+        """The states that have the cell's value. Where both spell out a long integer, every digit counts."""
+        equal = self._alike.get(value, [])
+        integer = numbers.long_integer(text)
+        if integer is None:
+            return equal
+        return [at for at in equal if numbers.long_integer(self._variable.states[at]) in (integer, None)]
 
     def _exact_position(self, text: str) -> int | None:
         for spelling in (text, text.strip()):

@@ -11,6 +11,7 @@ import numpy as np
 
 from pcli_formats.record import Array
 from pcli_formats.tables import numbers
+from pcli_formats.tables.integers import LongIntegers
 from pcli_formats.tables.names import fold
 
 FEW = 12  # up to this many distinct whole numbers are states, as the months are
@@ -64,6 +65,15 @@ def _are_codes(cells: list[str]) -> bool:
         return False
     padded = sum(cell.startswith("0") for cell in cells)
     return padded > 0 if width > 2 else padded >= PADDED_SHARE * len(cells)
+
+
+def are_close_codes(uses: Counter[str]) -> bool:
+    """Whether the cells are a few integers that float64 would merge."""
+    if len(uses) > FEW:
+        return False
+    integers = LongIntegers()
+    integers.add(uses)
+    return integers.merged is not None
 
 
 def numbers_the_rows(name: str, values: Array) -> bool:

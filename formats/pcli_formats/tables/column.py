@@ -14,7 +14,8 @@ from pcli_formats.record import Array
 from pcli_formats.tables import clues, numbers
 from pcli_formats.tables.cells import Reader, real, reals
 from pcli_formats.tables.clues import FEW, likeness
-from pcli_formats.tables.table import Cells, Table
+from pcli_formats.tables.integers import LongIntegers
+from pcli_formats.tables.table import Cells, Integers, Table
 from pcli_formats.tables.writing import unguarded
 from pcli_formats.variables import Kind, Variable
 
@@ -49,6 +50,7 @@ class Column:
         self.forced = forced
         self._numeric = None if forced is None else forced == "real"  # settled by the first cells that are not gaps
         self._wholes: set[float] | None = set()  # the values, while they are a few whole numbers
+        self._long = LongIntegers()  # among those
         self._labels = {state: at for at, state in enumerate(given)}
         self._alike = {likeness(state): at for at, state in enumerate(given)}
         self._uses: Counter[int] = Counter()  # by position
@@ -66,6 +68,7 @@ class Column:
         present = values[~np.isnan(values)]
         if self._numeric:
             self._watch_numbers(present)
+            self._watch_digits(cells)
         self.has_gaps |= len(present) < len(values)
         self.count += len(present)
         return values
@@ -89,7 +92,8 @@ class Column:
             return
         uses = _uses(table, cells[:SETTLING_CELLS]) or _uses(table, cells)
         if uses:
-            self._numeric = clues.holds_numbers(uses, table.decimal)
+            are_numbers = isinstance(cells, Integers) or clues.holds_numbers(uses, table.decimal)
+            self._numeric = are_numbers and not clues.are_close_codes(uses)
 
     def _watch_numbers(self, present: Array) -> None:
         """Look for signs that a block's values (cells,) are ids or states."""
@@ -103,6 +107,11 @@ class Column:
                 self._wholes = None
             else:
                 self._wholes.update(distinct.tolist())
+
+    def _watch_digits(self, cells: Cells) -> None:
+        """States are labelled with all their digits."""
+        if self._wholes and max(map(abs, self._wholes)) >= numbers.LONG and not isinstance(cells, np.ndarray):
+            self._long.add(cells)
 
     def _positions(self, table: Table, cells: Cells) -> Array:
         """The cells' positions (rows,) among the labels, which grow by the new ones."""
@@ -161,7 +170,7 @@ class Column:
         wholes = self._states if self._closed else self._whole_states()
         if wholes is None:
             return Conclusion(Variable.real(self.name), np.zeros(0))
-        return Conclusion(Variable.categorical(self.name, map(numbers.label_of, wholes)), np.array(wholes))
+        return Conclusion(Variable.categorical(self.name, self._long.labels(wholes, self.name)), np.array(wholes))
 
     def _whole_states(self) -> list[float] | None:
         """The numbers so far, if they are states: a few whole ones that come twice on average, or just two."""

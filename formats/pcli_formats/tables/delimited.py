@@ -1,6 +1,7 @@
 """Reads CSV and its relatives in blocks, in constant memory."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -13,6 +14,7 @@ SAMPLE_LINES = 200  # that settle the layout
 SAMPLE_CHARACTERS = 400_000  # of those lines, in a wide table
 SAMPLE_CELLS = 20_000  # that settle the decimal mark
 BLOCK_CHARACTERS = 1 << 20  # in a block
+_QUOTED_CELL = re.compile(r'(?:"[^"]*")+')  # a quote inside it is doubled
 
 
 def read(pieces: Iterator[bytes], request: Request) -> Table:
@@ -69,6 +71,7 @@ class _Body:
         self._lines = lines
         self._next_line = first_line
         self._blank_lines: list[int] = []  # in a single column they are gaps, unless the file ends with them
+        self._noted_line_break = False
 
     def blocks(self, lines_per_block: int) -> Iterator[Block]:
         noted = False
@@ -140,12 +143,25 @@ class _Body:
             except csv.Error as error:
                 raise FormatError(f"{source}:{line}: a quote is not closed, or a cell is too long ({error}).") from None
             record = "".join(typed)
-            # Two stray quotes would swallow the rows between them.
-            if len(typed) > 1 and (record.count('"') % 2 or self._are_whole_rows(typed)):
-                raise FormatError(f"{source}:{line}: a quote is not closed.")
+            if len(typed) > 1:
+                self._check_quotes(typed, line)
             typed.clear()
             yield line, row, record
         self._next_line += parser.line_num
+
+    def _check_quotes(self, typed: list[str], line: int) -> None:
+        """A row of several lines may come from two stray quotes, which swallow the rows between them."""
+        place = f"{self._table.source}:{line}"
+        record = "".join(typed)
+        if self._width > 1:
+            are_stray = record.count('"') % 2 or self._are_whole_rows(typed)
+        else:  # every line looks like a whole row, so only the quotes' places tell
+            are_stray = not _QUOTED_CELL.fullmatch(record.strip().rstrip(self._table.delimiter))
+        if are_stray:
+            raise FormatError(f"{place}: a quote is not closed.")
+        if self._width == 1 and not self._noted_line_break:
+            self._table.note(f"{place}: taking the {len(typed)} lines between these quotes as one cell")
+            self._noted_line_break = True
 
     def _trimmed(self, row: list[str], line: int) -> list[str]:
         """A row of another width, without its empty cells after the last column."""

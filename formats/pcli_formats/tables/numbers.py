@@ -5,6 +5,10 @@ import re
 from collections.abc import Iterable
 
 _TIDY = str.maketrans({"−": "-", "–": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+LONG = 2**53  # from here on, neighbouring integers can be one float64
+_INTEGER = re.compile(
+    r"\s*([-+]?[0-9]{16,300})(?:[.,]0*)?\s*"
+)  # from as many digits as LONG has, up to float64's range
 _UNITS = re.compile(r"[%$€£¥]")
 
 
@@ -30,6 +34,12 @@ def parse(cell: str, decimal: str | None) -> float | None:
     digits = match[0].replace(match["mark"], "") if match["mark"] else match[0]
     value = float(digits.replace(",", "."))
     return value if math.isfinite(value) else None
+
+
+def long_integer(cell: str) -> int | None:
+    """A cell's exact value, if it spells out an integer that float64 may take for another."""
+    match = _INTEGER.fullmatch(cell.translate(_TIDY))
+    return int(match[1]) if match and abs(int(match[1])) >= LONG else None
 
 
 def label_of(value: float) -> str:

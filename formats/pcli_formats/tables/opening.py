@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pcli_formats import container, streams
 from pcli_formats.errors import FormatError
 from pcli_formats.streams import Path
-from pcli_formats.tables import binary, delimited
+from pcli_formats.tables import binary, delimited, hdf5
 from pcli_formats.tables.table import Request, Table
 
 
@@ -23,7 +23,7 @@ class TableFormat(NamedTuple):
 FORMATS = (
     TableFormat("a .npy file", rb"\x93NUMPY", binary.read_npy),
     TableFormat("a Parquet file", rb"PAR1\x15", binary.read_parquet),  # a header line can start with PAR1 too
-    TableFormat("an HDF5 file", re.escape(container.MAGIC), binary.read_hdf5),
+    TableFormat("an HDF5 file", re.escape(container.MAGIC), hdf5.read),
     TableFormat("a workbook or a zip archive", streams.ZIP_MAGIC + rb"|\xd0\xcf\x11\xe0", None),
     TableFormat("JSON", rb'\s*(\[\s*)?\{\s*"', None),
     TableFormat("delimited text", rb"", delimited.read),

@@ -31,7 +31,7 @@ class _Score(NamedTuple):
 def parser(lines: Iterable[str], delimiter: str) -> Any:
     """A `csv.reader`. Where spaces separate, those at the ends of a line do not."""
     if delimiter == " ":
-        lines = (line.strip(" \r\n") for line in lines)
+        lines = (line.strip(" \r\n") + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 

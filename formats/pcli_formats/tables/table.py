@@ -16,6 +16,10 @@ class Moments(list[str]):
     """Cells that came as dates or times, so that their spelling is not the user's."""
 
 
+class Integers(list[str]):
+    """Cells that came as integers, of which some are too long for float64."""
+
+
 @dataclass(frozen=True)
 class TableOptions:
     """Settles what a table's own content leaves open. None means: work it out."""
