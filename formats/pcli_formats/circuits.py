@@ -9,6 +9,8 @@ from pcli_formats.streams import Path
 
 # The first word or sign on a line that is no comment. Comments start with # or with the word c.
 FIRST_WORD = re.compile(r"^[ \t]*(?!c(?:\s|$)|#)(\w+|\S)", re.MULTILINE)
+# A UBJSON object whose first key has a length of 8 bytes or of 1, or the mark of the format before that.
+XGBOOST_BINARY = re.compile(rb"\{(L\x00{7}|[iU])[\x01-\x1f](learner|version|Config|Model)|binf")
 ZIP_HEAD = 256  # bytes: a zip archive's 30-byte header, and room for the name of its first member
 
 
@@ -25,6 +27,11 @@ def parse(data: bytes, name: str, options: ReadOptions) -> Record:
         raise FormatError(
             f"{name}: is a Python pickle, as PyJuice and SPFlow write. Loading one runs code, so pcli never does. "
             "Export the circuit as text from the tool that made it."
+        )
+    if XGBOOST_BINARY.match(data):
+        raise FormatError(
+            f"{name}: is an XGBoost model in a binary form, such as UBJSON. Save it under a name that ends in .json: "
+            'xgboost.Booster(model_file=...).save_model("model.json").'
         )
     text = data.decode(streams.encoding_of(data, name)) if data else ""
     return _format_of(text, name).read(text, name, options)

@@ -97,17 +97,25 @@ def _log_power(log: float, exponent: int) -> float:
 
 def write(record: Record) -> bytes:
     writer = _Writer()
-    nodes: list[int | None] = []  # None for a unit that is a constant, which is then 1, or that is never reached
-    for unit in exporting.units(record):
+    units = list(exporting.units(record))
+    nodes: dict[int, int | None] = {}  # by unit; None for a constant, which is then 1
+    for at in _reached(units):
+        unit = units[at]
         if unit.kind == LEAF:
-            nodes.append(writer.leaf(record.variables[unit.variable], unit))
+            nodes[at] = writer.leaf(record.variables[unit.variable], unit)
         else:
             inputs = [nodes[item] for item in unit.items]
-            nodes.append(writer.combined(unit, [node for node in inputs if node is not None]))
-    root = nodes[-1]
-    if root != len(writer.lines) - 1:
-        writer.sum([root or 0], [0.0])  # the root has to be the last line
+            nodes[at] = writer.combined(unit, [node for node in inputs if node is not None])
     return exporting.file_of("jpc", writer.lines)
+
+
+def _reached(units: Sequence[exporting.Unit]) -> list[int]:
+    """The output and the units below it, in order. Juice.jl's parser refuses a file that has others."""
+    reached = {len(units) - 1}
+    for at in reversed(range(len(units))):
+        if at in reached and units[at].kind != LEAF:
+            reached.update(units[at].items)
+    return sorted(reached)
 
 
 class _Writer:

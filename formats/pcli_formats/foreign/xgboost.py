@@ -18,6 +18,7 @@ Json: TypeAlias = dict[str, Any]
 # How each objective's base score becomes a margin. For all others it is one already.
 LOGIT = ("reg:logistic", "binary:logistic")
 LOG = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+LEAST_PROBABILITY = np.float32(1e-6)  # XGBoost keeps a base score this far from 0 and 1, which one class would give
 UNNAMED_STATES = 256  # a guess, since a model without the categories' names does not say how many there are
 MAX_NAMES = 1 << 20  # of features or states that are made up from a count, so that one number cannot fill the memory
 
@@ -45,7 +46,7 @@ def _convert(learner: Json, name: str, options: ReadOptions) -> Record:
     model = booster.get("gbtree", booster)["model"]  # a DART booster wraps a plain one
     outputs = max(1, int(parameters["num_class"]), int(parameters.get("num_target", 1)))
     output = selected(options.select, outputs, name)
-    bias = _bias(parameters["base_score"], objective, output)
+    bias = _bias(parameters["base_score"], objective, output, name)
     if objective in LOGIT + LOG or objective.startswith(("multi:", "binary:hinge")):
         options.note(f"{name}: the circuit is the margin of {objective}, before its link function")
     if "best_iteration" in learner.get("attributes", {}):
@@ -54,15 +55,20 @@ def _convert(learner: Json, name: str, options: ReadOptions) -> Record:
     return ensemble(_variables(learner, model, _state_counts(trees)), trees, bias)
 
 
-def _bias(base_score: str, objective: str, output: int) -> float:
+def _bias(base_score: str, objective: str, output: int, name: str) -> float:
     """The base score, of all outputs or of each, as a margin."""
-    scores = [float(np.float32(score)) for score in base_score.strip("[]").split(",")]
+    scores = [np.float32(score) for score in base_score.strip("[]").split(",")]
     score = scores[output if len(scores) > 1 else 0]
     if objective in LOGIT:
-        return math.log(score / (1 - score))
-    if objective in LOG:
-        return math.log(score)
-    return score
+        # In float32 as in XGBoost, since near 1 the rounding shows in the margin's third digit.
+        one = np.float32(1)
+        probability = np.clip(score, LEAST_PROBABILITY, one - LEAST_PROBABILITY)
+        return -math.log(one / probability - one)
+    if objective not in LOG:
+        return float(score)
+    if score == 0:
+        raise FormatError(f"{name}: its margin is −∞ on every row, as when all the labels of {objective} are 0.")
+    return math.log(score)
 
 
 def _trees(booster: Json, model: Json, output: int) -> list[Tree]:
