@@ -18,6 +18,7 @@ from pcli.cli.options import (
 )
 from pcli.cli.output import to_json, write_line
 from pcli.cli.values import CIRCUIT, TABLE, shape
+from pcli.inference.properties import stop_at_limit
 from pcli.inference.requirements import WAYS_OUT
 from pcli.queries.inspection import CHECKED
 from pcli.runtime.notes import printable
@@ -62,6 +63,7 @@ def check(a: Circuit, b: Circuit | None, on: list[str] | None, require: tuple[st
     verdicts = pcli.check(a, b, on)
     for name in require:
         found = verdicts[name]
+        stop_at_limit(found, f"{a.source}: {name} is required")
         if not found:
             answer = f"{a.source}: {name} is required, and the answer is {ANSWERS[found.holds]}"
             raise NotTractable(f"{answer}: {found.witness}. {WAYS_OUT.get(name, '')}".strip())

@@ -8,24 +8,21 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import YES, Circuit, Verdict
-from pcli.circuit.graph import PRODUCT, SUM, Graph
-from pcli.circuit.layers import ProductLayer, SumLayer
-from pcli.circuit.passes import Descent, downward
+from pcli.circuit.graph import SUM, Graph
+from pcli.circuit.layers import ProductLayer
 from pcli.circuit.rewrite import lowered
-from pcli.circuit.scopes import members
 from pcli.inference.logs import unit_values
 from pcli.inference.semirings import Alive
 from pcli.inference.structure import decomposable
+from pcli.inference.walk.spans import Spans
 from pcli.inference.walk.walker import PRUNED_SHARE, Walker
-from pcli.leaves.leaves import Leaves
-from pcli.leaves.variables import listing
+from pcli.inference.witnesses import one_term, point_in, show
 from pcli.runtime.errors import OverLimit
-from pcli.runtime.resources import require_edges
+from pcli.runtime.resources import require_edges, spend
 
 FIRST_BATCH = 64  # pairs of inputs: few, since most circuits that are not deterministic show it at once
 GROWTH = 16  # from batch to batch, so that a deterministic circuit takes only a handful
 LARGEST_BATCH = 1 << 20  # mask words: 8 MiB for each side
-SHOWN_VALUES = 12  # of a point, in a message
 
 
 class _Suspect(NamedTuple):
@@ -39,66 +36,38 @@ class _Suspect(NamedTuple):
         return f"inputs {circuit.label(self.u)} and {circuit.label(self.v)} of sum {circuit.label(self.unit)}"
 
 
-class _Spans(NamedTuple):
-    """For each product, an interval of one of its own leaves outside which it is 0. Arrays are (units,).
-
-    A mask has too few bits to tell hundreds of ranges apart, and a walk would go all the way down from each pair.
-    """
-
-    variable: Array  # -1 for a unit without one
-    low: Array
-    high: Array
-
-    @staticmethod
-    def of(circuit: Circuit) -> "_Spans":
-        graph = circuit.graph
-        support = circuit.leaves.support
-        spans = _Spans(np.full(len(graph), -1), np.full(len(graph), np.inf), np.full(len(graph), -np.inf))
-        spans.variable[support.leaf] = support.variable
-        np.minimum.at(spans.low, support.leaf, support.low)
-        np.maximum.at(spans.high, support.leaf, support.high)
-        owners = graph.owners()
-        edges = np.flatnonzero((graph.kinds[owners] == PRODUCT) & (graph.inputs < len(circuit.leaves)))
-        products, first = np.unique(owners[edges], return_index=True)
-        for array in spans:
-            array[products] = array[graph.inputs[edges[first]]]
-        return spans
-
-    def apart(self, u: Array, v: Array) -> Array:
-        """Whether each of the (pairs,) of units has disjoint spans on one variable."""
-        same = (self.variable[u] == self.variable[v]) & (self.variable[u] >= 0)
-        return same & ((self.high[u] <= self.low[v]) | (self.high[v] <= self.low[u]))
-
-
 def deterministic(circuit: Circuit) -> Verdict:
     """Exact for a structured-decomposable circuit. For another, the answer can be unknown."""
-    try:
-        if circuit.graph.dense or not decomposable(circuit):
-            verdict = _probe(circuit, _point(circuit, circuit.leaves))
-            if verdict.holds is False:
-                return verdict
-        # The proof multiplies each sum's inputs with each other, so they must be units.
-        return _by_walking(lowered(circuit))
-    except OverLimit as error:
-        return Verdict(None, str(error).rstrip("."))
+    if circuit.graph.dense or not decomposable(circuit):
+        verdict = _probe(circuit, point_in(circuit, circuit.leaves))
+        if verdict.holds is False:
+            return verdict
+    # The proof multiplies each sum's inputs with each other, so they must be units.
+    return _by_walking(lowered(circuit))
 
 
 def _by_walking(circuit: Circuit) -> Verdict:
     """Sums are taken from the leaves up. Below the first overlap no terms can cancel, so that overlap is real."""
     walker = Walker(circuit, circuit, tolerant=True)
     verdict = YES
-    for sums, u, v in _suspects(walker, circuit.graph, _Spans.of(circuit)):
+    for sums, u, v in _suspects(walker):
         suspects = np.c_[sums, u, v]
         if not decomposable(circuit):
             return _undecided(circuit, _Suspect(*suspects[0]), "it is not decomposable")
-        pairing = walker.walk(u, v)
+        try:
+            pairing = walker.walk(u, v)
+        except OverLimit:
+            if (guess := _undecided(circuit, _Suspect(*suspects[0]), "they are too large")).holds is None:
+                raise
+            return guess
         product = pairing.graph(1, 1)
+        spend(len(product.inputs))
         leaves = pairing.leaves(1, 1)
         alive = _AliveUnlessStuck(product, pairing.stuck).of(product, leaves.nonzero)
         overlapping = np.flatnonzero(alive[pairing.roots])
         if len(overlapping):
             first = overlapping[0]
-            point = _point(circuit, _one_term(product, leaves, alive, pairing.roots[first]))
+            point = point_in(circuit, one_term(product, leaves, alive, pairing.roots[first]))
             return _overlap(circuit, _Suspect(*suspects[first]), point)
         if not len(pairing.stuck):
             continue
@@ -122,10 +91,12 @@ class _AliveUnlessStuck(Alive):
         values[layer.units] &= self.matched[layer.units]
 
 
-def _suspects(walker: Walker, graph: Graph, spans: _Spans) -> Iterator[tuple[Array, Array, Array]]:
+def _suspects(walker: Walker) -> Iterator[tuple[Array, Array, Array]]:
     """Batches of (suspects,): a sum, and two of its inputs that neither the masks nor their spans tell apart."""
+    graph = walker.p.circuit.graph
+    spans = walker.p.spans
     owners = graph.owners()
-    edges = np.flatnonzero((graph.kinds[owners] == SUM) & graph.weights.nonzero)
+    edges = _crowded_edges(graph, spans)
     offsets = ragged.offsets_of(np.bincount(owners[edges], minlength=len(graph)))
     examples, _ = ragged.classes(graph.inputs[edges], offsets)  # sums of the same inputs stand or fall together
     edges = edges[ragged.select(offsets, examples)[1]]
@@ -142,18 +113,36 @@ def _suspects(walker: Walker, graph: Graph, spans: _Spans) -> Iterator[tuple[Arr
         i = np.arange(start, stop).repeat(later[start:stop])
         j = ragged.ranges(np.arange(start, stop) + 1, later[start:stop])
         agree = walker.agreeing(inputs[i], inputs[j])
-        agree = agree[~spans.apart(inputs[i[agree]], inputs[j[agree]])]
+        agree = agree[~spans.take(inputs[i[agree]]).apart(spans.take(inputs[j[agree]]))]
         if len(agree):
             yield owners[i[agree]], inputs[i[agree]], inputs[j[agree]]
         start = stop
         size = min(GROWTH * size, max(FIRST_BATCH, LARGEST_BATCH // walker.masks.width))
 
 
+def _crowded_edges(graph: Graph, spans: Spans) -> Array:
+    """The (edges,) of non-zero weight into those sums that sorting the spans does not clear.
+
+    Sums that are nested in one another, and used nowhere else, are sorted as one: a pair walk would go down the whole
+    nest from each of them.
+    """
+    owners = graph.owners()
+    edges = np.flatnonzero((graph.kinds[owners] == SUM) & graph.weights.nonzero)
+    inputs = graph.inputs[edges]
+    nested = (graph.kinds[inputs] == SUM) & (np.bincount(graph.inputs, minlength=len(graph))[inputs] == 1)
+    outermost = np.arange(len(graph))
+    outermost[inputs[nested]] = owners[edges[nested]]
+    while (outermost[outermost] != outermost).any():
+        outermost = outermost[outermost]  # each round doubles the levels that it skips
+    nests = outermost[owners[edges]]
+    return edges[np.isin(nests, spans.take(inputs[~nested]).crowded(nests[~nested]))]
+
+
 def _undecided(circuit: Circuit, suspect: _Suspect, reason: str) -> Verdict:
     """Unknown, unless a point of one input's support happens to lie in the other's."""
     alive = Alive().of(circuit.graph, circuit.leaves.nonzero)
     for unit in (suspect.u, suspect.v):
-        verdict = _probe(circuit, _point(circuit, _one_term(circuit.graph, circuit.leaves, alive, unit)))
+        verdict = _probe(circuit, point_in(circuit, one_term(circuit.graph, circuit.leaves, alive, unit)))
         if verdict.holds is False:
             return verdict
     return Verdict(None, f"no state or interval tells {suspect.inputs_in(circuit)} apart, and {reason}")
@@ -171,49 +160,11 @@ def _probe(circuit: Circuit, point: Array) -> Verdict:
         return Verdict(None)
     unit = int(np.argmax(terms > 1))
     if graph.kinds[unit] != SUM:
-        return Verdict(False, f"two inputs of sum {circuit.label(unit)} are non-zero at {_show(circuit, unit, point)}")
+        return Verdict(False, f"two inputs of sum {circuit.label(unit)} are non-zero at {show(circuit, unit, point)}")
     u, v, *_ = graph.inputs_of(unit)[active[graph.offsets[unit] : graph.offsets[unit + 1]]]
     return _overlap(circuit, _Suspect(unit, u, v), point)
 
 
-class _FirstTerm(Descent[Array]):
-    """(units,) flags of the first term that is not zero. Unlike `Choices`, it needs no decomposability."""
-
-    def __init__(self, alive: Array) -> None:
-        """`alive` is (units,)."""
-        self.alive = alive
-
-    def sums(self, layer: SumLayer, values: Array) -> None:
-        edges = np.flatnonzero(layer.repeat(values[layer.units]) & self.alive[layer.inputs] & layer.weights.nonzero)
-        firsts, _ = ragged.distinct(layer.offsets.searchsorted(edges, "right"))
-        values[layer.inputs[edges[firsts]]] = True
-
-    def products(self, layer: ProductLayer, values: Array) -> None:
-        values[layer.inputs[layer.repeat(values[layer.units])]] = True
-
-
-def _one_term(graph: Graph, leaves: Leaves, alive: Array, unit: int) -> Leaves:
-    """The leaves of one non-zero term under a unit. `alive` is (units,)."""
-    reached = downward(graph.layers, _FirstTerm(alive), np.arange(len(graph)) == unit)
-    return leaves.take(np.flatnonzero(reached[: len(leaves)]))
-
-
-def _point(circuit: Circuit, leaves: Leaves) -> Array:
-    """A (variables,) row at which the last of these leaves on each variable is not zero."""
-    point = np.zeros(len(circuit.variables))
-    point[leaves.variable] = leaves.inner_points()
-    return point
-
-
 def _overlap(circuit: Circuit, suspect: _Suspect, point: Array) -> Verdict:
     """No, because of a (variables,) point."""
-    return Verdict(False, f"{suspect.inputs_in(circuit)} are both non-zero at {_show(circuit, suspect.unit, point)}")
-
-
-def _show(circuit: Circuit, unit: int, point: Array) -> str:
-    """The part of a (variables,) point that lies in a unit's scope."""
-    values = []
-    for position in members(circuit.scopes.of(unit)):
-        variable = circuit.variables[position]
-        values.append(f"{variable.name} = {variable.show(point[position])}")
-    return listing(values, SHOWN_VALUES) if values else "every point"
+    return Verdict(False, f"{suspect.inputs_in(circuit)} are both non-zero at {show(circuit, suspect.unit, point)}")

@@ -5,6 +5,7 @@ import numpy as np
 from pcli.circuit.circuit import Circuit, aligned
 from pcli.circuit.rewrite import lowered
 from pcli.inference import structure
+from pcli.inference.properties import stop_at_limit, unsettled
 from pcli.inference.requirements import ONE_VTREE, PRODUCT, require
 from pcli.inference.walk.pairing import Pairing
 from pcli.inference.walk.walker import Stuck, Walker
@@ -21,6 +22,8 @@ def pair(p: Circuit, q: Circuit, purpose: str) -> Pairing:
     except Stuck:
         pass
     if p is q:
+        # A query that has asked about determinism would have squared a deterministic circuit without a walk.
+        stop_at_limit(unsettled(p, "deterministic"), f"{purpose} depends on whether {p.source} is deterministic")
         require(p, ONE_VTREE, purpose)
     compatible = structure.compatible(p, q)
     if compatible and (p.graph.dense or q.graph.dense):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pcli.circuit.circuit import Circuit, Verdict
-from pcli.inference.properties import CHECKS, verdict
+from pcli.inference.properties import CHECKS, stop_at_limit, verdict
 from pcli.runtime.errors import NotTractable
 
 
@@ -144,6 +144,9 @@ def require(circuit: Circuit, requirement: Requirement, purpose: str, position: 
     need = unmet(circuit, requirement, position)
     if need is None:
         return
+    for name in filter(None, need):
+        question = f"{purpose} depends on whether {circuit.source} is {name.replace('_', '-')}"
+        stop_at_limit(verdict(circuit, name), question)
     found = verdict(circuit, need.name)
     finding = "is not" if found.holds is False else "is not known to be"
     raise NotTractable(

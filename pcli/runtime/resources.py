@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,7 @@ class Limits:
 
 
 _active = [Limits()]  # one for each open `limits` block, with the innermost last
+_budget = ContextVar("budget", default=math.inf)  # the edges left to this thread's `budget` block
 
 
 @contextmanager
@@ -40,8 +42,23 @@ def limits(max_edges: int | None = None, max_memory: int | None = None, threads:
         _active.pop()
 
 
+@contextmanager
+def budget(edges: int) -> Iterator[None]:
+    """Hold optional work to so many edges, less what it has spent. Other threads keep their limits."""
+    token = _budget.set(edges)
+    try:
+        yield
+    finally:
+        _budget.reset(token)
+
+
+def spend(edges: int) -> None:
+    """Count work that is over against the budget, if there is one."""
+    _budget.set(max(0, _budget.get() - edges))
+
+
 def max_edges() -> int:
-    return _active[-1].max_edges
+    return int(min(_active[-1].max_edges, _budget.get()))
 
 
 def max_memory() -> int:

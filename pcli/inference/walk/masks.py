@@ -34,6 +34,7 @@ class Masks(Semiring[Array]):
 
     def __init__(self, circuits: Sequence[Circuit]) -> None:
         self.cuts: dict[int, Array] = {}  # between the cells of each real variable
+        self.coarse = False  # whether some of those cells hold ends of intervals
         self.cells = self._count_cells(circuits)  # (digits, variables), as `word` and `shift` are: of each field
         words = self._lay_out(np.arange(self.cells.shape[1]))
         units = max(len(circuit.graph) for circuit in circuits)
@@ -59,7 +60,8 @@ class Masks(Semiring[Array]):
         for variable in np.flatnonzero(telling).tolist():
             count = len(variables[variable].states)
             if variables[variable].is_real:
-                self.cuts[variable] = _cuts(circuits, variable)
+                self.cuts[variable], thinned = _cuts(circuits, variable)
+                self.coarse |= thinned
                 count = len(self.cuts[variable]) + 1
             cells[0, variable] = min(count, CELLS)
             if count > CELLS:
@@ -206,8 +208,8 @@ def _has_holes(circuit: Circuit) -> Array:
     return np.bincount(leaves.variable[holes], minlength=len(circuit.variables)) > 0
 
 
-def _cuts(circuits: Sequence[Circuit], variable: int) -> Array:
-    """The sorted (cuts,) at which the leaves' intervals on a variable end, thinned to quantiles if they are too many."""
+def _cuts(circuits: Sequence[Circuit], variable: int) -> tuple[Array, bool]:
+    """The sorted (cuts,) at which the leaves' intervals on a variable end, and whether only their quantiles fit."""
     ends = []
     for circuit in circuits:
         support = circuit.leaves.support
@@ -216,6 +218,6 @@ def _cuts(circuits: Sequence[Circuit], variable: int) -> Array:
     joined = np.concatenate(ends)
     cuts, uses = np.unique(joined[np.isfinite(joined)], return_counts=True)
     if len(cuts) < CELLS:
-        return cuts
+        return cuts, False
     quantiles = np.arange(1, CELLS) / CELLS * uses.sum()
-    return np.unique(cuts[uses.cumsum().searchsorted(quantiles)])
+    return np.unique(cuts[uses.cumsum().searchsorted(quantiles)]), True

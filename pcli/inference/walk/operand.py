@@ -13,6 +13,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import DENSE, PRODUCT, SUM
 from pcli.circuit.scopes import ScopeNumbers
 from pcli.inference.walk.masks import Masks
+from pcli.inference.walk.spans import Spans
 from pcli.runtime.resources import require_edges
 
 ONE = DENSE + 1  # the kind of the constant 1, which partners a unit that has none of the shared variables
@@ -88,6 +89,10 @@ class Operand:
             inputs[itself] = units[~is_sum]
             edges[itself] = UNWEIGHTED
         return inputs, edges
+
+    @cached_property
+    def spans(self) -> Spans:
+        return Spans.of(self.circuit)
 
     @cached_property
     def dense_places(self) -> tuple[Array, Array]:

@@ -55,8 +55,11 @@ class Walker:
         self.tolerant = tolerant
 
     def agreeing(self, u: Array, v: Array) -> Array:
-        """The positions of those of the (pairs,) of units that the masks do not rule out."""
-        return np.flatnonzero(self.masks.agree(self.p.mask.take(u, axis=0), self.q.mask.take(v, axis=0)))
+        """The positions of those of the (pairs,) of units that the masks, or else the spans, do not rule out."""
+        agree = np.flatnonzero(self.masks.agree(self.p.mask.take(u, axis=0), self.q.mask.take(v, axis=0)))
+        if self.masks.coarse:
+            agree = agree[~self.p.spans.take(u[agree]).apart(self.q.spans.take(v[agree]))]
+        return agree
 
     def walk(self, u: Array, v: Array) -> Pairing:
         """The products of (pairs,) of units."""
@@ -107,6 +110,7 @@ class Walker:
         """Inputs with the same shared variables pair up, and each free input goes with the constant 1."""
         p = self.p
         q = self.q
+        self._require_inputs(draft, pairs)
         counts, a = p.bound_inputs(pairs.u)
         q_counts, b = q.bound_inputs(pairs.v)
         match = (counts == q_counts) & _is_product(p.kind[pairs.u]) & _is_product(q.kind[pairs.v])
@@ -114,6 +118,7 @@ class Walker:
             differ = p.scope[a[match.repeat(counts)]] != q.scope[b[match.repeat(q_counts)]]
             match[np.flatnonzero(match).repeat(counts[match])[differ]] = False
             pairs = self._regrouped(draft, pairs, ~match)
+            self._require_inputs(draft, pairs)
             counts, a = p.bound_inputs(pairs.u)
             _, b = q.bound_inputs(pairs.v)
         if p.free[pairs.u].any() or q.free[pairs.v].any():
@@ -125,6 +130,12 @@ class Walker:
             b = np.concatenate([b, np.full(len(p_free), q.one), q_free])[order]
             counts = counts + p_counts + q_counts
         draft.steps.append(Step(PRODUCT, pairs.numbers, counts, draft.push(a, b)))
+
+    def _require_inputs(self, draft: Draft, pairs: Pairs) -> None:
+        """Before the inputs of products are listed, since a few pairs of wide ones can have very many."""
+        inputs = np.where(self.p.kind[pairs.u] == PRODUCT, self.p.count[pairs.u], 0)
+        free = np.where(self.q.kind[pairs.v] == PRODUCT, self.q.free[pairs.v], 0)
+        require_edges(draft.slots + int(inputs.sum() + free.sum()), "the product")
 
     def _regrouped(self, draft: Draft, pairs: Pairs, unmatched: Array) -> Pairs:
         """With products that match input by input, where the (pairs,) flags are set. A stuck pair becomes 1·1."""

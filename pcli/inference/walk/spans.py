@@ -1,0 +1,79 @@
+"""For each unit, an interval of one variable outside which it is 0."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.circuit.circuit import Circuit
+from pcli.circuit.layers import ProductLayer, SumLayer
+from pcli.circuit.passes import Semiring, upward
+
+NO_VARIABLE = -1
+
+
+class Spans(NamedTuple):
+    """(units,) arrays. A mask has too few bits to tell hundreds of ranges apart, and these have exact ends."""
+
+    variable: Array  # `NO_VARIABLE` for a unit without a span
+    low: Array
+    high: Array
+
+    @staticmethod
+    def of(circuit: Circuit) -> Spans:
+        """Of a circuit without dense layers. They have a last entry without a span, for any unit beyond its own."""
+        leaves = circuit.leaves
+        support = leaves.support
+        count = len(circuit.graph) + 1
+        spans = Spans(np.full(count, NO_VARIABLE), np.full(count, np.inf), np.full(count, -np.inf))
+        own = support.variable == leaves.variable[support.leaf]  # of a leaf on several variables, the first
+        spans.variable[support.leaf[own]] = support.variable[own]
+        np.minimum.at(spans.low, support.leaf[own], support.low[own])
+        np.maximum.at(spans.high, support.leaf[own], support.high[own])
+        spans.variable[(spans.low == -np.inf) & (spans.high == np.inf)] = NO_VARIABLE
+        return upward(circuit.graph.layers, _Hulls(len(leaves)), spans)
+
+    def take(self, units: Array) -> Spans:
+        """Those of some (chosen,) units."""
+        return Spans(*(array.take(units, mode="clip") for array in self))
+
+    def apart(self, other: Spans) -> Array:
+        """Whether each span is disjoint from its counterpart, on one variable."""
+        same = (self.variable == other.variable) & (self.variable != NO_VARIABLE)
+        return same & ((self.high <= other.low) | (other.high <= self.low))
+
+    def crowded(self, groups: Array) -> Array:
+        """Those of the spans' (spans,) groups in which two spans may meet. In sorted order, two neighbours then do."""
+        order = np.lexsort((self.low, groups))
+        before = order[:-1]
+        after = order[1:]
+        same = (self.variable[before] == self.variable[after]) & (self.variable[before] != NO_VARIABLE)
+        in_turn = same & (self.high[before] <= self.low[after])
+        return groups[before[(groups[before] == groups[after]) & ~in_turn]]
+
+
+class _Hulls(Semiring[Spans]):
+    """A sum spans its inputs' spans if they are on one variable. A product takes that of one input."""
+
+    def __init__(self, leaves: int) -> None:
+        self.leaves = leaves
+
+    def sums(self, layer: SumLayer, values: Spans) -> None:
+        below = values.take(layer.inputs)
+        first = layer.reduce(np.minimum, below.variable, NO_VARIABLE)
+        last = layer.reduce(np.maximum, below.variable, NO_VARIABLE)
+        values.variable[layer.units] = np.where(first == last, first, NO_VARIABLE)
+        values.low[layer.units] = layer.reduce(np.minimum, below.low, np.inf)
+        values.high[layer.units] = layer.reduce(np.maximum, below.high, -np.inf)
+
+    def products(self, layer: ProductLayer, values: Spans) -> None:
+        edges = np.flatnonzero(values.variable[layer.inputs] != NO_VARIABLE)
+        # A leaf goes first, since a sum that branches on a variable puts the ranges right under its products.
+        edges = edges[np.argsort(layer.inputs[edges] >= self.leaves, kind="stable")]
+        products = layer.units.start + layer.offsets.searchsorted(edges, "right") - 1
+        firsts, _ = ragged.distinct(products)
+        for array in values:
+            array[products[firsts]] = array[layer.inputs[edges[firsts]]]
