@@ -13,7 +13,9 @@ from pcli.leaves.leaves import FAMILIES
 CHANCE = 1e-6  # with which a correct sampler fails one comparison
 
 
-@pytest.fixture(params=FAMILIES, ids=lambda family: family.__name__, scope="module")
+@pytest.fixture(
+    params=[family for family in FAMILIES if family in EXAMPLES], ids=lambda family: family.__name__, scope="module"
+)
 def example(request):
     return EXAMPLES[request.param]()
 

@@ -38,6 +38,15 @@ OPTIONAL_DATASETS: dict[str, Array] = {
     "flow_splines": np.zeros(0, np.int64),
     "flow_maps": np.zeros((0, 2)),
     "left_slopes": np.zeros(0),
+    "joint_leaves": np.zeros(0, np.int64),
+    "joint_forms": np.zeros(0, np.int64),
+    "joint_numbers": np.zeros(0),
+    "form_sizes": np.zeros((0, 2), np.int64),
+    "form_freedoms": np.zeros(0),
+    "form_variables": np.zeros(0, np.int64),
+    "form_splines": np.zeros(0, np.int64),
+    "joint_knot_offsets": np.zeros(1, np.int64),
+    "joint_knots": np.zeros((0, 5)),
 }
 DENSE_DATASETS: dict[str, Array] = {
     "dense_shapes": np.zeros((0, 4), np.int64),

@@ -88,6 +88,16 @@ class Record:
     flow_splines: Array | None = None  # (flows,) each one's spline S; without it, flow k has spline k
     flow_maps: Array | None = None  # (flows, 2) a and b of its map g = a·S + b; without it, g = S
     left_slopes: Array | None = None  # (knots,) the slope that arrives; without it, that is the one that leaves
+    # So are these without joint leaves. `joint.py` reads them.
+    joint_leaves: Array | None = None  # (joint leaves,) their positions among the leaves
+    joint_forms: Array | None = None  # (joint leaves,)
+    joint_numbers: Array | None = None  # (numbers,) one leaf after another
+    form_sizes: Array | None = None  # (forms, 2) how many variables, and how many quadratics
+    form_freedoms: Array | None = None  # (forms,)
+    form_variables: Array | None = None  # (axes,) one form after another
+    form_splines: Array | None = None  # (axes,)
+    joint_knot_offsets: Array | None = None  # (splines + 1,)
+    joint_knots: Array | None = None  # (knots, 5) the columns of `knots`, and the slope that arrives
     properties: dict[str, bool | None] = field(default_factory=dict)
     provenance: dict[str, str] = field(default_factory=dict)
     labels: list[str] | None = None  # the units' names in the file
@@ -99,7 +109,7 @@ class Record:
         """The oldest version of the formats that holds it."""
         has_plain_variables = all(variable.is_plain for variable in self.variables)
         has_plain_flows = self.flow_splines is None and self.flow_maps is None and self.left_slopes is None
-        return 1 if has_plain_variables and has_plain_flows else 2
+        return 1 if has_plain_variables and has_plain_flows and self.joint_leaves is None else 2
 
     @property
     def arrays(self) -> dict[str, Array]:
@@ -108,8 +118,11 @@ class Record:
 
     @property
     def leaf_is_real(self) -> Array:
-        """Whether each leaf is on a real variable, as (leaves,)."""
-        return np.array([variable.is_real for variable in self.variables], bool)[self.leaf_variables]
+        """Whether each leaf is on one real variable, as (leaves,)."""
+        is_real = np.array([variable.is_real for variable in self.variables], bool)[self.leaf_variables]
+        if self.joint_leaves is not None:
+            is_real[self.joint_leaves] = False
+        return is_real
 
     @property
     def leaf_sizes(self) -> Array:

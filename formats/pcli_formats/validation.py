@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pcli_formats import joint
 from pcli_formats.record import (
     BASES,
     CONSTANT_COLUMN,
@@ -26,6 +27,17 @@ from pcli_formats.record import (
     Record,
 )
 
+# The datasets that any joint leaf needs.
+JOINT_KEYS = (
+    "joint_leaves",
+    "joint_forms",
+    "joint_numbers",
+    "form_sizes",
+    "form_freedoms",
+    "form_variables",
+    "form_splines",
+)
+
 
 class Invalid(Exception):
     """A dataset's key, and what is wrong with it."""
@@ -41,6 +53,7 @@ def validate(record: Record) -> None:
     _check_graph(record)
     _check_groups(record)
     _check_leaves(record)
+    _check_joint_leaves(record)
     _check_real_leaves(record)
     _check_flows(record)
     _check_knots(record)
@@ -138,23 +151,30 @@ def _check_flows(record: Record) -> None:
 
 
 def _check_knots(record: Record) -> None:
-    knots = record.knots
     splines = len(record.bases) if record.flow_splines is None else max(0, len(record.knot_offsets) - 1)
-    counts = _counts(record.knot_offsets, splines, len(knots), "knot_offsets")
-    need(counts.all(), "knot_offsets", "skips a spline")
-    need(knots.shape[1] == len(KNOT_COLUMNS) and np.isfinite(knots).all(), "knots", "is not four finite columns")
+    _check_splines(record.knot_offsets, splines, record.knots, "")
+    if record.left_slopes is not None:
+        _need_shape(record, (len(record.knots),), "left_slopes")
+        _need_slopes(record.left_slopes, "left_slopes")
 
-    last_knots = record.knot_offsets[1:] - 1
-    bin_starts = np.delete(np.arange(len(knots)), last_knots)
+
+def _check_splines(offsets: Array, splines: int, knots: Array, prefix: str) -> None:
+    """`offsets` should be (splines + 1,) and `knots` (knots, 4). Their keys start with `prefix`."""
+    key = prefix + "knots"
+    counts = _counts(offsets, splines, len(knots), prefix + "knot_offsets")
+    need(counts.all(), prefix + "knot_offsets", "skips a spline")
+    need(knots.shape[1] == len(KNOT_COLUMNS) and np.isfinite(knots).all(), key, "is not four finite columns")
+
+    bin_starts = np.delete(np.arange(len(knots)), offsets[1:] - 1)
     for column in (KNOT_X, KNOT_Y):
-        need((knots[bin_starts + 1, column] > knots[bin_starts, column]).all(), "knots", "does not increase in x and y")
+        need((knots[bin_starts + 1, column] > knots[bin_starts, column]).all(), key, "does not increase in x and y")
     lambdas = knots[:, KNOT_LAMBDA]
     in_range = (knots[:, KNOT_SLOPE] > 0) & (lambdas > 0) & (lambdas < 1)
-    need(in_range.all(), "knots", "holds a slope or a lambda out of range")
-    if record.left_slopes is not None:
-        _need_shape(record, (len(knots),), "left_slopes")
-        in_range = (record.left_slopes > 0) & (record.left_slopes < np.inf)
-        need(in_range.all(), "left_slopes", "holds a slope that is not positive and finite")
+    need(in_range.all(), key, "holds a slope or a lambda out of range")
+
+
+def _need_slopes(slopes: Array, key: str) -> None:
+    need(((slopes > 0) & (slopes < np.inf)).all(), key, "holds a slope that is not positive and finite")
 
 
 def _check_coefficients(record: Record) -> None:
@@ -165,3 +185,50 @@ def _check_coefficients(record: Record) -> None:
     need(np.isfinite(record.coefficients).all(), "coefficients", "holds nan or inf")
     last_terms = record.term_offsets[1:] - 1
     need(record.coefficients[last_terms[is_polynomial]].all(), "coefficients", "ends in a zero")
+
+
+def _check_joint_leaves(record: Record) -> None:
+    arrays = record.arrays
+    if not any(key.startswith(("joint_", "form_")) for key in arrays):
+        return
+    for key in JOINT_KEYS:
+        need(key in arrays, key, "is missing")
+    leaves = arrays["joint_leaves"]
+    _need_within(leaves, 0, len(record.leaf_variables), "joint_leaves")
+    need(len(leaves) and (np.diff(leaves) > 0).all(), "joint_leaves", "does not increase")
+    _need_shape(record, leaves.shape, "joint_forms")
+    forms = _checked_forms(record)
+    need(set(arrays["joint_forms"].tolist()) == set(range(len(forms))), "joint_forms", "does not use each form")
+    widths = [sum(form.sizes) for form in forms]
+    total = sum(widths[form] for form in arrays["joint_forms"].tolist())
+    _need_shape(record, (total,), "joint_numbers")
+    for form, own, numbers in joint.leaves_of(record):
+        need((record.leaf_variables[leaves[own]] == form.variables[0]).all(), "leaf_variables", "does not fit a form")
+        in_range = (numbers.log_scale < np.inf).all() and not np.isnan([numbers.low, numbers.high]).any()
+        need(in_range and np.isfinite(numbers.body).all(), "joint_numbers", "holds nan or inf")
+        matrices = numbers.matrices(form)
+        need((matrices == matrices.swapaxes(1, 2)).all(), "joint_numbers", "holds a matrix that is not symmetric")
+        fault = "" if form.quadratics else joint.covariance_fault(matrices)
+        need(not fault, "joint_numbers", f"holds a covariance that {fault}")
+
+
+def _checked_forms(record: Record) -> list[joint.Form]:
+    arrays = record.arrays
+    _need_shape(record, (len(arrays["form_freedoms"]), 2), "form_sizes")
+    need((arrays["form_sizes"] >= (2, 0)).all(), "form_sizes", "holds an impossible size")
+    _need_shape(record, (sum(arrays["form_sizes"][:, 0].tolist()),), "form_variables", "form_splines")
+    _need_within(arrays["form_variables"], 0, len(record.variables), "form_variables")
+    offsets = arrays.get("joint_knot_offsets", np.zeros(1, np.int64))
+    knots = arrays.get("joint_knots", np.zeros((0, len(KNOT_COLUMNS) + 1)))
+    _check_splines(offsets, max(0, len(offsets) - 1), knots[:, :-1], "joint_")
+    _need_slopes(knots[:, -1], "joint_knots")
+    _need_within(arrays["form_splines"], joint.NO_SPLINE, len(offsets) - 1, "form_splines")
+    forms = joint.forms_of(record)
+    for variables, splines, freedom, quadratics in forms:
+        real = {at for at in variables if record.variables[at].is_real}
+        need(len(real) == len(variables), "form_variables", "repeats a variable, or holds a categorical one")
+        is_plain = set(splines) == {joint.NO_SPLINE}
+        need(is_plain or not (quadratics or joint.NO_SPLINE in splines), "form_splines", "does not fit its form")
+        is_t = 0 < freedom <= joint.MAX_FREEDOM and not quadratics
+        need(is_t or freedom == np.inf, "form_freedoms", "holds a value out of range")
+    return forms

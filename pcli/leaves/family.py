@@ -16,7 +16,10 @@ from pcli.leaves.variables import Kind, Variables
 
 
 class Support(NamedTuple):
-    """Intervals [low, high) outside which leaves are zero, as (intervals,) arrays. The state s is [s, s + 1)."""
+    """Intervals [low, high) outside which leaves are zero, as (intervals,) arrays. The state s is [s, s + 1).
+
+    A leaf's intervals on one variable unite. A joint leaf has one on each of its variables, and those multiply.
+    """
 
     leaf: Array
     variable: Array

@@ -14,11 +14,12 @@ from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import CPU, Device
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.family import Block, Family, Piece, Support, Visits
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import Variables
 
 # The first family of a kind holds the constant 1 on variables of that kind.
-FAMILIES: tuple[type[Family], ...] = (CategoricalLeaves, RealLeaves)
+FAMILIES: tuple[type[Family], ...] = (CategoricalLeaves, RealLeaves, JointLeaves)
 _EMPTY = tuple(family.ones(np.zeros(0, np.int64), ()) for family in FAMILIES)  # a batch of no leaves, of each
 
 F = TypeVar("F", bound=Family)
@@ -53,6 +54,7 @@ class Leaves:
         """The inverse of `to_arrays`, with its shapes."""
         variable = arrays["leaf_variables"]
         family = _families_of(variables)[variable]
+        family[arrays.get("joint_leaves", [])] = FAMILIES.index(JointLeaves)
         batches = (
             kind.from_arrays(variable[family == number], variables, arrays) for number, kind in enumerate(FAMILIES)
         )
@@ -61,6 +63,8 @@ class Leaves:
     def to_arrays(self) -> dict[str, Array]:
         """The parameters, under the names and in the shapes of docs/hdf5-format.md."""
         arrays = {"leaf_variables": self.variable}
+        if self.has_joint:
+            arrays["joint_leaves"] = self.units_of(JointLeaves)
         for batch in self.batches:
             arrays |= batch.to_arrays()
         return arrays
@@ -73,6 +77,11 @@ class Leaves:
     def batch(self, kind: type[F]) -> F:
         """The leaves of one family."""
         return cast(F, self.batches[FAMILIES.index(kind)])
+
+    @property
+    def has_joint(self) -> bool:
+        """Whether any leaf is on several variables."""
+        return len(self.batch(JointLeaves)) > 0
 
     def units_of(self, kind: type[Family]) -> Array:
         """The (batch,) positions of one family's leaves."""

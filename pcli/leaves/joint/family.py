@@ -1,0 +1,324 @@
+"""Joint leaves as the rest of pcli sees them. The other modules of this package do the work, a stack at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed, quiet
+from pcli.backends.devices import Device
+from pcli.leaves.family import Block, Family, Piece, Reader, Support, Visits
+from pcli.leaves.joint import algebra, filling, storage
+from pcli.leaves.joint.densities import Densities
+from pcli.leaves.joint.derived import Derived
+from pcli.leaves.joint.quadratics import symmetric
+from pcli.leaves.joint.stack import Form, Frame, Parts, Stack, alike, inexact
+from pcli.leaves.real.family import RealLeaves
+from pcli.leaves.real.splines import Splines
+from pcli.leaves.variables import Kind, Variables, listing
+
+SHOWN_VARIABLES = 4  # more would not fit a box in a drawing
+
+
+class Group(NamedTuple):
+    """Some leaves' positions in their batch, and the arguments from which `JointLeaves.densities` makes them."""
+
+    positions: Array  # (leaves,)
+    scope: Array  # (d,)
+    mean: Array  # (leaves, d)
+    scatter: Array  # (leaves, d, d)
+    freedom: float
+    splines: Splines | None
+
+
+@dataclass(frozen=True, eq=False)
+class JointLeaves(Family):
+    """Each leaf is a factor times a box's indicator times a density, or times what the atlas makes of Gaussians."""
+
+    kind: ClassVar[Kind] = "real"
+
+    variable: Array  # (leaves,)
+    _stack: Array  # (leaves,): each leaf is the next of this stack
+    _stacks: tuple[Stack, ...]  # each of another form, and none empty
+
+    # Making and arranging
+
+    @classmethod
+    def densities(
+        cls, scope: Array, mean: Array, scatter: Array, freedom: float = math.inf, splines: Splines | None = None
+    ) -> Self:
+        """base(S(x))·∏ Sᵢ′(xᵢ) on the (d,) variables `scope`, for (leaves, d) means and (leaves, d, d) scatter matrices.
+
+        The base is Student's t, or normal if `freedom` is infinite. `splines` holds the d maps Sᵢ.
+        """
+        form = Form(np.asarray(scope, np.int64), float(freedom), splines)
+        stack = Densities.of(form, Frame.whole(*mean.shape), mean, symmetric(np.asarray(scatter, float)))
+        return cls.assembled([(np.arange(len(mean)), stack)])
+
+    def groups(self) -> list[Group]:
+        """The inverse of `densities`, for those leaves that it could have made: without a factor or an interval."""
+        groups = []
+        for positions, stack in self.parts:
+            frame = stack.frame
+            plain = np.flatnonzero((frame.packed() == Frame.whole(len(stack), stack.d).packed()).all(axis=1))
+            if isinstance(stack, Densities) and len(plain):
+                own = stack.take(plain)
+                form = own.form
+                groups.append(Group(positions[plain], form.scope, own.mean, own.scatter, form.freedom, form.splines))
+        return groups
+
+    @classmethod
+    def assembled(cls, parts: Parts) -> Self:
+        """From stacks whose positions together are 0, 1, 2, …. Forms are numbered in the order of their first leaves."""
+        by_form: dict[object, Parts] = {}
+        for positions, stack in sorted((part for part in parts if len(part[0])), key=lambda part: part[0].min()):
+            by_form.setdefault(stack.form.key, []).append((positions, stack))
+        number = np.empty(sum(len(positions) for positions, _ in parts), np.int64)
+        stacks: list[Stack] = []
+        for same in by_form.values():
+            positions = np.concatenate([own for own, _ in same])
+            numbers = np.concatenate([stack.numbers for _, stack in same])
+            number[positions] = len(stacks)
+            stacks.append(replace(same[0][1], numbers=numbers[positions.argsort()]))
+        firsts = np.array([stack.form.scope[0] for stack in stacks], np.int64)
+        return cls(firsts[number], number, tuple(stacks))
+
+    @cached_property
+    def parts(self) -> Parts:
+        """For this package."""
+        return list(zip(alike(self._stack[:, None]), self._stacks))
+
+    @cached_property
+    def _rank(self) -> Array:
+        """The (leaves,) position of each in its stack."""
+        return self._woven(lambda stack: np.arange(len(stack)), np.int64)
+
+    def _woven(self, of_stack: Callable[[Stack], Array], dtype: type = float) -> Array:
+        """One (leaves,) array, from one for each stack."""
+        woven: Array = np.empty(len(self), dtype)
+        for positions, stack in self.parts:
+            woven[positions] = of_stack(stack)
+        return woven
+
+    def each(self, change: Callable[[Stack], Parts]) -> Self:
+        """For this package: with what `change` makes of each stack."""
+        return self.assembled([(positions[own], new) for positions, old in self.parts for own, new in change(old)])
+
+    def _framed(self, frame: Callable[[Array, Stack], Frame]) -> Self:
+        """With other frames, each from a stack and its (leaves,) positions."""
+        return replace(self, _stacks=tuple(stack.framed(frame(own, stack)) for own, stack in self.parts))
+
+    @classmethod
+    def ones(cls, variable: Array, variables: Variables) -> Self:
+        """Each on one of (leaves,) variables. In a circuit, such a leaf is a real one."""
+        scopes = ((own, variable[own[:1]]) for own in alike(variable[:, None]))
+        return cls.assembled([(own, Derived.flat(scope, Frame.whole(len(own), 1))) for own, scope in scopes])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        starts = ragged.offsets_of([len(part) for part in parts])
+        return cls.assembled([(start + own, stack) for start, part in zip(starts, parts) for own, stack in part.parts])
+
+    @classmethod
+    def from_arrays(cls, variable: Array, variables: Variables, arrays: Mapping[str, Array]) -> Self:
+        return cls.assembled(storage.from_arrays(arrays) if len(variable) else [])
+
+    def to_arrays(self) -> dict[str, Array]:
+        return storage.to_arrays(self._stacks, self._stack) if len(self) else {}
+
+    def take(self, leaves: Array) -> Self:
+        return self.assembled([(own, self._part(leaves[own])) for own in alike(self._stack[leaves, None])])
+
+    def _part(self, leaves: Array) -> Stack:
+        """Some (chosen,) leaves of one stack."""
+        return self._stacks[self._stack[leaves[0]]].take(self._rank[leaves])
+
+    def moved(self, target: Array, old: Variables, new: Variables) -> Self:
+        stacks = (replace(stack, form=replace(stack.form, scope=target[stack.form.scope])) for stack in self._stacks)
+        return replace(self, variable=target[self.variable], _stacks=tuple(stacks))
+
+    def scopes(self) -> Array:
+        scopes = self.variable[:, None].repeat(max((stack.d for stack in self._stacks), default=1), axis=1)
+        for positions, stack in self.parts:
+            scopes[positions, : stack.d] = stack.form.scope
+        return scopes
+
+    # The atlas's operations
+
+    def __mul__(self, other: Self) -> Self:
+        """Each product is on the variables of both its leaves."""
+        pairs = alike(np.c_[self._stack, other._stack])
+        products = ((leaves, algebra.product(self._part(leaves), other._part(leaves))) for leaves in pairs)
+        return self.assembled([(leaves[own], stack) for leaves, parts in products for own, stack in parts])
+
+    def __pow__(self, alpha: float) -> Self:
+        return self if alpha == 1 else self.each(partial(algebra.power, alpha=alpha))
+
+    def log(self) -> Self:
+        return self.each(algebra.logarithm)
+
+    def scaled(self, logs: Array) -> Self:
+        return self._framed(lambda own, stack: stack.frame.scaled(logs[own]))
+
+    @quiet
+    def normalized(self) -> Self:
+        def frame(_: Array, stack: Stack) -> Frame:
+            # Without the scale, which may be so large that the rest would lose its digits beside it.
+            mass = stack.framed(stack.frame._replace(scale=stack.frame.scale**0)).integrals()
+            return stack.frame._replace(
+                scale=Signed(np.where(np.isfinite(mass.log), -mass.log, -np.inf), mass.negative)
+            )
+
+        return self._framed(frame)
+
+    def within(self, variable: int, low: float, high: float) -> Self:
+        """Zero where the variable lies outside [low, high)."""
+
+        def frame(_: Array, stack: Stack) -> Frame:
+            box = Frame.whole(len(stack), stack.d)
+            box.low[:, stack.form.scope == variable] = low
+            box.high[:, stack.form.scope == variable] = high
+            return stack.frame.times(box)
+
+        return self._framed(frame)
+
+    # What is known of each leaf
+
+    def integrals(self) -> Signed:
+        values = Signed.ones(len(self))
+        for positions, stack in self.parts:
+            values[positions] = stack.integrals()
+        return values
+
+    def nonzero(self) -> Array:
+        return self._woven(lambda stack: stack.frame.nonzero, bool)
+
+    def signs(self) -> tuple[Array, Array]:
+        return self._woven(lambda stack: stack.signs()[0], bool), self._woven(lambda stack: stack.signs()[1], bool)
+
+    def has_splines(self) -> Array:
+        """(leaves,)"""
+        return self._woven(lambda stack: np.array(stack.form.splines is not None), bool)
+
+    def support(self) -> Support:
+        """One interval for each variable of each leaf: the leaf's support is their product."""
+        parts = [Support(self.variable[:0], self.variable[:0], np.zeros(0), np.zeros(0))]
+        for positions, stack in self.parts:
+            alive = stack.frame.nonzero
+            variable = np.tile(stack.form.scope, alive.sum())
+            ends = (stack.frame.low[alive].ravel(), stack.frame.high[alive].ravel())
+            parts.append(Support(positions[alive].repeat(stack.d), variable, *ends))
+        joined = Support(*map(np.concatenate, zip(*parts)))
+        order = np.argsort(joined.leaf, kind="stable")
+        return Support(*(column[order] for column in joined))
+
+    def inner_points(self) -> Array:
+        """In each leaf's first variable. `support` has the others' intervals."""
+        low = self._woven(lambda stack: stack.frame.low[:, 0])
+        high = self._woven(lambda stack: stack.frame.high[:, 0])
+        return RealLeaves.intervals(self.variable, low, high).inner_points()
+
+    def log_bounds(self) -> Array:
+        return self._woven(lambda stack: stack.log_bounds())
+
+    def modes(self) -> tuple[Array, Array]:
+        """In each leaf's first variable. `maximize_gaps` gives them all."""
+        values = np.empty(len(self))
+        logs = np.empty(len(self))
+        for positions, stack in self.parts:
+            for _, law in distributions(stack).conditionals(np.full((stack.d, 1), np.nan)):
+                cells, heights = filling.peaks(law)
+                values[positions] = cells[:, 0, 0]
+                logs[positions] = heights[:, 0]
+        return values, logs
+
+    def names(self) -> Array:
+        def of_stack(stack: Stack) -> Array:
+            if isinstance(stack, Derived):
+                return np.where(stack.is_flat, "joint constant", "joint derived")
+            return np.array("joint gaussian" if distributions(stack).is_gaussian else "joint flow")
+
+        return self._woven(of_stack, object)
+
+    def describe(self, leaf: int, variables: Variables) -> list[str]:
+        own = self.take(np.array([leaf]))
+        (stack,) = own._stacks
+        names = [variables[at].name for at in stack.form.scope]
+        frame = stack.frame
+        cuts = np.flatnonzero(frame.cut[0])[:SHOWN_VARIABLES]
+        intervals = [f"{names[axis]} in [{frame.low[0, axis]:.3g}, {frame.high[0, axis]:.3g})" for axis in cuts]
+        return [listing(names, SHOWN_VARIABLES), str(own.names()[0]), *intervals]
+
+    # Rows
+
+    def reader(self, units: Array, device: Device) -> Reader:
+        return _JointReader(self, units, device)
+
+    def draw(self, chosen: Array, rng: np.random.Generator) -> Array:
+        """(chosen, most), in the order of `scopes`."""
+        scopes = self.scopes()
+        rows = np.full((len(chosen), scopes.max(initial=0) + 1), np.nan)
+        self.sample_gaps(rows, Visits(np.arange(len(chosen)), chosen), rng)
+        return np.take_along_axis(rows, scopes[chosen], axis=1)
+
+    def sample_gaps(self, rows: Array, visits: Visits, rng: np.random.Generator) -> None:
+        self._fill(rows, visits, partial(filling.sampled, rng=rng))
+
+    def maximize_gaps(self, rows: Array, visits: Visits) -> None:
+        """Behind splines this is the base's peak, which need not be the leaf's."""
+        self._fill(rows, visits, filling.maximized)
+
+    def _fill(self, rows: Array, visits: Visits, filled: Callable[[Densities, Array], Array]) -> None:
+        """`filled` takes one leaf and its visitors' (d, rows) cells."""
+        for own in alike(visits.leaf[:, None]):
+            leaf = self._part(visits.leaf[own[:1]])
+            cells = (visits.row[own], leaf.form.scope[:, None])
+            if np.isnan(rows[cells]).any():
+                rows[cells] = filled(distributions(leaf), rows[cells])
+
+    def log_maxima(self, rows: Array, logs: Array) -> Array:
+        logs = logs.copy()
+        for positions, stack in self.parts:
+            x = rows.T[stack.form.scope]
+            if np.isnan(x).any():
+                for own, law in distributions(stack).conditionals(x):
+                    _, logs[positions[:, None], own] = filling.peaks(law)
+        return logs
+
+
+def distributions(stack: Stack) -> Densities:
+    """The stack, if its leaves can fill gaps."""
+    if not isinstance(stack, Densities):
+        way_out = "Its values, integrals and moments are still exact."
+        raise inexact("a sample, a mode or a prediction from a joint leaf that is no multiple of a density", way_out)
+    return stack
+
+
+class _JointReader(Reader):
+    """It works on the host, where LAPACK is, and hands the values to the device."""
+
+    def __init__(self, leaves: JointLeaves, units: Array, device: Device) -> None:
+        super().__init__(leaves, units, device)
+        _, negative = leaves.signs()
+        self.signed = bool(negative.any())
+        self._parts = leaves.parts
+
+    def pieces(self, block: Block) -> Iterator[Piece]:
+        cells = block.host if block.gaps is None else np.where(block.gaps, np.nan, block.host)
+        for positions, stack in self._parts:
+            values = stack.at(cells[stack.form.scope])
+            negative = self.device.put(values.negative) if self.signed else None
+            yield Piece(ragged.as_index(self.units[positions]), self.device.put(values.log), negative)
+
+    def read(self, block: Block, logs: Array, negative: Array | None) -> None:
+        for piece in self.pieces(block):
+            logs[piece.units] = piece.log
+            if negative is not None and piece.negative is not None:
+                negative[piece.units] = piece.negative
