@@ -14,6 +14,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.layers import ProductLayer, SumLayer
 from pcli.circuit.passes import Descent, Semiring, downward, upward
 from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.real.family import RealLeaves
 
 WORD_ROWS = 64  # the bits of a machine word
@@ -111,6 +112,8 @@ class Paths:
         self.leaves = slice(0, len(circuit.leaves))
         self.reals = circuit.leaves.batch(RealLeaves)
         self.real_units = circuit.leaves.units_of(RealLeaves)
+        self.joint_units = circuit.leaves.units_of(JointLeaves)
+        self.joint = circuit.leaves.take(self.joint_units)
         categoricals = circuit.leaves.batch(CategoricalLeaves)
         support = categoricals.support()
         used, state = ragged.distinct_rows(np.c_[support.low.astype(np.int64), support.variable])
@@ -126,13 +129,14 @@ class Paths:
         (self.of_states,) = _gathers(users[len(edges) :], inputs[len(edges) :], self.size, spans[:1]).values()
         self.supports = Supports(_gathers(users, inputs, self.size, spans[1:]))
         # Which leaves a path ends in does not matter if they are all indicators.
-        indicators_only = not len(self.reals) and not categoricals.logs_on_support().any()
+        indicators_only = not len(self.reals) and not len(self.joint) and not categoricals.logs_on_support().any()
         self.paths = ActivePaths(_gathers(inputs, users, self.size, spans[1:-1] if indicators_only else spans[:-1]))
 
         weighted = logs != 0
         self.logs = logs[weighted]
         self.ends = (users[weighted], inputs[weighted])
         words_each = self.size + len(self.logs) + 8 * len(self.reals)  # a real leaf's rows are unpacked to bytes
+        words_each += WORD_ROWS * len(self.joint)  # and a joint one has a number for each
         self.block_rows = WORD_ROWS * int(np.clip(BLOCK_WORDS // words_each, 1, MAX_WORDS))
 
     def log_values(self, rows: Array) -> Array:
@@ -140,7 +144,11 @@ class Paths:
         words = -(-len(rows) // WORD_ROWS)
         columns = np.full((rows.shape[1], words * WORD_ROWS), np.nan)
         columns[:, : len(rows)] = rows.T
-        bits = upward(self.graph.layers, self.supports, self._leaf_supports(columns))
+        bits = self._leaf_supports(columns)
+        if len(self.joint):
+            of_joint = self.joint.at(np.nan_to_num(columns.T)).log
+            bits[self.joint_units] = _packed(of_joint > -np.inf)
+        bits = upward(self.graph.layers, self.supports, bits)
         supported = _unpacked(bits[len(self.graph) - 1])
         downward(self.graph.layers, self.paths, bits)
         self.paths.narrow(self.leaves, bits)
@@ -150,6 +158,8 @@ class Paths:
             leaf, row = np.nonzero(_unpacked(bits[self.real_units]))
             values = self.reals.take(leaf).at(columns[self.reals.variable[leaf], row, None])
             logs += np.bincount(row, values.log[:, 0], len(logs))
+        if len(self.joint):
+            logs += np.where(_unpacked(bits[self.joint_units]), of_joint, 0.0).sum(axis=0)
         return np.where(supported, logs, -np.inf)[: len(rows)]
 
     def _leaf_supports(self, columns: Array) -> Array:

@@ -124,6 +124,12 @@ class Leaves:
         rank = self.rank[leaves]
         return Leaves(family, tuple(batch.take(rank[family == number]) for number, batch in enumerate(self.batches)))
 
+    def replaced(self, leaves: Array, others: Leaves) -> Leaves:
+        """With others at some (chosen,) positions."""
+        positions = np.arange(len(self))
+        positions[leaves] = len(self) + np.arange(len(others))
+        return Leaves.join([self, others]).take(positions)
+
     def moved(self, old: Variables, new: Variables) -> Leaves:
         """The same functions over another list of variables, which are found by name."""
         positions = {variable.name: position for position, variable in enumerate(new)}
@@ -136,7 +142,20 @@ class Leaves:
     # The atlas's operations
 
     def __mul__(self, other: Leaves) -> Leaves:
+        """Where a joint leaf meets one on some of its variables, their product is joint."""
+        if (self.has_joint or other.has_joint) and not np.array_equal(self.family, other.family):
+            return self._lifted_to(other) * other._lifted_to(self)
         return Leaves(self.family, tuple(ours * theirs for ours, theirs in zip(self.batches, other.batches)))
+
+    def _lifted_to(self, other: Leaves) -> Leaves:
+        """With joint leaves wherever the other has them."""
+        return self.lifted(np.intersect1d(self.units_of(RealLeaves), other.units_of(JointLeaves)))
+
+    def lifted(self, leaves: Array) -> Leaves:
+        """With some (chosen,) real leaves as joint ones on their one variable, so that they can be factors of such."""
+        if not len(leaves):
+            return self
+        return self.replaced(leaves, Leaves.of(JointLeaves.lifted(self.take(leaves).batch(RealLeaves))))
 
     def __pow__(self, alpha: float) -> Leaves:
         return self if alpha == 1 else self._each(lambda batch: batch**alpha)
@@ -165,6 +184,19 @@ class Leaves:
         for number, part in enumerate(parts):
             scopes[self.family == number, : part.shape[1]] = part
         return scopes
+
+    def on(self, variable: int) -> Array:
+        """The (chosen,) positions of the leaves that have this variable."""
+        return np.flatnonzero((self._scopes == variable).any(axis=1))
+
+    @cached_property
+    def _scopes(self) -> Array:
+        return self.scopes()
+
+    @cached_property
+    def joint_variables(self) -> frozenset[int]:
+        """Those that some joint leaf has."""
+        return frozenset(self.batch(JointLeaves).scopes().ravel().tolist())
 
     @cached_property
     def integrals(self) -> Signed:

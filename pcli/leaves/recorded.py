@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,7 +23,8 @@ from pcli.leaves.variables import Variables
 def as_recorded(leaves: Leaves, variables: Variables, continuous: bool) -> Leaves:
     """The leaves themselves where no domain matters.
 
-    A gap ranges over the values within its bounds, or if `continuous` over the whole line.
+    A gap ranges over the values within its bounds, or if `continuous` over the whole line. A variable that a joint
+    leaf has is an exception in all its leaves: its value is read as it is, and a gap is filled first and rounded then.
     """
     domains = _domains(variables)
     return RecordedLeaves(leaves.family, leaves.batches, domains, continuous) if domains else leaves
@@ -44,9 +46,10 @@ class RecordedLeaves(Leaves):
     @cached_property
     def _parts(self) -> list[tuple[Array, Leaves | _Column]]:
         """The leaves without a domain, and then each column's, with their (part,) positions."""
-        others = np.flatnonzero(~np.isin(self.variable, list(self.domains)))
+        domains = {at: domain for at, domain in self.domains.items() if at not in self.joint_variables}
+        others = np.flatnonzero(~np.isin(self.variable, list(domains)))
         parts: list[tuple[Array, Leaves | _Column]] = [(others, self.take(others))]
-        for variable, domain in self.domains.items():
+        for variable, domain in domains.items():
             units = np.flatnonzero(self.variable == variable)
             parts.append((units, _Column(self.take(units), variable, domain, self.continuous)))
         return parts
@@ -73,12 +76,23 @@ class RecordedLeaves(Leaves):
         return logs
 
     def sample_gaps(self, rows: Array, visits: Visits, rng: np.random.Generator) -> None:
-        for part, own in self._by_part(visits):
-            part.sample_gaps(rows, own, rng)
+        with self._rounding(rows):
+            for part, own in self._by_part(visits):
+                part.sample_gaps(rows, own, rng)
 
     def maximize_gaps(self, rows: Array, visits: Visits) -> None:
-        for part, own in self._by_part(visits):
-            part.maximize_gaps(rows, own)
+        with self._rounding(rows):
+            for part, own in self._by_part(visits):
+                part.maximize_gaps(rows, own)
+
+    @contextmanager
+    def _rounding(self, rows: Array) -> Iterator[None]:
+        """Round what is meanwhile put in the gaps of (rows, variables) on the variables of joint leaves."""
+        rounded = () if self.continuous else self.joint_variables.intersection(self.domains)
+        gaps = {variable: np.isnan(rows[:, variable]) for variable in rounded}
+        yield
+        for variable, own in gaps.items():
+            rows[own, variable] = self.domains[variable].recorded(rows[own, variable])
 
     @cached_property
     def _part_of_leaf(self) -> Array:

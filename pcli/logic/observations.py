@@ -8,9 +8,10 @@ import numpy as np
 
 from pcli.circuit.circuit import Circuit
 from pcli.inference.properties import verdict
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.real.family import RealLeaves
 from pcli.logic import recorded
-from pcli.operations.marginals import marginalize, with_constants
+from pcli.operations.marginals import marginalize, without
 from pcli.operations.sums import STRUCTURAL
 
 Observed: TypeAlias = dict[str, float]  # the values of real variables, by name
@@ -23,18 +24,17 @@ def observe(circuit: Circuit, values: Observed) -> Circuit:
     if not observed:
         return circuit
     verdict(circuit, "deterministic")  # settled here, so that the result inherits it
-    row = np.zeros((1, len(circuit.variables)))
-    row[0, list(observed)] = list(observed.values())
-    leaves = np.flatnonzero(np.isin(circuit.leaves.variable, list(observed)))
-    constants = circuit.leaves.take(leaves).at(row)[:, 0]
-    return with_constants(circuit, leaves, constants, *STRUCTURAL, "non_negative", "deterministic")
+    row = np.full(len(circuit.variables), np.nan)
+    row[list(observed)] = list(observed.values())
+    return without(circuit, row, ~np.isnan(row), *STRUCTURAL, "non_negative", "deterministic")
 
 
 def observe_cells(circuit: Circuit, values: Observed) -> Circuit:
-    """The circuit integrated over each value's cell. A value that has none is fixed, as by `observe`."""
+    """The circuit integrated over each value's cell. A value without one, or of a joint leaf's variable, is fixed."""
     cells = {}
     for at, variable in enumerate(circuit.variables):
-        if variable.name in values and (cell := recorded.cell(variable.domain, values[variable.name])):
+        has_cells = at not in circuit.leaves.joint_variables
+        if variable.name in values and has_cells and (cell := recorded.cell(variable.domain, values[variable.name])):
             cells[at] = cell
     if cells:
         section = marginalize(within(circuit, cells), out=[circuit.variables[at].name for at in cells])
@@ -50,12 +50,14 @@ def within(circuit: Circuit, intervals: Intervals) -> Circuit:
     reals = circuit.leaves.batch(RealLeaves)
     low = reals.low
     high = reals.high
+    joint = circuit.leaves.batch(JointLeaves)
     for at, (start, stop) in intervals.items():
         own = reals.variable == at
         low = np.where(own, np.clip(low, start, stop), low)
         high = np.where(own, np.clip(high, start, stop), high)
+        joint = joint.within(at, start, stop)
     known = circuit.inherited(*STRUCTURAL, "non_negative", "deterministic")
-    return replace(circuit, leaves=circuit.leaves.with_batch(reals.within(low, high)), known=known)
+    return replace(circuit, leaves=circuit.leaves.with_batch(reals.within(low, high)).with_batch(joint), known=known)
 
 
 def _splits_any(circuit: Circuit, intervals: Intervals) -> bool:

@@ -15,6 +15,8 @@ from pcli.circuit.scopes import scope_of
 from pcli.inference import evaluation
 from pcli.inference.logs import unit_values
 from pcli.inference.requirements import INTEGRAL, require
+from pcli.leaves.joint.family import JointLeaves
+from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variable, Variables, find
 from pcli.operations.sums import STRUCTURAL, scale
 from pcli.runtime.errors import BadInput, NotTractable
@@ -57,29 +59,39 @@ def marginalize(circuit: Circuit, out: Iterable[str] | None = None, keep: Iterab
     require(circuit, INTEGRAL, "marginalize")
     named = np.isin(np.arange(len(circuit.variables)), find(circuit.variables, out or keep or ()))
     integrated = named if keep is None else ~named
-    gone = np.flatnonzero(integrated[circuit.leaves.variable])
-    masses = circuit.leaves.take(gone).integrals
-    finite = masses.log < np.inf
-    if not finite.all():
-        leaf = gone[finite.argmin()]
-        name = circuit.variables[circuit.leaves.variable[leaf]].name
+    return without(circuit, np.full(len(integrated), np.nan), integrated, *STRUCTURAL, "non_negative")
+
+
+def without(circuit: Circuit, row: Array, gone: Array, *kept: str) -> Circuit:
+    """The variables that (variables,) `gone` flags take their values in a row, or are integrated out where it has nan.
+
+    The result inherits the properties that are `kept`.
+    """
+    leaves = circuit.leaves
+    reaches = gone[leaves.scopes()]
+    whole = np.flatnonzero(reaches.all(axis=1))
+    is_integrated = np.isnan(row[gone]).all()
+    constants = leaves.take(whole).integrals if is_integrated else leaves.take(whole).at(row[None])[:, 0]
+    finite = constants.log < np.inf
+    if is_integrated and not finite.all():
+        leaf = whole[finite.argmin()]
+        name = circuit.variables[leaves.variable[leaf]].name
         raise NotTractable(
             f"{name} cannot be integrated out of {circuit.source}: leaf {circuit.label(leaf)} has no finite integral. "
             "Cut it to an interval with within=A,B."
         )
-    return with_constants(circuit, gone, masses, *STRUCTURAL, "non_negative")
+    of_leaves = Signed.ones(len(leaves))
+    of_leaves[whole] = constants
+    partly = np.flatnonzero(reaches.any(axis=1) & ~reaches.all(axis=1))
+    if len(partly):
+        positions, batches = zip(*leaves.take(partly).batch(JointLeaves).without(row, gone))
+        leaves = leaves.replaced(partly[np.concatenate(positions)], Leaves.join(list(map(Leaves.of, batches))))
+    return _folded(circuit, leaves, scope_of(np.flatnonzero(gone)), unit_values(circuit.graph, of_leaves), kept)
 
 
-def with_constants(circuit: Circuit, leaves: Array, constants: Signed, *kept: str) -> Circuit:
-    """Put (chosen,) numbers in place of all the leaves on some variables, and fold each unit that becomes constant.
-
-    The result inherits the properties that are `kept`.
-    """
+def _folded(circuit: Circuit, leaves: Leaves, gone: int, values: Signed, kept: Iterable[str]) -> Circuit:
+    """With other leaves, and with one of the (units,) values for each unit whose whole scope is in `gone`."""
     graph = circuit.graph
-    of_leaves = Signed.ones(len(circuit.leaves))
-    of_leaves[leaves] = constants
-    values = unit_values(graph, of_leaves)
-    gone = scope_of(circuit.leaves.variable[leaves].tolist())
     is_constant = np.array([not scope & ~gone for scope in circuit.scopes.table.sets])
     folded = np.flatnonzero(is_constant[circuit.scopes.ids])
 
@@ -87,7 +99,7 @@ def with_constants(circuit: Circuit, leaves: Array, constants: Signed, *kept: st
     stand_ins = np.full(len(graph), -1)
     stand_ins[folded] = len(graph) + 1 + np.arange(len(folded))
     builder = Builder(circuit.variables)
-    root = builder.graph(graph, circuit.leaves, stand_ins)[-1]
+    root = builder.graph(graph, leaves, stand_ins)[-1]
     one = builder.products(np.zeros((1, 0), np.int64))
     builder.sums(one.repeat(len(folded))[:, None], values[folded, None])
     rest = builder.finish(root, circuit.inherited(*kept), circuit.labels)

@@ -16,6 +16,7 @@ from pcli.inference.pairs import pair
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import for_power, is_natural, require
 from pcli.inference.semirings import Alive
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.variables import union
 from pcli.operations.sums import STRUCTURAL, constant, finite
 from pcli.runtime.resources import require_edges
@@ -46,6 +47,7 @@ def product(p: Circuit, q: Circuit, purpose: str = "multiply") -> Circuit:
     # A dense group keeps all its inputs, and a zero among them would be left as a sum without any.
     builder.graph(graph if graph.dense else _without_zeros(graph, alive), leaves)
     result = builder.finish(pairing.root, _derived(p, q))
+    result.leaves.batch(JointLeaves).require_closed()
     return replace(result, source=f"the product of {p.source} and {q.source}")
 
 

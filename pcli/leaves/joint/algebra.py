@@ -9,7 +9,7 @@ from pcli.arrays.signed import Signed, quiet
 from pcli.leaves.joint.densities import Densities
 from pcli.leaves.joint.derived import Derived
 from pcli.leaves.joint.quadratics import Quadratics, inverses, least_eigenvalues
-from pcli.leaves.joint.stack import Form, Parts, Stack, inexact
+from pcli.leaves.joint.stack import Form, Frame, Outlines, Parts, Stack, inexact
 from pcli.runtime.errors import NotTractable
 from pcli.runtime.resources import require_memory
 
@@ -20,7 +20,8 @@ def as_derived(stack: Stack, purpose: str) -> Derived:
     """Gaussians as exponentials of quadratics."""
     if isinstance(stack, Derived):
         return stack
-    assert isinstance(stack, Densities)
+    if not isinstance(stack, Densities):
+        raise NotTractable(stack.form.refusal)
     if not stack.is_gaussian:
         raise inexact(f"{purpose} of a joint leaf with splines or a Student-t base")
     if (least_eigenvalues(stack.scatter) < LEAST_EIGENVALUE).any():
@@ -51,8 +52,12 @@ def product(a: Stack, b: Stack) -> Parts:
         if one.d == len(scope) and isinstance(other, Derived) and other.is_flat.all():
             box = other.frame.widened(one.form.axes_of(other.form.scope), one.d)
             return [(np.arange(len(one)), one.framed(one.frame.times(box)))]
-    ours = as_derived(a, "a product or a moment").widened(scope)
-    theirs = as_derived(b, "a product or a moment").widened(scope)
+    frames = (stack.frame.widened(Form(scope).axes_of(stack.form.scope), len(scope)) for stack in (a, b))
+    frame = Frame.times(*frames)
+    try:
+        ours, theirs = (as_derived(stack, "a product or a moment").widened(scope) for stack in (a, b))
+    except NotTractable as refusal:
+        return _whole(Outlines.of(scope, frame, refusal))
     exponent = ours.exponent.plus(theirs.exponent)
     return simplest(Derived.of(scope, ours.frame.times(theirs.frame), exponent, ours.factors + theirs.factors))
 

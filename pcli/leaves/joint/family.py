@@ -15,7 +15,7 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import Device
 from pcli.leaves.family import Block, Family, Piece, Reader, Support, Visits
-from pcli.leaves.joint import algebra, filling, storage
+from pcli.leaves.joint import algebra, filling, sections, single, storage
 from pcli.leaves.joint.densities import Densities
 from pcli.leaves.joint.derived import Derived
 from pcli.leaves.joint.quadratics import symmetric
@@ -23,6 +23,7 @@ from pcli.leaves.joint.stack import Form, Frame, Parts, Stack, alike, inexact
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.splines import Splines
 from pcli.leaves.variables import Kind, Variables, listing
+from pcli.runtime.errors import NotTractable
 
 SHOWN_VARIABLES = 4  # more would not fit a box in a drawing
 
@@ -131,6 +132,7 @@ class JointLeaves(Family):
         return cls.assembled(storage.from_arrays(arrays) if len(variable) else [])
 
     def to_arrays(self) -> dict[str, Array]:
+        self.require_closed()
         return storage.to_arrays(self._stacks, self._stack) if len(self) else {}
 
     def take(self, leaves: Array) -> Self:
@@ -157,6 +159,26 @@ class JointLeaves(Family):
         pairs = alike(np.c_[self._stack, other._stack])
         products = ((leaves, algebra.product(self._part(leaves), other._part(leaves))) for leaves in pairs)
         return self.assembled([(leaves[own], stack) for leaves, parts in products for own, stack in parts])
+
+    @classmethod
+    def lifted(cls, leaves: RealLeaves) -> Self:
+        """Leaves on one variable, as factors for joint ones."""
+        return cls.assembled(single.lifted(leaves))
+
+    def require_closed(self) -> None:
+        """Refuse products that have left the family, of which only the supports are known."""
+        for stack in self._stacks:
+            if stack.form.refusal:
+                raise NotTractable(stack.form.refusal)
+
+    def without(self, row: Array, gone: Array) -> list[tuple[Array, Family]]:
+        """As functions of their other variables, of which each leaf must have some: batches with their positions.
+
+        The variables that (variables,) `gone` flags are at their values in the row, or integrated out where it has nan.
+        """
+        self.require_closed()
+        cut = self.each(lambda stack: sections.section(stack, row[stack.form.scope], gone[stack.form.scope]))
+        return [(own, cut.take(own) if stack.d > 1 else single.lowered(stack)) for own, stack in cut.parts]
 
     def __pow__(self, alpha: float) -> Self:
         return self if alpha == 1 else self.each(partial(algebra.power, alpha=alpha))

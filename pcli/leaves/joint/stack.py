@@ -40,13 +40,20 @@ class Form:
     freedom: float = math.inf  # of a Student-t base; infinite for the normal one
     splines: Splines | None = None  # one for each variable
     quadratics: int = 0  # how many a derived leaf holds; 0 for a density
+    refusal: str = ""  # of `Outlines`: why no more is known of them
 
     @cached_property
     def key(self) -> tuple[object, ...]:
         """Equal for equal forms."""
         splines = self.splines
         parts = () if splines is None else (splines.offsets, splines.knots, splines.left_slopes)
-        return tuple(self.scope.tolist()), self.freedom, self.quadratics, *(part.tobytes() for part in parts)
+        return (
+            tuple(self.scope.tolist()),
+            self.freedom,
+            self.quadratics,
+            self.refusal,
+            *(part.tobytes() for part in parts),
+        )
 
     @property
     def width(self) -> int:
@@ -164,6 +171,22 @@ class Stack(ABC):
     def log_bounds(self) -> Array:
         """(leaves,): the log of an upper bound, or nan."""
         return np.full(len(self), np.nan)
+
+
+class Outlines(Stack):
+    """Products that are outside the family. They have no body, and serve those who only ask where a product is zero."""
+
+    @staticmethod
+    def of(scope: Array, frame: Frame, refusal: NotTractable) -> Outlines:
+        return Outlines(Form(scope, refusal=str(refusal)), frame.packed())
+
+    def at(self, x: Array) -> Signed:
+        if self.frame.nonzero.any():
+            raise NotTractable(self.form.refusal)
+        return Signed.exp(np.full((len(self), x.shape[1]), -np.inf))
+
+    def signs(self) -> tuple[Array, Array]:
+        return self.frame.nonzero, self.frame.nonzero
 
 
 Parts: TypeAlias = list[tuple[Array, Stack]]  # stacks, each with the (leaves,) positions of its leaves among all
