@@ -1,5 +1,6 @@
 """The arguments and options that commands share."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import partial, wraps
@@ -112,6 +113,8 @@ def cluster_options(function: Callback) -> Callback:
             raise click.UsageError("Give only one of --workers, --scheduler and --scheduler-file.")
         if arguments.get("device") == "cuda" and (workers or scheduler or scheduler_file):
             raise click.UsageError("--device cuda runs in this process, and does not go with a cluster.")
+        # pcli says what went wrong with a cluster. Dask's client would add tracebacks of its attempts to reconnect.
+        logging.getLogger("distributed.client").addFilter(lambda record: False)
         with cluster(workers, scheduler, scheduler_file):
             return function(**arguments)
 

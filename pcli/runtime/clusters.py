@@ -2,28 +2,36 @@
 
 import logging
 import os
+import signal
 import tempfile
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pcli.runtime.errors import BadInput
 from pcli.runtime.extras import loading
 from pcli.runtime.parallel import Item, Result, Shared, in_order
 from pcli.runtime.resources import limits, max_edges
 
-WAIT_SECONDS = 120  # for a first worker, and for one to take the place of the last
+if TYPE_CHECKING:
+    from pcli.runtime.crew import Crew
+
+WAIT_SECONDS = 120  # for a first worker
 POLL_SECONDS = 0.2  # between looks for the scheduler's file: prompt, yet light on a shared file system
 TASKS_PER_THREAD = 2  # one that runs and one that waits, so that no thread idles
 WORKER_ENVIRON = "distributed.nanny.pre-spawn-environ"
-_clients: list[Any] = []  # one for each open `cluster` block, with the innermost last
+_crews: list["Crew"] = []  # one for each open `cluster` block, with the innermost last
+
+
+def active_crew() -> "Crew | None":
+    return _crews[-1] if _crews else None
 
 
 def active_client() -> Any:
-    return _clients[-1] if _clients else None
+    return _crews[-1].client if _crews else None
 
 
 @contextmanager
@@ -39,6 +47,8 @@ def cluster(
         return
     with loading("Dask", "running on a cluster", install="'dask[distributed]'", modules=["dask", "distributed"]):
         import distributed
+    from pcli.runtime.crew import Crew
+
     failures = (distributed.KilledWorker, distributed.comm.CommClosedError, distributed.client.FutureCancelledError)
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
@@ -53,9 +63,11 @@ def cluster(
         except (OSError, ValueError, RuntimeError) as error:
             place = scheduler or scheduler_file or "localhost"
             raise BadInput(f"the Dask cluster at {place} cannot be used: {error}") from None
-        _clients.append(client)
-        stack.callback(_clients.pop)
+        crew = Crew(client)
+        _crews.append(crew)
+        stack.callback(_crews.pop)
         try:
+            crew.watching(crew.require_same_pcli)
             yield
         except failures as error:
             raise BadInput(f"the Dask cluster failed: {error}") from None
@@ -70,20 +82,34 @@ def _local_cluster(workers: int) -> Iterator[Any]:
     environ = {name: value for name, value in dask.config.get(WORKER_ENVIRON).items() if not name.startswith("MALLOC")}
     # Dask serves a few HTTP routes even without a dashboard, so they too are bound to loopback.
     loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-        dask.config.set({"temporary-directory": folder, WORKER_ENVIRON: environ}),
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs=loopback,
-            memory_limit=None,
-            silence_logs=logging.CRITICAL,
-        ) as local,
-    ):
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        stack.enter_context(dask.config.set({"temporary-directory": folder, WORKER_ENVIRON: environ}))
+        with _children_deaf_to_ctrl_c():
+            local = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs=loopback,
+                memory_limit=None,
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(local)
         yield local
+
+
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """A terminal interrupts the workers too, and each would print a traceback. They inherit what is blocked here."""
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # starting it later would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _wait_for(path: str) -> None:
@@ -98,19 +124,19 @@ def spread(
     work: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item], threaded: bool = True
 ) -> Iterator[Result]:
     """`in_order`, on the cluster if there is one. The scheduler keeps every task's input, so it can redo a lost one."""
-    client = active_client()
-    if client is None:
+    crew = active_crew()
+    if crew is None:
         yield from in_order(work, shared, items, threaded)
         return
-    held = client.submit(_held, Opaque(shared), pure=False)
-    ahead = TASKS_PER_THREAD * sum(client.nthreads().values())
+    held = crew.submit(_held, Opaque(shared))
+    ahead = TASKS_PER_THREAD * sum(crew.watching(crew.client.nthreads).values())
     running: deque[Any] = deque()
     for item in items:
-        running.append(client.submit(_run, work, held, Opaque(item), max_edges(), pure=False))
+        running.append(crew.submit(_run, work, held, Opaque(item), max_edges()))
         if len(running) > ahead:
-            yield running.popleft().result()
+            yield crew.result(running.popleft())
     while running:
-        yield running.popleft().result()
+        yield crew.result(running.popleft())
 
 
 class Opaque:

@@ -1,27 +1,27 @@
 """Training on a Dask cluster. Each worker keeps every n-th row; only parameters and statistics travel."""
 
 import time
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from pcli.learning.data.table import Table
 from pcli.learning.training.engine import Engine, Visit, tally_in_blocks
 from pcli.learning.training.network import Network, Tally
-from pcli.runtime.clusters import WAIT_SECONDS, Opaque, active_client
-from pcli.runtime.errors import BadInput
+from pcli.runtime import signals
+from pcli.runtime.clusters import Opaque, active_crew
+from pcli.runtime.crew import POLL_SECONDS, ClusterFault, Crew
 from pcli.runtime.notes import note
 from pcli.runtime.resources import limits
 
 VALIDATION = -1  # its place among the pages
 ATTEMPTS = 5  # at one pass: losing a worker or two is usual, and losing one each time is a fault
-POLL_SECONDS = 0.5  # a lost worker is noticed this late, and the scheduler is asked this often
 SEND_SECONDS = 2  # to wait for a worker that should be there already
 
 
 def engine_for(table: Table) -> Engine:
     """On the active cluster, if there is one."""
-    client = active_client()
-    return Engine(table) if client is None else ClusterEngine(table, client)
+    crew = active_crew()
+    return Engine(table) if crew is None else ClusterEngine(table, crew)
 
 
 class _Job(NamedTuple):
@@ -33,10 +33,20 @@ class _Job(NamedTuple):
 
 
 class ClusterEngine(Engine):
-    def __init__(self, table: Table, client: Any) -> None:
+    def __init__(self, table: Table, crew: Crew) -> None:
         super().__init__(table)
-        self._client = client
+        self.worker_count = 0  # in the last pass that was finished; it decides how the sums are rounded
+        self._crew = crew
+        self._client = crew.client
         self._employ([])
+
+    def expect(self, count: int) -> None:
+        """Wait for as many workers as an earlier run had, since those of a batch job arrive one by one."""
+        crew = self._crew
+        is_complete = self._client.cluster is not None  # a local cluster starts with all its workers
+        workers = crew.watching(crew.present if is_complete else partial(crew.awaited, count))
+        if len(workers) != count:
+            note(f"the run had {count} workers and now has {len(workers)}, so its sums are rounded differently")
 
     def _employ(self, workers: list[str]) -> None:
         """Start over with these workers, who hold nothing yet."""
@@ -58,20 +68,22 @@ class ClusterEngine(Engine):
 
         for _ in range(ATTEMPTS):
             try:
-                return self._pass(network, visit)
+                tally = self._crew.watching(partial(self._pass, network, visit))
+                self.worker_count = len(self._workers)
+                return tally
             except (OSError, KeyError, KilledWorker, FutureCancelledError) as error:
                 last_error = error
-                note("a worker was lost; dealing its rows to the others")
                 self._employ([])
                 time.sleep(2 * POLL_SECONDS)  # until the scheduler has noticed too
-        raise BadInput(f"the Dask cluster keeps losing workers: {last_error}")
+                signals.stop_if_pending()  # a signal to the whole job may reach the workers first
+                note("a worker was lost; dealing its rows to the others")
+        raise ClusterFault(f"the Dask cluster keeps losing workers: {last_error}")
 
     def _pass(self, network: Network, visit: Visit | None) -> Tally:
         client = self._client
         between_epochs = visit is None
         if not self._workers or (between_epochs and self._has_newcomers()):
-            client.wait_for_workers(1, WAIT_SECONDS)
-            self._employ(sorted(client.nthreads()))
+            self._employ(self._crew.ready())
         shards = self._shards_of(VALIDATION if visit is None else visit.page)
         if self._network is not network:
             self._copies = [self._send(network, worker) for worker in self._workers]
@@ -82,11 +94,13 @@ class ClusterEngine(Engine):
             job = Opaque(_Job(visit, place, len(self._workers)))
             tasks.append(client.submit(_work, copy, working, shard, job, workers=[worker], pure=False))
         while len(tasks) > 2:  # the last two are added here, which saves a round trip
-            tasks = [client.submit(_merged, *tasks[at : at + 2], pure=False) for at in range(0, len(tasks), 2)]
-        return _merged(*self._gathered(tasks)).value
+            pairs = [tasks[at : at + 2] for at in range(0, len(tasks), 2)]
+            tasks = [client.submit(_merged, *pair, workers=self._workers, pure=False) for pair in pairs]
+        tallies = self._crew.watching(lambda: [task.result() for task in tasks], look=self._require_all_present)
+        return _merged(*tallies).value
 
     def _has_newcomers(self) -> bool:
-        return not set(self._client.nthreads()) <= set(self._workers)
+        return not set(self._crew.present()) <= set(self._workers)
 
     def _shards_of(self, page: int) -> list[Any]:
         if page not in self._shards:
@@ -98,14 +112,10 @@ class ClusterEngine(Engine):
     def _send(self, value: Any, worker: str) -> Any:
         return self._client.scatter(Opaque(value), workers=[worker], hash=False, timeout=SEND_SECONDS)
 
-    def _gathered(self, tasks: list[Any]) -> list[Opaque]:
-        """A task that is tied to a dead worker would wait for ever, so the wait is cut into looks at the workers."""
-        while True:
-            try:
-                return [task.result(timeout=POLL_SECONDS) for task in tasks]
-            except TimeoutError:
-                if set(self._workers) - set(self._client.nthreads()):
-                    raise ConnectionError("a worker has left") from None
+    def _require_all_present(self) -> None:
+        """A task that is tied to a dead worker would wait for ever."""
+        if set(self._workers) - set(self._crew.present()):
+            raise ConnectionError("a worker has left")
 
 
 def _work(network: Opaque, working: Opaque, shard: Opaque, job: Opaque) -> Opaque:

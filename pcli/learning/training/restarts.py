@@ -1,8 +1,6 @@
 """Saving a run as it goes, stopping it on a signal, and taking it up again to the bit."""
 
 import os
-import signal
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,12 +10,14 @@ from typing import NamedTuple
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.io import checkpoints
-from pcli.io.streams import Path
+from pcli.io.streams import Path, require_writable
+from pcli.learning.training.distributed import ClusterEngine
 from pcli.learning.training.trainer import Progress, Trainer
+from pcli.runtime import signals
+from pcli.runtime.crew import ClusterFault
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 
-KILLED = 128  # a shell reports death by a signal as this plus its number
 RECIPE = {"recipe": "2"}  # raised when the same options start to mean another run. The first release wrote none
 
 
@@ -28,6 +28,9 @@ class Saving:
     path: Path
     resume: bool  # from the file, if it exists
     interval: float  # seconds
+
+    def __post_init__(self) -> None:
+        require_writable(self.path)
 
     def resumes_first_release(self) -> bool:
         if not (self.resume and os.path.exists(self.path)):
@@ -42,6 +45,7 @@ class Saved(NamedTuple):
     circuit: Circuit  # that the stage started from
     progress: Progress
     states: list[dict[str, Array]]  # of every part, and then the best parameters of every part
+    workers: int  # of the cluster, or 0
 
 
 class Checkpoint:
@@ -52,7 +56,7 @@ class Checkpoint:
         self._interval = saving.interval
         self._fingerprint = dict(fingerprint)
         self._saved_at: float | None = None
-        self._signal = 0
+        self._unsaved: Trainer | None = None  # one that has come further than the file
         if saving.resume and os.path.exists(saving.path):
             self.found = self._read()
             self._saved_at = time.monotonic()
@@ -65,7 +69,7 @@ class Checkpoint:
         self._require_same_run(header.get("fingerprint", {}))
         remaining = iter(arrays)
         states = [{name: next(remaining) for name in names} for names in header["names"]]
-        return Saved(circuit, Progress(**header["progress"]), states)
+        return Saved(circuit, Progress(**header["progress"]), states, header.get("workers", 0))
 
     def _require_same_run(self, theirs: Mapping[str, str]) -> None:
         differences = []
@@ -95,46 +99,64 @@ class Checkpoint:
             part.state, best = next(remaining) if part.state else ({}, {})
             part.refresh()
             trainer.best.append(best)
+        if isinstance(trainer.engine, ClusterEngine) and self.found.workers:
+            trainer.engine.expect(self.found.workers)
         self.found = None
 
     def _save(self, trainer: Trainer) -> None:
         network = trainer.network
         states = [part.state for part in network.parts] + trainer.best
-        header = {
+        header: dict[str, object] = {
             "fingerprint": self._fingerprint,
             "progress": asdict(trainer.progress),
             "names": [list(state) for state in states],
         }
+        if isinstance(trainer.engine, ClusterEngine):
+            header["workers"] = trainer.engine.worker_count
         arrays = [network.device.get(array) for state in states for array in state.values()]
         checkpoints.write(self._path, header, network.start, arrays)
         self._saved_at = time.monotonic()
+        self._unsaved = None
 
     def look(self, trainer: Trainer) -> None:
-        """Between batches: save after the first epoch and then at intervals, and on a signal save and exit."""
-        if self._signal or self._is_due(trainer.progress):
+        """Between batches: save if it is time, and stop if a signal has come."""
+        self._unsaved = trainer
+        # Once a stage is over its trainer is spent, and what follows may keep no checkpoint.
+        if _has_finished(trainer) or self._is_due(trainer.progress):
             self._save(trainer)
-        if self._signal:
-            note(f"stopped by {signal.Signals(self._signal).name}; --resume goes on from {self._path}")
-            raise SystemExit(KILLED + self._signal)
+        signals.stop_if_pending()
 
     def _is_due(self, progress: Progress) -> bool:
+        """After the first epoch, and then at intervals."""
         if self._saved_at is None:
             return progress.epoch > 0
         return time.monotonic() - self._saved_at > self._interval
 
-    def _hear(self, number: int, _: object) -> None:
-        self._signal = number
-
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """A signal only leaves word here, so that the state is never saved halfway through a step."""
-        before = {}
-        if threading.current_thread() is threading.main_thread():  # no other may set a handler
-            before = {number: signal.signal(number, self._hear) for number in (signal.SIGTERM, signal.SIGUSR1)}
+        """Save when a signal or a failing cluster ends the block. Neither does so halfway through an update."""
         try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
-        if self._signal:
-            raise SystemExit(KILLED + self._signal)
+            with signals.deferred():
+                try:
+                    yield
+                except (signals.Stopped, ClusterFault):
+                    if self._unsaved:
+                        self._save(self._unsaved)
+                    signals.stop_if_pending()  # the signal is the cause, if it has ended the cluster too
+                    raise
+        except signals.Stopped as stop:
+            note(f"stopped by {stop.name}; {self._way_on()}")
+            raise
+        except ClusterFault:
+            note(self._way_on())
+            raise
+
+    def _way_on(self) -> str:
+        if self._saved_at is None:
+            return "no batch was finished, so there is no checkpoint"
+        return f"the run is saved, and --resume goes on from {self._path}"
+
+
+def _has_finished(trainer: Trainer) -> bool:
+    progress = trainer.progress
+    return progress.epoch >= trainer.schedule.last_epoch or progress.halvings > trainer.schedule.halvings
