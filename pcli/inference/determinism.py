@@ -14,6 +14,7 @@ from pcli.circuit.rewrite import lowered
 from pcli.inference.logs import unit_values
 from pcli.inference.semirings import Alive
 from pcli.inference.structure import decomposable
+from pcli.inference.supports import with_boxes
 from pcli.inference.walk.spans import Spans
 from pcli.inference.walk.walker import PRUNED_SHARE, Walker
 from pcli.inference.witnesses import one_term, point_in, show
@@ -38,6 +39,7 @@ class _Suspect(NamedTuple):
 
 def deterministic(circuit: Circuit) -> Verdict:
     """Exact for a structured-decomposable circuit. For another, the answer can be unknown."""
+    circuit = with_boxes(circuit)
     if circuit.graph.dense or not decomposable(circuit):
         verdict = _probe(circuit, point_in(circuit, circuit.leaves))
         if verdict.holds is False:

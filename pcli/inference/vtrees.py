@@ -23,6 +23,6 @@ def vtree_of(circuit: Circuit, purpose: str) -> Vtree:
 def _binding_scopes(circuit: Circuit) -> list[int]:
     """The scopes that must be nodes, as bit sets, from the smallest up."""
     scopes = [scope for scope in circuit.scopes.table.sets if scope]
-    if find_crossing(scopes):  # its products nest in several ways, so only its sums bind
+    if find_crossing(scopes):  # its products nest in several ways, so only its sums and leaves bind
         scopes = [*structure.mixtures(circuit), circuit.scopes.of(circuit.root)]
     return sorted(set(scopes) - {0}, key=lambda scope: (scope.bit_count(), scope))

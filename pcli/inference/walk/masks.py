@@ -9,6 +9,8 @@ from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.layers import ProductLayer, SparseLayer, SumLayer
 from pcli.circuit.passes import Descent, Semiring, downward, upward
+from pcli.inference.walk.spans import first_support
+from pcli.leaves.family import Support
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import are_real, sizes
 
@@ -149,9 +151,10 @@ class Masks(Semiring[Array]):
         """The (leaves, words) masks."""
         masks = np.full((len(leaves), self.width * (1 + self.folded)), ALL)
         masks[:, self.width :] = self.no_word
-        offsets = ragged.offsets_of(np.bincount(leaves.support.leaf, minlength=len(leaves)))
+        support = first_support(leaves)
+        offsets = ragged.offsets_of(np.bincount(support.leaf, minlength=len(leaves)))
         for digit in np.flatnonzero(self.cells.any(axis=1))[::-1].tolist():
-            allowed = ragged.reduce(np.bitwise_or, self._of_intervals(leaves, digit), offsets, 0)
+            allowed = ragged.reduce(np.bitwise_or, self._of_intervals(support, digit), offsets, 0)
             told = np.flatnonzero(self.cells[digit, leaves.variable])
             field = (digit, leaves.variable[told])
             shift = self.shift[field]
@@ -162,9 +165,8 @@ class Masks(Semiring[Array]):
                 masks[told, self.width + slot] = self.word[field]
         return masks
 
-    def _of_intervals(self, leaves: Leaves, digit: int) -> Array:
-        """The cells of each of the (intervals,) of the leaves' support, as the lowest bits of a word."""
-        support = leaves.support
+    def _of_intervals(self, support: Support, digit: int) -> Array:
+        """The cells of each of the (intervals,) of a support, as the lowest bits of a word."""
         with np.errstate(invalid="ignore"):  # a real interval's bits are replaced below, or not used
             state = support.low.astype(np.int64)
         bits = BIT << (state // CELLS**digit % CELLS).astype(np.uint64)
@@ -199,7 +201,7 @@ def _bits(start: Array, stop: Array) -> Array:
 def _has_holes(circuit: Circuit) -> Array:
     """(variables,): whether some leaf on it is zero somewhere."""
     leaves = circuit.leaves
-    support = leaves.support
+    support = first_support(leaves)
     real = are_real(circuit.variables)
     # A leaf without holes has an interval for each state, or one that is the whole line.
     whole = ~real[support.variable] | (np.isinf(support.low) & np.isinf(support.high))

@@ -11,8 +11,17 @@ from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.layers import ProductLayer, SumLayer
 from pcli.circuit.passes import Semiring, upward
+from pcli.leaves.family import Support
+from pcli.leaves.leaves import Leaves
 
 NO_VARIABLE = -1
+
+
+def first_support(leaves: Leaves) -> Support:
+    """Each leaf's intervals on its first variable. To pass over a joint leaf's others only prunes less."""
+    support = leaves.support
+    own = support.variable == leaves.variable[support.leaf]
+    return support if own.all() else Support(*(column[own] for column in support))
 
 
 class Spans(NamedTuple):
@@ -26,13 +35,12 @@ class Spans(NamedTuple):
     def of(circuit: Circuit) -> Spans:
         """Of a circuit without dense layers. They have a last entry without a span, for any unit beyond its own."""
         leaves = circuit.leaves
-        support = leaves.support
+        support = first_support(leaves)
         count = len(circuit.graph) + 1
         spans = Spans(np.full(count, NO_VARIABLE), np.full(count, np.inf), np.full(count, -np.inf))
-        own = support.variable == leaves.variable[support.leaf]  # of a leaf on several variables, the first
-        spans.variable[support.leaf[own]] = support.variable[own]
-        np.minimum.at(spans.low, support.leaf[own], support.low[own])
-        np.maximum.at(spans.high, support.leaf[own], support.high[own])
+        spans.variable[support.leaf] = support.variable
+        np.minimum.at(spans.low, support.leaf, support.low)
+        np.maximum.at(spans.high, support.leaf, support.high)
         spans.variable[(spans.low == -np.inf) & (spans.high == np.inf)] = NO_VARIABLE
         return upward(circuit.graph.layers, _Hulls(len(leaves)), spans)
 
