@@ -20,6 +20,7 @@ FULL = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no f
     [
         pytest.param("--help >/dev/full", "<stdout>: cannot be written: No space", marks=FULL),
         pytest.param("learn absent.csv >/dev/full", "<stdout>: cannot be written: No space", marks=FULL),
+        pytest.param("sample absent.pc -o /dev/stdout >&-", "/dev/stdout: cannot be written", marks=FULL),
         ("--version >&-", "<stdout>: cannot be written"),
         ("info absent.pc >&-", "<stdout>: cannot be written"),
         ("prob 'sky = sun' <&-", "<stdin>"),

@@ -54,15 +54,21 @@ class _Remarks(io.FileIO):
 def guard_streams() -> None:
     """Give the process three standard streams, even if it was started with some of them closed."""
     # A closed descriptor would go to the next file that is opened, and what was meant for the stream with it.
-    # Held open the wrong way round, it still refuses to be used.
-    for descriptor, mode in ((STDIN, os.O_WRONLY), (STDOUT, os.O_RDONLY), (STDERR, os.O_WRONLY)):
-        try:
-            os.fstat(descriptor)
-        except OSError:
-            os.set_inheritable(os.open(os.devnull, mode), True)  # the lowest free descriptor is this one
+    # Held open the wrong way round, it still refuses to be used. `-o /dev/stdout` opens it anew, and finds it full.
+    _hold_if_closed(STDIN, os.devnull, os.O_WRONLY)
+    _hold_if_closed(STDOUT, "/dev/full" if os.path.exists("/dev/full") else os.devnull, os.O_RDONLY)
+    _hold_if_closed(STDERR, os.devnull, os.O_WRONLY)
     sys.stdin = sys.stdin or _as_text(io.FileIO(STDIN, "r", closefd=False), None)
     sys.stdout = _as_text(_Results(STDOUT, "w", closefd=False), sys.stdout)
     sys.stderr = _as_text(_Remarks(STDERR, "w", closefd=False), sys.stderr)
+
+
+def _hold_if_closed(descriptor: int, device: str, mode: int) -> None:
+    """All lower descriptors must be open, so that this one is the next to be given out."""
+    try:
+        os.fstat(descriptor)
+    except OSError:
+        os.set_inheritable(os.open(device, mode), True)
 
 
 def _as_text(raw: io.FileIO, original: object) -> io.TextIOWrapper:
