@@ -1,9 +1,9 @@
 """A circuit as plain arrays: what every reader returns and every writer takes. See docs/hdf5-format.md."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -38,12 +38,19 @@ EVERYWHERE: Interval = (-math.inf, math.inf)
 TREES = {"model": "decision trees"}
 
 
+UaiOrder: TypeAlias = Literal["standard", "pgmpy", "pyagrum"]  # of the entries in a .uai file's tables
+Categories: TypeAlias = Mapping[str, Sequence[str]] | Literal["codes"]  # the labels of XGBoost's codes, by feature
+
+
 class ReadOptions(NamedTuple):
     limit: int  # on the decompressed size, in bytes
     max_edges: int
+    edges_in_memory: int  # as many as the limit on memory has room for
     note: Callable[[str], None]
     select: int | None = None  # which output of a model with several
     vtree: str | None = None  # the path of an SDD's vtree
+    uai_order: UaiOrder | None = None  # None is the standard one, unless the file shows signs of another
+    categories: Categories | None = None
 
 
 class Group(NamedTuple):

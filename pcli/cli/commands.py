@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -15,7 +15,7 @@ from pcli.cli import values
 from pcli.cli.options import WORKERS, Callback
 from pcli.cli.output import circuit_format, write_circuit
 from pcli.cli.values import CircuitSource, Source
-from pcli.io.circuits import load
+from pcli.io.circuits import Categories, UaiOrder, load
 from pcli.io.streams import require_writable
 from pcli.runtime.resources import Limits, limits
 
@@ -41,6 +41,8 @@ def _surrounded(function: Callback) -> Callback:
         quiet: bool,
         select: int | None,
         vtree: str | None,
+        uai_order: UaiOrder | None,
+        categories: Categories | None,
         max_edges: int,
         max_memory: int | None,
         threads: int | None,
@@ -48,7 +50,9 @@ def _surrounded(function: Callback) -> Callback:
     ) -> None:
         if quiet:
             logging.getLogger("pcli").setLevel(logging.ERROR)
-        click.get_current_context().obj = partial(load, select=select, vtree=vtree)
+        click.get_current_context().obj = partial(
+            load, select=select, vtree=vtree, uai_order=uai_order, categories=categories
+        )
         output = arguments.get("output", "-")
         write = None
         if "format" in arguments and "format" not in inspect.signature(function).parameters:
@@ -79,6 +83,20 @@ def _common_options(reads_circuits: bool) -> list[click.Option]:
         ),
         click.Option(["--vtree"], type=click.Path(), hidden=not reads_circuits, help="The vtree of an .sdd file."),
         click.Option(
+            ["--uai-order"],
+            type=click.Choice(get_args(UaiOrder)),
+            hidden=not reads_circuits,
+            help="Whose order a .uai file's tables have.",
+        ),
+        click.Option(
+            ["--categories"],
+            multiple=True,
+            callback=_categories,
+            metavar="V=LABEL,…|codes",
+            hidden=not reads_circuits,
+            help="What an XGBoost model's codes 0, 1, … stand for.",
+        ),
+        click.Option(
             ["--max-edges"],
             type=values.whole,
             default=Limits.max_edges,
@@ -93,8 +111,20 @@ def _common_options(reads_circuits: bool) -> list[click.Option]:
     ]
 
 
+def _categories(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> Categories | None:
+    if texts == ("codes",):
+        return "codes"
+    labels = {}
+    for text in texts:
+        name, _, listed = text.partition("=")
+        if not listed or name.strip() in labels:
+            raise click.BadParameter("give V=LABEL,LABEL… once for each feature, or only the word codes")
+        labels[name.strip()] = values.names(listed)
+    return labels or None
+
+
 def load_named(path: str) -> Circuit:
-    """Load a circuit as the running command's --select and --vtree say."""
+    """Load a circuit as the running command's options say."""
     return click.get_current_context().obj(path)
 
 

@@ -21,7 +21,9 @@ from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 from pcli.runtime.resources import max_edges, max_memory
 from pcli_formats import circuits, hdf5, registry, streams
+from pcli_formats.record import Categories as Categories
 from pcli_formats.record import Group, ReadOptions, Record
+from pcli_formats.record import UaiOrder as UaiOrder
 
 if TYPE_CHECKING:
     from pcli_formats.text.maps import Map
@@ -38,24 +40,31 @@ def format_of(path: Path) -> str | None:
     return None if format is None else format.name
 
 
-def read_options(select: int | None = None, vtree: Path | None = None) -> ReadOptions:
+def read_options() -> ReadOptions:
     """What a reader may use under the present limits."""
     return ReadOptions(
         limit=max_memory() // COPIES_OF_A_FILE,
-        max_edges=min(max_edges(), max_memory() // BYTES_PER_COMPILED_EDGE),
+        max_edges=max_edges(),
+        edges_in_memory=max_memory() // BYTES_PER_COMPILED_EDGE,
         note=note,
-        select=select,
-        vtree=None if vtree is None else os.fspath(vtree),
     )
 
 
-def load(path: Path, select: int | None = None, vtree: Path | None = None) -> Circuit:
+def load(
+    path: Path,
+    select: int | None = None,
+    vtree: Path | None = None,
+    uai_order: UaiOrder | None = None,
+    categories: Categories | None = None,
+) -> Circuit:
     """Read a circuit in any format, gzipped or not, from a path, a pipe or "-" for standard input.
 
-    `select` takes one output of a model with several, and `vtree` is the path of an SDD's vtree.
+    `vtree` is the path of an SDD's vtree. `ReadOptions` explains the other arguments.
     """
+    vtree = None if vtree is None else os.fspath(vtree)
+    options = read_options()._replace(select=select, vtree=vtree, uai_order=uai_order, categories=categories)
     with translated_errors():
-        record = circuits.read(path, read_options(select, vtree))
+        record = circuits.read(path, options)
     return from_record(record, streams.display_name(path))
 
 

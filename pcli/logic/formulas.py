@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pcli.leaves.variables import Variable, Variables, nearest
 from pcli.logic import recorded
+from pcli.logic.assignments import spells
 from pcli.logic.syntax import FALSE, Among, Below, Compound, Equal, Formula, negation, operands
 from pcli.logic.tokens import Token, Tokens
 from pcli.runtime.errors import BadInput
@@ -184,10 +185,9 @@ class _Parser:
         if token.text in variable.states:
             return variable.states.index(token.text)
         # A number may be spelt differently, as 1.0 for the state 1.
-        values = variable.values or ()
-        value = _finite_number(token.text)
-        if value is not None and values.count(value) == 1:
-            return values.index(value)
+        alike = [at for at, state in enumerate(variable.states) if spells(state, token.text)]
+        if variable.values and len(alike) == 1:
+            return alike[0]
         advice = nearest(token.text, variable.states)
         raise self.tokens.error(f"{variable.name} has no state {token.text!r}. {advice}", token)
 
