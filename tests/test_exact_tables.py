@@ -97,6 +97,8 @@ def test_long_codes_in_conditions():
     assert str(pcli.map(p, given={"c": codes[0]})["c"][0]) == str(codes[0])
     with pytest.raises(pcli.BadInput):
         pcli.map(pcli.normalize(circuit_on(codes[0], 7)), given={"c": str(codes[1])})
+    with pytest.raises(pcli.BadInput):
+        pcli.prob(pcli.normalize(circuit_on(codes[0], 7)), f"c = {codes[1]}")
 
 
 def test_a_state_that_was_rounded_to_a_float_still_finds_its_code():

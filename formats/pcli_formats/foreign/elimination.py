@@ -13,7 +13,7 @@ import numpy as np
 
 from pcli_formats.errors import TooLarge
 from pcli_formats.foreign.nodes import Nodes
-from pcli_formats.record import PRODUCT, SUM, Array, Record
+from pcli_formats.record import PRODUCT, SUM, Array, ReadOptions, Record
 
 MAX_SCOPE = 30  # a factor has an axis for each variable, and numpy 1 allows 32
 EDGES_PER_TERM = 3  # into the sum, and into the term's product from an indicator and from one eliminated variable
@@ -48,11 +48,12 @@ class _Cost(NamedTuple):
     variable: int
 
 
-def compiled(network: Network, max_edges: int) -> Record:
+def compiled(network: Network, name: str, options: ReadOptions) -> Record:
     """Bucket elimination: a factor waits in the bucket of the first of its variables to go."""
     nodes = Nodes()
     nodes.sizes = dict(enumerate(network.sizes, 1))
-    order = _elimination_order(network, max_edges)
+    order = _elimination_order(network, name)
+    _require_room(network, order, name, options)
     rank = {step.variable: at for at, step in enumerate(order)}
 
     def bucket(factor: Factor) -> int:
@@ -68,6 +69,18 @@ def compiled(network: Network, max_edges: int) -> Record:
     components = nodes.draft.product([int(factor.values) for factor in units[_ROOT]])
     log_constant = float(sum(factor.values for factor in logs[_ROOT]))
     return nodes.record(nodes.draft.sum([components], [log_constant]))
+
+
+def _require_room(network: Network, order: list[_Step], name: str, options: ReadOptions) -> None:
+    edges = sum(EDGES_PER_TERM * math.prod(network.shape([*step.context, step.variable])) for step in order)
+    limits = {"--max-edges": options.max_edges, "--max-memory": options.edges_in_memory}
+    exceeded = {option: most for option, most in limits.items() if edges > most}
+    if exceeded:
+        allowed = " and ".join(f"{option} allows {most:,}" for option, most in exceeded.items())
+        raise TooLarge(
+            f"{name}: the network is too wide: its circuit needs about {edges:,} edges, and {allowed}. "
+            f"Raise {' and '.join(exceeded)}."
+        )
 
 
 def _eliminate(nodes: Nodes, network: Network, step: _Step, logs: list[Factor], units: list[Factor]) -> Factor:
@@ -101,7 +114,7 @@ def _neighbours(network: Network) -> dict[int, set[int]]:
     return neighbours
 
 
-def _elimination_order(network: Network, max_edges: int) -> list[_Step]:
+def _elimination_order(network: Network, name: str) -> list[_Step]:
     """Greedily, the variable whose removal adds the fewest links."""
     sizes = network.sizes
     neighbours = _neighbours(network)
@@ -115,7 +128,6 @@ def _elimination_order(network: Network, max_edges: int) -> list[_Step]:
 
     heap = sorted(map(cost, neighbours))
     order = []
-    edges = 0
     while heap:
         cheapest = heapq.heappop(heap)
         variable = cheapest.variable
@@ -126,11 +138,10 @@ def _elimination_order(network: Network, max_edges: int) -> list[_Step]:
             heapq.heappush(heap, current)
             continue
         context = neighbours.pop(variable)
-        edges += EDGES_PER_TERM * sizes[variable] * math.prod(sizes[other] for other in context)
-        if edges > max_edges or len(context) > MAX_SCOPE:
+        if len(context) > MAX_SCOPE:
             raise TooLarge(
-                f"the network is too wide: x{variable + 1} is tied to {len(context)} variables at once, which takes its "
-                f"circuit over the limit of {max_edges:,} edges. Raise --max-edges and --max-memory"
+                f"{name}: the network is too wide: x{variable + 1} is tied to {len(context)} variables at once, "
+                f"over the fixed limit of {MAX_SCOPE}."
             )
         order.append(_Step(variable, sorted(context)))
         for other in context:

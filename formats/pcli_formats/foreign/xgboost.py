@@ -2,25 +2,19 @@
 
 import json
 import math
-from itertools import pairwise
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from pcli_formats.errors import FormatError
 from pcli_formats.foreign.outputs import selected
 from pcli_formats.foreign.trees import Tree, ensemble
+from pcli_formats.foreign.xgboost_features import Json, variables_of
 from pcli_formats.record import ReadOptions, Record
-from pcli_formats.variables import Variable
-
-Json: TypeAlias = dict[str, Any]
 
 # How each objective's base score becomes a margin. For all others it is one already.
 LOGIT = ("reg:logistic", "binary:logistic")
 LOG = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
 LEAST_PROBABILITY = np.float32(1e-6)  # XGBoost keeps a base score this far from 0 and 1, which one class would give
-UNNAMED_STATES = 256  # a guess, since a model without the categories' names does not say how many there are
-MAX_NAMES = 1 << 20  # of features or states that are made up from a count, so that one number cannot fill the memory
 
 
 def read(text: str, name: str, options: ReadOptions) -> Record:
@@ -52,7 +46,7 @@ def _convert(learner: Json, name: str, options: ReadOptions) -> Record:
     if "best_iteration" in learner.get("attributes", {}):
         options.note(f"{name}: the circuit has all the trees, also those after its best iteration")
     trees = _trees(booster, model, output)
-    return ensemble(_variables(learner, model, _state_counts(trees)), trees, bias)
+    return ensemble(variables_of(learner, model, trees, name, options), trees, bias)
 
 
 def _bias(base_score: str, objective: str, output: int, name: str) -> float:
@@ -96,45 +90,3 @@ def _tree(tree: Json, weight: float) -> Tree:
         value=(weight * numbers).tolist(),
         to_the_right=to_the_right,
     )
-
-
-def _state_counts(trees: list[Tree]) -> dict[int, int]:
-    """For each feature that is split by state, a number of states that holds all those that the splits name."""
-    counts: dict[int, int] = {}
-    for tree in trees:
-        for node, states in tree.to_the_right.items():
-            feature = tree.feature[node]
-            needed = max((state + 1 for state in states), default=0)
-            counts[feature] = max(counts.get(feature, UNNAMED_STATES), needed)
-    if max(counts.values(), default=0) > MAX_NAMES:
-        raise ValueError("a category's number is too large")
-    return counts
-
-
-def _variables(learner: Json, model: Json, state_counts: dict[int, int]) -> list[Variable]:
-    names = learner.get("feature_names")
-    if not names:
-        count = min(int(learner["learner_model_param"]["num_feature"]), MAX_NAMES)
-        names = [f"x{feature + 1}" for feature in range(count)]
-    encodings = model.get("cats", {}).get("enc") or [{}] * len(names)
-    variables = []
-    for feature, name in enumerate(map(str, names)):
-        if feature in state_counts:
-            states = _labels(encodings[feature]) or map(str, range(state_counts[feature]))
-            variables.append(Variable.categorical(name, states))
-        else:
-            variables.append(Variable.real(name))
-    return variables
-
-
-def _labels(encoding: Json) -> list[str]:
-    """A data frame's categories: numbers, or the bytes of all names with their offsets."""
-    values = encoding.get("values", [])
-    if "offsets" not in encoding:
-        return [str(value) for value in values]
-    ascii_codes = range(128)
-    if not all(byte in ascii_codes for byte in values):
-        raise ValueError(
-            "XGBoost cuts categories' names short unless they are ASCII. Rename them, or train on their codes"
-        )
-    return [bytes(values[start:stop]).decode() for start, stop in pairwise(encoding["offsets"])]
