@@ -1,7 +1,7 @@
 """What a circuit says of a row's empty cells, given the others: imputation and prediction."""
 
-from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias, get_args
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from pcli.inference.choices import choose_terms
 from pcli.inference.evaluation import block_rows
 from pcli.inference.shares import shares
 from pcli.leaves.recorded import as_recorded
-from pcli.leaves.variables import Variable, find
+from pcli.leaves.variables import Variable, Variables, find
 from pcli.logic.conditioning import Given, restrict
 from pcli.queries.posterior import NumberedRows, Posterior
+from pcli.queries.quantiles import Quantiles
 from pcli.queries.sampling import filling_leaves, maximized, require_exact_map, require_mixture
 from pcli.runtime.errors import BadInput
 from pcli.runtime.parallel import in_order
@@ -91,24 +92,55 @@ class Imputer:
         return means if self.continuous else variable.domain.recorded(means)
 
 
+class Question(NamedTuple):
+    """What to predict, and what to add to its distribution's usual columns."""
+
+    target: str
+    label: bool = False
+    quantiles: Sequence[float] = ()
+
+    def columns(self, target: Variable) -> Variables:
+        """Those of the answer. A label and a quantile are values of the target, and are spelled as such."""
+        if target.is_real:
+            if self.label:
+                raise BadInput(f"{target.name} is real, so it has no label. --quantiles 0.5 gives its median.")
+            for level in self.quantiles:
+                if not 0 < level < 1:
+                    raise BadInput(f"a quantile's level lies strictly between 0 and 1, and {level:g} does not.")
+            if len(set(self.quantiles)) < len(self.quantiles):
+                raise BadInput("a quantile is asked for twice.")
+            names = ["q" + np.format_float_positional(level) for level in self.quantiles]
+            return (Variable("mean"), Variable("std"), *(Variable(name, domain=target.domain) for name in names))
+        if self.quantiles:
+            raise BadInput(f"{target.name} is categorical, so it has no quantiles. --label gives its likeliest state.")
+        if self.label and "label" in target.states:
+            raise BadInput(f"{target.name} has a state called label, whose column --label would repeat.")
+        probabilities = tuple(map(Variable, target.states))
+        return (*probabilities, Variable("label", target.states)) if self.label else probabilities
+
+
 def predictions(
-    p: Circuit, blocks: Iterable[Array], target: str, given: Given | None
-) -> tuple[tuple[str, ...], Iterator[Array]]:
-    """The names of the result's columns, and its (rows, columns) blocks for blocks of (rows, variables)."""
+    p: Circuit, blocks: Iterable[Array], question: Question, given: Given | None
+) -> tuple[Variables, Iterator[Array]]:
+    """The result's columns, and its (rows, columns) blocks for blocks of (rows, variables)."""
     circuit = conditioned(p, given, "predict")
-    (position,) = find(circuit.variables, [target])
-    variable = circuit.variables[position]
+    (position,) = find(circuit.variables, [question.target])
+    columns = question.columns(circuit.variables[position])
+    quantiles = Quantiles(circuit, position, np.array(question.quantiles)) if question.quantiles else None
     own_marker = [marker for marker in markers_of(circuit.variables) if marker.column == position]
 
     def predict(posterior: Posterior, block: NumberedRows) -> Array:
         """(rows, columns)"""
         _, logs = as_if_recorded(block.rows, own_marker, posterior.logs)
         posterior.require_possible(block, logs)
-        return posterior.of(position, shares(circuit.graph, logs))
+        of_units = shares(circuit.graph, logs)
+        found = posterior.of(position, of_units)
+        if quantiles is not None:
+            return np.c_[found, quantiles.of(of_units)]
+        return np.c_[found, found.argmax(axis=1)] if question.label else found
 
-    names = ("mean", "std") if variable.is_real else variable.states
     leaves = as_recorded(circuit.leaves, circuit.variables, continuous=True)
-    return names, in_order(
+    return columns, in_order(
         predict, Posterior(circuit, leaves, variance=True), _numbered(blocks, block_rows(circuit.graph))
     )
 

@@ -15,6 +15,7 @@ from pcli.api.arguments import (
     as_condition,
     as_data,
     as_flag,
+    as_number,
     as_seed,
     as_table_options,
     as_text,
@@ -129,13 +130,23 @@ def predict(
     given: Condition | None = None,
     table: TableOptions | None = None,
     unknown: Unknown = "error",
+    *,
+    label: bool = False,
+    quantiles: float | Iterable[float] = (),
 ) -> Columns:
-    """The target given each row's other cells: a column for each state's probability, or "mean" and "std"."""
+    """The target given each row's other cells: a column for each state's probability, or "mean" and "std".
+
+    `label` adds the likeliest state. `quantiles=[0.05, 0.5]` adds "q0.05" and "q0.5", which are exact, and are values
+    that the column could hold.
+    """
     p = as_circuit(p, "p")
     target = as_text(target, "target")
     blocks = _blocks(data, p.variables, table, unknown, Gaps(unread=markers.giving_away(p.variables, target)))
-    names, predicted = filling.predictions(p, blocks, target, as_condition(given))
-    return dict(zip(names, _stacked(predicted, len(names)).T))
+    listed = quantiles if isinstance(quantiles, Iterable) and not isinstance(quantiles, str) else [quantiles]
+    levels = [as_number(level, "quantiles") for level in listed]
+    question = filling.Question(target, as_flag(label, "label"), levels)
+    columns, predicted = filling.predictions(p, blocks, question, as_condition(given))
+    return _as_columns(columns, _stacked(predicted, len(columns)))
 
 
 def expect_rows(

@@ -5,7 +5,7 @@ from itertools import chain
 
 import click
 
-from pcli import Circuit, TableOptions, Variable
+from pcli import Circuit, TableOptions
 from pcli.analysis import filling, markers, rows
 from pcli.arrays.ragged import Array
 from pcli.cli.commands import command
@@ -141,16 +141,31 @@ def impute(
     write(refilled(data, imputer.circuit.variables, imputer, table, unknown), output)
 
 
+def _levels(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
+    level = click.FloatRange(0, 1, min_open=True, max_open=True)
+    return [] if text is None else [level.convert(word, option, context) for word in text.split(",")]
+
+
 @command("predict")
 @click.argument("p", type=CIRCUIT)
 @click.argument("data", type=TABLE)
 @click.option("--target", required=True, metavar="V", help="The variable to predict. Its own cells are not read.")
+@click.option("--label", is_flag=True, help="Add the likeliest state.")
+@click.option("--quantiles", callback=_levels, metavar="Q,Q", help="Add these quantiles, such as 0.05,0.5,0.95.")
 @given_option
 @unknown_option
 @table_options
 @output_option
 def predict(
-    p: Circuit, data: str, target: str, given: Given | None, unknown: Unknown, table: TableOptions, output: str
+    p: Circuit,
+    data: str,
+    target: str,
+    label: bool,
+    quantiles: list[float],
+    given: Given | None,
+    unknown: Unknown,
+    table: TableOptions,
+    output: str,
 ) -> None:
     """Predict one variable from each row's other cells.
 
@@ -159,7 +174,7 @@ def predict(
     Example: pcli predict summer.pc days.csv --target sky
     """
     evidence = read_rows(data, p.variables, table, unknown, Gaps(unread=markers.giving_away(p.variables, target)))
-    names, blocks = filling.predictions(p, evidence, target, given)
-    lines = (csv_rows([Variable(name) for name in names], block) for block in blocks)
+    columns, blocks = filling.predictions(p, evidence, filling.Question(target, label, quantiles), given)
+    lines = (csv_rows(columns, block) for block in blocks)
     first = next(lines, b"")  # so that a table which is refused prints no header
-    write(chain([csv_header(names), first], lines), output)
+    write(chain([csv_header(column.name for column in columns), first], lines), output)
