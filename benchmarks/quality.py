@@ -2,7 +2,8 @@
 
     python benchmarks/quality.py [PART…] [--data FOLDER] [--pictures FOLDER]
 
-The parts are curves, alarms, and, with the public data that docs/benchmarks.md names, binary, diamonds and mnist.
+The parts are curves, alarms, and, with the public data that docs/benchmarks.md names, binary, diamonds, miniboone
+and mnist.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from curves import CURVES
 from sides import row
 
 PAPER = {"structure": "einsum", "units": 10, "replicas": 10}
+JOINT = {"leaf": "joint"}
 
 
 def score(train, valid, test, median=False, **options):
@@ -27,11 +29,11 @@ def score(train, valid, test, median=False, **options):
 
 
 def curves(_):
-    row("Set", "True density", "Default", "k = r = 10, flow", "k = r = 10, Gaussian", "Deterministic")
+    row("Set", "True density", "Default", "Joint", "k = r = 10, flow", "k = r = 10, Gaussian", "Deterministic")
     for name, curve in CURVES.items():
         rng = np.random.default_rng(0)
         splits = [curve.draw(rng, count) for count in (10_000, 5_000, 5_000)]
-        settings = {}, PAPER, {**PAPER, "leaf": "gaussian"}, {"deterministic": True}
+        settings = {}, JOINT, PAPER, {**PAPER, "leaf": "gaussian"}, {"deterministic": True}
         row(name, f"{curve.log_density(splits[2]).mean():.3f}", *(score(*splits, **options)[0] for options in settings))
 
 
@@ -46,10 +48,15 @@ def diamonds(arguments):
     rng, steps = np.random.default_rng(0), [0.01, 0.1, 1, 1, 0.01, 0.01, 0.01]
     rows = np.loadtxt(arguments.data / "tables/diamonds.csv.gz", delimiter=",", skiprows=1, usecols=(0, *range(4, 10)))
     rows = rng.permutation(rows + (rng.random(rows.shape) - 0.5) * steps)
-    row(
-        "diamonds, dequantised and standardised",
-        score(*np.split((rows - rows.mean(0)) / rows.std(0), [43_000, 48_000]))[0],
-    )
+    splits = np.split((rows - rows.mean(0)) / rows.std(0), [43_000, 48_000])
+    row("Set", "Default", "Joint")
+    row("diamonds, dequantised and standardised", score(*splits)[0], score(*splits, **JOINT)[0])
+
+
+def miniboone(arguments):
+    train, test = (arguments.data / f"tables/miniboone.{split}.npy" for split in ("val", "test"))
+    row("Set", "Default", "Joint")
+    row("MINIBOONE", *(score(train, None, test, continuous=True, **options)[0] for options in ({}, JOINT)))
 
 
 def mnist(arguments):
@@ -59,10 +66,12 @@ def mnist(arguments):
     )
     splits = np.split(rng.permutation((pixels + rng.random(pixels.shape)) / 256), [4000, 4500])
     row("k = r", "Gaussian", "Flow")
-    for size in (1, 4, 16):
-        options = {"structure": "einsum", "units": size, "replicas": size, "epochs": 8, "median": True}
-        (gaussian, _), (flow, model) = (score(*splits, leaf=leaf, **options) for leaf in ("gaussian", "flow"))
+    options = {"structure": "einsum", "epochs": 8, "median": True}
+    for size in (1, 4):
+        gaussian, _ = score(*splits, leaf="gaussian", units=size, replicas=size, **options)
+        flow, model = score(*splits, units=size, replicas=size, **options)
         row(size, gaussian, flow)
+    row(16, score(*splits, leaf="gaussian", units=16, replicas=16, **options)[0], "")
     if arguments.pictures:
         from matplotlib.image import imsave
 
@@ -94,7 +103,10 @@ if __name__ == "__main__":
     parser.add_argument("--pictures", type=Path)
     parser.add_argument("--trials", type=int, default=3000)
     arguments = parser.parse_args()
-    parts = {part.__name__: part for part in (curves, *([binary, diamonds, mnist] if arguments.data else []), alarms)}
+    parts = {
+        part.__name__: part
+        for part in (curves, *([binary, diamonds, miniboone, mnist] if arguments.data else []), alarms)
+    }
     for name in arguments.parts or parts:
         parts[name](arguments)
         print()

@@ -50,8 +50,8 @@ def table(seed=0):
 def settings(kind, parse):
     """The settings that ask for a learner, from its name."""
     option, *value = kind.name.removeprefix("--").split()
-    asking = {"init": parse(START), "deterministic": True, "structure": "".join(value)}
-    return Settings(**{option: asking[option]}, epochs=4)
+    asking = {"init": parse(START), "deterministic": True, "structure": "".join(value), "leaf": "joint", "target": "k"}
+    return Settings(**{option: asking[option]}, epochs=4 if "epochs" in kind.options else None)
 
 
 @every_learner

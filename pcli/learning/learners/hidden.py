@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from pcli.learning.learners.replica import Replica
 from pcli.learning.learners.sample import Sample
 from pcli.learning.learners.schedules import TRAINING_OPTIONS, schedule_for
 from pcli.learning.learners.variance_floor import with_floor
-from pcli.learning.settings import LEAVES, Leaf
+from pcli.learning.settings import Leaf
 from pcli.learning.training.parts import Fitting
 from pcli.learning.training.run import Stage
 from pcli.leaves.real.splines import Splines
@@ -43,11 +43,18 @@ FLOW_HALVINGS = 3  # one fewer than usual, as that stage starts slow
 Grow: TypeAlias = Callable[[Replica], int]  # builds one replica over two variables or more, and gives its root
 
 
+class ColumnChoices(NamedTuple):
+    """The real columns, by their positions."""
+
+    bent: dict[int, Column]  # all of them
+    straight: dict[int, Column]  # another way to take some
+
+
 class HiddenStateLearner(Learner):
     """Its real leaves are Gaussians, which EM fits in a few epochs. By default they lie behind their column's flow."""
 
     options = TRAINING_OPTIONS | {"structure", "units", "replicas", "leaf", "bins", "like"}
-    leaves = LEAVES
+    leaves: ClassVar[tuple[Leaf, ...]] = ("flow", "spline", "gaussian", "affine")
     weight_axes: ClassVar[int]  # a node has `units` to this power of weights
     column_flows: Mapping[int, Splines] = MappingProxyType({})  # another model's, by variable, to share with it
 
@@ -73,16 +80,20 @@ class HiddenStateLearner(Learner):
         def built(columns: dict[int, Column]) -> Circuit:
             return _replicas(Sample.of(table, columns, size), vtrees, units, grow, deepcopy(rng))
 
-        columns = columns_of(table, with_flows=self.leaf == "flow")
-        if self.column_flows:
-            return built({at: replace(column, spline=self.column_flows[at]) for at, column in columns.items()})
-        bent = built(columns)
-        plain_columns = straightened(columns, table) if self.leaf == "flow" else {}
-        if not plain_columns:
+        choices = self.column_choices(table)
+        for at, spline in self.column_flows.items():
+            choices.bent[at] = replace(choices.bent[at], spline=spline)
+            choices.straight.pop(at, None)
+        bent = built(choices.bent)
+        if not choices.straight:
             return bent
-        straight = built(columns | plain_columns)
+        straight = built(choices.bent | choices.straight)
         gains = outputs(bent, table.valid).log - outputs(straight, table.valid).log
-        return bent if gains.mean() > HEAD_START * len(plain_columns) else straight
+        return bent if gains.mean() > HEAD_START * len(choices.straight) else straight
+
+    def column_choices(self, table: Table) -> ColumnChoices:
+        columns = columns_of(table, with_flows=self.leaf == "flow")
+        return ColumnChoices(columns, straightened(columns, table) if self.leaf == "flow" else {})
 
     def _require_memory(self, table: Table, replicas: int, units: int) -> None:
         weights = (len(table.variables) - 1) * units**self.weight_axes

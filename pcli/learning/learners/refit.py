@@ -27,6 +27,8 @@ class Refit(Learner):
         assert settings.init is not None
         self.model = settings.init
         require_mixture(self.model, "learn --init")
+        if settings.optimizer == "adam" and self.model.leaves.has_joint:
+            raise BadInput(f"{self.model.source} has joint leaves, which only --optimizer em fits.")
 
     @staticmethod
     def is_asked_for(settings: Settings) -> bool:

@@ -4,6 +4,7 @@ from pcli.learning.learners.chow_liu import ChowLiuTree
 from pcli.learning.learners.decision_diagram import DecisionDiagram
 from pcli.learning.learners.einsum import EinsumNetwork
 from pcli.learning.learners.hidden_tree import HiddenTree
+from pcli.learning.learners.joint_tree import JointTree
 from pcli.learning.learners.learner import Learner
 from pcli.learning.learners.refit import Refit
 from pcli.learning.learners.target.learner import TargetLearner
@@ -11,7 +12,15 @@ from pcli.learning.settings import Settings
 from pcli.runtime.errors import BadInput
 
 # The first that is asked for wins, and then refuses the options that ask for another.
-LEARNERS: tuple[type[Learner], ...] = (TargetLearner, Refit, ChowLiuTree, DecisionDiagram, EinsumNetwork, HiddenTree)
+LEARNERS: tuple[type[Learner], ...] = (
+    TargetLearner,
+    Refit,
+    ChowLiuTree,
+    DecisionDiagram,
+    EinsumNetwork,
+    JointTree,
+    HiddenTree,
+)
 
 
 def _asked_for(settings: Settings) -> type[Learner]:

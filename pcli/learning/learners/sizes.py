@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
@@ -26,6 +27,10 @@ ROWS_PER_LEAF_AND_COLUMN = 3  # in a wide table a state must be placed in many c
 SHRINKING = 16  # of the weights from one size to the next, so that trying it costs little beside the first
 FEWER_REPLICAS = 4  # their part in that, as far as there are any to spare
 FALLBACK_SHARE = 0.05  # of a smaller model beside a larger: it catches the rows that one misses, and blurs few samples
+MAX_RESTARTS = 5  # each gains less than the one before
+RESTART_LEAVES = 256  # on a variable, in all restarts together; bounds their time
+LEAST_WEIGHT = 0.02  # of a model in a stack; a lighter one adds more to the size than to the score
+STACKING_ROUNDS = 50  # of EM on a few weights, which then move by less than a hundredth
 CELLS_PER_WEIGHT = 10  # a table with more leaves a model little room to overfit, and no smaller one is tried
 
 
@@ -50,6 +55,11 @@ class Size(NamedTuple):
         units = self.units * math.sqrt(self.replicas / replicas / SHRINKING)
         return Size(max(2, round(units)), replicas)
 
+    def halved(self) -> Size:
+        """With half the leaves."""
+        replicas = math.ceil(self.replicas / 2)
+        return Size(max(1, round(self.units * self.replicas / 2 / replicas)), replicas)
+
     def can_overfit(self, table: Table) -> bool:
         """Whether it has many weights for the table, and validation has rows of its own to tell."""
         return not table.validates_on_training and table.rows < CELLS_PER_WEIGHT * self.replicas * self.units**2
@@ -58,20 +68,21 @@ class Size(NamedTuple):
         return f"--units {self.units} --replicas {self.replicas}"
 
 
-class Choice(NamedTuple):
-    model: Circuit
-    fallback: Circuit | None = None
+class Mixture(NamedTuple):
+    """Models on one vtree."""
 
-    def mixed(self) -> Circuit:
-        if self.fallback is None:
-            return self.model
-        builder = Builder(self.model.variables)
-        roots = [builder.graph(circuit.graph, circuit.leaves)[-1] for circuit in (self.model, self.fallback)]
-        weights = Signed.of(np.array([1 - FALLBACK_SHARE, FALLBACK_SHARE]))
-        return builder.finish(builder.sums(np.array([roots]), weights)[0])
+    models: list[Circuit]
+    weights: list[float]
+
+    def circuit(self) -> Circuit:
+        if len(self.models) == 1:
+            return self.models[0]
+        builder = Builder(self.models[0].variables)
+        roots = [builder.graph(model.graph, model.leaves)[-1] for model in self.models]
+        return builder.finish(builder.sums(np.array([roots]), Signed.of(np.array(self.weights)))[0])
 
 
-def validated(model: Circuit, size: Size, table: Table, fit: Callable[[Size], Circuit]) -> Choice:
+def validated(model: Circuit, size: Size, table: Table, fit: Callable[[Size], Circuit]) -> Mixture:
     """While a model may overfit, fit a smaller one. That takes its place, joins it as a fallback, or is dropped."""
     logs = outputs(model, table.valid).log
     while size.smaller() != size and size.can_overfit(table):
@@ -84,8 +95,46 @@ def validated(model: Circuit, size: Size, table: Table, fit: Callable[[Size], Ci
         if smaller_logs.mean() < max(logs.mean(), joined_logs.mean()):
             is_mixed = joined_logs.mean() > logs.mean()
             note(f"validation keeps {'a mixture of both' if is_mixed else 'the larger'}: {scores}")
-            return Choice(model, smaller if is_mixed else None)
+            if is_mixed:
+                return Mixture([model, smaller], [1 - FALLBACK_SHARE, FALLBACK_SHARE])
+            break
         note(f"validation keeps the smaller: {scores}")
         model = smaller
         logs = smaller_logs
-    return Choice(model)
+    return Mixture([model], [1.0])
+
+
+def stacked(model: Circuit, size: Size, table: Table, fit: Callable[[Size, int], Circuit]) -> Mixture:
+    """Fit models of half the size while they score better, and then the best size again from other starts.
+
+    `fit` takes a size and the number of a start. Validation sets the weights.
+    """
+    if table.validates_on_training:
+        return Mixture([model], [1.0])
+    models = [model]
+    logs = [outputs(model, table.valid).log]
+
+    def add(size: Size, start: int) -> None:
+        models.append(fit(size, start))
+        logs.append(outputs(models[-1], table.valid).log)
+        note(f"a further model with {size} scores {logs[-1].mean():.4f}")
+
+    while size.halved() != size:
+        add(size.halved(), 0)
+        if logs[-1].mean() < logs[-2].mean():
+            break
+        size = size.halved()
+    for start in range(1, 1 + min(MAX_RESTARTS, RESTART_LEAVES // (size.units * size.replicas))):
+        add(size, start)
+    weights = _likeliest_weights(np.array(logs))
+    kept = np.flatnonzero(weights >= LEAST_WEIGHT)
+    return Mixture([models[at] for at in kept], (weights[kept] / weights[kept].sum()).tolist())
+
+
+def _likeliest_weights(logs: Array) -> Array:
+    """The (models,) weights of a mixture, by EM on (models, rows) log densities."""
+    densities = np.exp(logs - logs.max(axis=0))
+    weights = np.full(len(logs), 1 / len(logs))
+    for _ in range(STACKING_ROUNDS):
+        weights = weights * (densities / (weights @ densities)).mean(axis=1)
+    return weights

@@ -14,10 +14,13 @@ from pcli.arrays.signed import Signed
 from pcli.backends.devices import MAX_KNOTS
 from pcli.learning.data.standardization import Standardization
 from pcli.learning.training.inputs import FLOAT32_WIDTH, Categoricals, Fixed, Gaussians, LeafBlock, LeafPart, Uniforms
+from pcli.learning.training.joint_inputs import Joints
+from pcli.learning.training.joint_parts import joint_parts, trained_joints
 from pcli.learning.training.parts import Fitting, Placement
 from pcli.learning.training.spline_parameters import Bins
 from pcli.learning.training.splines import Intervals, Splines
 from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.bases import Base
 from pcli.leaves.real.family import Densities, RealLeaves
@@ -39,6 +42,7 @@ class _Kind(IntEnum):
     SPLINE = 2
     FIXED = 3
     UNIFORM = 4
+    JOINT = 5
 
 
 class _Shape(NamedTuple):
@@ -68,8 +72,10 @@ class LeafParts:
             if shape.kind == _Kind.CATEGORICAL:
                 probabilities = leaves.batch(CategoricalLeaves).take(block.positions).entries.values()
                 self.parts.append(Categoricals(block, probabilities.reshape(*units.shape, shape.size)))
-            else:
+            elif shape.kind != _Kind.JOINT:
                 self.parts.append(self._real_part(shape, block, densities))
+        self._joints = joint_parts(leaves, standardization, placement)
+        self.parts += self._joints
 
     def _shapes(self, densities: Densities) -> Array:
         """A (leaves, 4) array, with the `_Shape` of each leaf."""
@@ -84,7 +90,8 @@ class LeafParts:
         is_fitted = densities.found & (densities.knots <= MAX_KNOTS)
         of_reals[~is_fitted] = _Shape(_Kind.FIXED, size=0, base=0, is_cut=0)
         of_reals[reals.names() == "uniform"] = _Shape(_Kind.UNIFORM, size=0, base=0, is_cut=0)
-        return self._leaves.woven([of_categoricals, of_reals])
+        of_joints = np.tile(_Shape(_Kind.JOINT, size=0, base=0, is_cut=0), (len(self._leaves.batch(JointLeaves)), 1))
+        return self._leaves.woven([of_categoricals, of_reals, of_joints])
 
     def _real_part(self, shape: _Shape, block: LeafBlock, densities: Densities) -> LeafPart:
         reals = self._leaves.batch(RealLeaves).take(block.positions)
@@ -109,11 +116,13 @@ class LeafParts:
     def trained(self) -> Leaves:
         """The leaves with the parameters as they are now, and the standardisation undone."""
         leaves = self._leaves
-        real_parts = [part for part in self.parts if not isinstance(part, Categoricals)]
+        real_parts = [part for part in self.parts if not isinstance(part, Categoricals | Joints)]
         if real_parts:
             positions = np.concatenate([part.block.positions for part in real_parts])
             joined = RealLeaves.join([self._trained_reals(part) for part in real_parts])
             leaves = leaves.with_batch(joined.take(np.argsort(positions)).compact())
+        if self._joints:
+            leaves = leaves.with_batch(trained_joints(self._joints))
         categorical_parts = [part for part in self.parts if isinstance(part, Categoricals)]
         return leaves.with_batch(self._trained_categoricals(categorical_parts))
 

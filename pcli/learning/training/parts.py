@@ -22,7 +22,7 @@ ADAM_EPSILON = 3e-5  # about 1e-6 / √(1 − β₂), since the energy is kept a
 LEAST_WEIGHT = 1e-9  # that Adam leaves in a distribution for all its entries, as a weight of 0 could never grow again
 
 # The entries of a part's state that make up the model. The others are its optimiser's.
-PARAMETERS = ("weights", "mean", "std", "parameters")
+PARAMETERS = ("weights", "mean", "std", "parameters", "scatter", "freedom")
 
 
 class Fitting(Enum):

@@ -73,7 +73,6 @@ class Run:
 
     def with_held_out_rows(self, circuit: Circuit, table: Table) -> Circuit:
         """The circuit after some steps of plain EM on all the rows of a table of one page, once validation is done."""
-        note(f"fitting the {table.held_out:,} held-out rows too")
         whole = replace(table, held_out=0)
         engine = engine_for(whole)
         network = Network(circuit, whole.standardization, Fitting.EM, Placement(self._device))
