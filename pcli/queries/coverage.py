@@ -69,8 +69,12 @@ class _Cells:
         cells = np.ones(len(real), np.int64)
         first, stop = (self.before[self.cuts.searchsorted(end[real])] for end in (support.low, support.high))
         cells[real] = stop - first
-        of_leaves = np.bincount(support.leaf, cells, len(leaves)).astype(np.int64)
-        return Counts().of(graph, of_leaves.astype(object))
+        first_variable = support.variable == leaves.variable[support.leaf]
+        counts = np.bincount(support.leaf, cells * first_variable, len(leaves))
+        of_leaves = counts.astype(np.int64).astype(object)
+        # A joint leaf's support is the product of its intervals.
+        np.multiply.at(of_leaves, support.leaf[~first_variable], cells[~first_variable].astype(object))
+        return Counts().of(graph, of_leaves)
 
 
 def _has_full_support(circuit: Circuit) -> bool:
