@@ -76,6 +76,11 @@ def mixed(name):
         lambda: normal("y"),
         lambda: joint("yu"),
         lambda: normal("u"),
+        lambda: normal("x") * normal("y") * normal("z") * normal("w"),
+        lambda: 3 * joint("zx") * normal("u") * normal("y"),
+        lambda: mixed("x") * mixed("y") * mixed("w"),
+        lambda: (joint("xy") + 2 * normal("x") * mixed("y")) * normal("z"),
+        lambda: joint("xyzw"),
     ],
 )
 def test_gaussians_that_are_called_compatible_multiply(other):
@@ -85,3 +90,41 @@ def test_gaussians_that_are_called_compatible_multiply(other):
     assert pcli.check(p, q)["compatible"]
     for product in pcli.multiply(p, q), pcli.multiply(q, p):
         assert pcli.eval(product, rows) == pytest.approx(pcli.eval(p, rows) * pcli.eval(q, rows), rel=1e-9, abs=0)
+
+
+def test_the_divergence_between_a_joint_leaf_and_a_product():
+    def kld(mean, covariance, other_mean, other):
+        shift = other_mean - mean
+        ratio = np.linalg.solve(other, covariance)
+        return (np.trace(ratio) + shift @ np.linalg.solve(other, shift) - 3 - np.log(np.linalg.det(ratio))) / 2
+
+    p = joint("xyz")
+    q = normal("z") * normal("x") * normal("y")
+    ours = (np.zeros(3), np.eye(3) + 0.5)
+    theirs = (np.full(3, 0.5), 4 * np.eye(3))
+    assert pcli.kld(p, q) == pytest.approx(kld(*ours, *theirs))
+    assert pcli.kld(q, p) == pytest.approx(kld(*theirs, *ours))
+
+
+def test_a_joint_leaf_meets_dense_layers():
+    leaves = "".join(
+        f"var {v} real\n{v}0 = gaussian {v} mean=0 std=1\n{v}1 = gaussian {v} mean=1 std=2\n" for v in "xy"
+    )
+    q = pcli.loads(f"circuit 1\n{leaves}out = dense left=x0,x1 right=y0,y1 weights=1x2x2:1,2,3,4")
+    p = joint("yx")
+    rows = {"x": [0.3, -1], "y": [2, 0.1]}
+    assert pcli.eval(p * q, rows) == pytest.approx(pcli.eval(p, rows) * pcli.eval(q, rows))
+
+
+def test_a_condition_on_a_learned_leaf_and_another_variable():
+    p = joint("xy", freedom=5) * normal("z")
+    conditional = pcli.condition(p, "x < 0 or z < 0.5")
+    assert pcli.eval(conditional, {"x": [-1], "y": [1], "z": [3]}) * 0.75 == pytest.approx(
+        pcli.eval(p, {"x": [-1], "y": [1], "z": [3]})
+    )
+
+
+def test_mass_outside_a_joint_leafs_box():
+    p = normal("x") * pcli.condition(normal("y"), "y >= 0 and y < 2")
+    assert pcli.kld(p, joint("xy", y=(0, 2))) < math.inf
+    assert pcli.kld(p, joint("xy", y=(0, 1))) == math.inf
