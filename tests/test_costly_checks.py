@@ -17,6 +17,11 @@ def nest(order, width=1):
     return "\n".join(lines)
 
 
+def tangle():
+    """A nest in mixed order whose sums are all used twice, so that they cannot be sorted as one."""
+    return nest(np.arange(100) * 37 % 100) + "\nout = sum s99 " + " ".join(f"0*s{level}" for level in range(99))
+
+
 def parities(count):
     """Deterministic, but only a walk to the bottom from each pair of a sum's inputs shows it."""
     lines = ["circuit 1"]
@@ -67,8 +72,7 @@ def test_what_does_not_depend_on_the_check_goes_on():
 
 
 def test_a_required_check_that_meets_a_limit_is_status_4(sh):
-    shared = " ".join(f"0*s{level}" for level in range(99))  # used twice, the sums are no longer sorted as one
-    sh.write("p.pc", nest(np.arange(100) * 37 % 100) + f"\nout = sum s99 {shared}")
+    sh.write("p.pc", tangle())
     assert "--max-edges" in sh.refusal("pcli check p.pc --require deterministic --max-edges 320", 4)
 
 
@@ -125,3 +129,9 @@ def test_whatever_is_called_compatible_multiplies(seed):
         assert values(pcli.multiply(p, q)) == pytest.approx(a.table * b.table)
     except pcli.NotTractable:
         assert not pcli.check(p, q)["compatible"]
+
+
+def test_mutual_information_that_depends_on_a_costly_check():
+    circuit = pcli.loads(tangle() + "\nvar y real\ng = gaussian y mean=0 std=1\nboth = product out g")
+    with pcli.limits(max_edges=700), pytest.raises(pcli.OverLimit, match="marginal-deterministic"):
+        pcli.mutual_information(circuit, "x", "y")

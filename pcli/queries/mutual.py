@@ -9,7 +9,7 @@ from pcli.arrays.number import Real, total
 from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
 from pcli.inference import evaluation
-from pcli.inference.properties import verdict
+from pcli.inference.properties import stop_at_limit, verdict
 from pcli.leaves.variables import listing, sizes
 from pcli.operations.marginals import marginalize
 from pcli.queries.algebra import Expression, log, times
@@ -58,6 +58,9 @@ def _negentropy(integral: Integral, p: Expression) -> Real:
         return integral(p * log(p))
     states = sizes(marginal.variables).tolist()
     if any(variable.is_real for variable in marginal.variables) or math.prod(states) > MAX_LISTED:
+        stop_at_limit(
+            deterministic, f"mutual-information depends on whether {marginal.source} is marginal-deterministic"
+        )
         raise NotTractable(
             f"mutual-information needs {marginal.source} to be marginal-deterministic on {listing(marginal.names)}, "
             f"or those to have at most {MAX_LISTED:,} joint states. With the others integrated out, "

@@ -12,7 +12,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import Graph
 from pcli.inference.choices import choose_terms
 from pcli.inference.logs import unit_values
-from pcli.inference.properties import verdict
+from pcli.inference.properties import stop_at_limit, verdict
 from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
 from pcli.inference.semirings import Maxima
 from pcli.inference.signs import non_negative
@@ -61,6 +61,7 @@ def require_exact_map(circuit: Circuit, on_cells: bool) -> None:
     if widened is circuit.leaves:
         return
     found = verdict(replace(circuit, leaves=widened, known=circuit.inherited("decomposable")), "deterministic")
+    stop_at_limit(found, f"an exact map depends on whether {circuit.source} is deterministic on recorded values")
     if not found:
         raise NotTractable(
             f"an exact map needs a circuit that is deterministic on recorded values, and {circuit.source} cuts through "
