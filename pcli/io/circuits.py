@@ -13,7 +13,7 @@ from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.dense import Dense
 from pcli.circuit.graph import Graph
 from pcli.circuit.rewrite import smoothed
-from pcli.inference.properties import CHECKS, verdict
+from pcli.inference.properties import CHECKS, affordable
 from pcli.io.streams import Path, translated_errors
 from pcli.io.variables import from_stored, to_stored
 from pcli.leaves.leaves import Leaves
@@ -131,7 +131,7 @@ def to_record(circuit: Circuit) -> Record:
         negative_weights=graph.weights.negative,
         **of_leaves,
         groups=list(_groups_of(graph)),
-        properties={name: verdict(circuit, name).holds for name in CHECKS},
+        properties={name: found.holds for name, found in affordable(circuit).items()},
         provenance=dict(circuit.provenance),
     )
 

@@ -1,10 +1,8 @@
 """Writing circuits, in any format of the registry that has a writer."""
 
 import os
-from dataclasses import replace
 
 from pcli.circuit.circuit import Circuit
-from pcli.inference.properties import affordable
 from pcli.io.circuits import FORMATS, format_of, to_record
 from pcli.io.restricting import restricted_record
 from pcli.io.streams import Path, replacing, translated_errors
@@ -40,7 +38,7 @@ def _format_for(path: Path, name: str | None) -> registry.Format:
 
 def _record_for(circuit: Circuit, format: registry.Format) -> Record:
     if format.restriction is None:
-        return to_record(replace(circuit, known=affordable(circuit)))
+        return to_record(circuit)
     return restricted_record(circuit, format.restriction, f"the .{format.name} format")
 
 
