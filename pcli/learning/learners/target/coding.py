@@ -31,6 +31,7 @@ class Coding:
 
     cells: Cells
     of_cell: list[Array]  # (cells,) codes for each variable
+    centres: dict[int, Array]  # (codes,) for each real variable: the mean of a cell's rows, or its middle
 
     @staticmethod
     def of(variables: Variables, rows: Array) -> Coding:
@@ -40,7 +41,11 @@ class Coding:
         for variable, masses in zip(variables, cells.masses):
             rank = np.argsort(-masses, kind="stable").argsort()
             of_cell.append(np.arange(len(masses)) if variable.is_real else np.minimum(rank, MAX_LABELS))
-        return Coding(cells, of_cell)
+        return Coding(
+            cells,
+            of_cell,
+            {at: _centres(cuts, variables[at].domain.recorded(rows[:, at])) for at, cuts in cells.cuts.items()},
+        )
 
     @property
     def variables(self) -> Variables:
@@ -84,6 +89,18 @@ class Coding:
         leaves = self.leaves(builder, variable)
         ones = builder.products(np.zeros((len(leaves), 0), np.int64))
         return builder.dense(Dense(leaves[None], ones[None], (distributions[None],)))[0]
+
+
+def _centres(cuts: Cuts, values: Array) -> Array:
+    """(cells,), from (rows,) recorded values."""
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return np.zeros(len(cuts.masses))
+    cell = cuts.edges[1:-1].searchsorted(values, "right")
+    counts = np.bincount(cell, minlength=len(cuts.masses))
+    edges = cuts.edges.clip(values.min(), values.max())
+    means = np.bincount(cell, values, len(counts)) / np.maximum(counts, 1)
+    return np.where(counts > 0, means, (edges[1:] + edges[:-1]) / 2)
 
 
 def normalized(weights: Array) -> Array:

@@ -30,7 +30,7 @@ MAX_SCORES = 4_000_000  # rows times the target's states, real or made; likewise
 MAX_SAMPLE = 50_000  # rows that the mixture is fitted to, which is plenty for its few components
 COMPONENTS_PER_ROOT_ROW = 0.2  # more give better samples, but each needs trees of its own
 MAX_COMPONENTS = 32
-MADE_PER_ROW = 40  # a student's leaf then stands for less than half a real row
+MADE_PER_ROW = 30  # which gives the students about two leaves for each real row
 MAX_MADE = 600_000  # gives about 40,000 leaves, which bounds the time of every query
 CALIBRATING_ROWS = 10_000  # these measure a coverage to 0.3%
 
@@ -151,7 +151,7 @@ def _real_outcomes(
     errors = Errors(task.values, unseen, mixture.shares(task.codes, task.features))
     means = task.in_units(students.predictions)  # (nodes,)
     leaves = np.flatnonzero(students.forest.variable == LEAF)
-    spread = Spread(task.coding.cuts[task.target], errors, means[leaves], rng)
+    spread = Spread(task.coding, task.target, errors, means[leaves], rng)
 
     # The students have learned these rows through the teacher. So each row's votes are moved by as much as the
     # teacher's prediction moves when the row is left out.

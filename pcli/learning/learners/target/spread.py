@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.learning.learners.cuts import Cuts
-from pcli.learning.learners.target.coding import normalized
+from pcli.learning.learners.target.coding import Coding, normalized
 from pcli.learning.learners.target.students import Votes
 
 QUANTILE_LEVELS = 128  # predicted means are rounded to these and to EVEN_LEVELS, which adds next to no error
@@ -35,14 +34,14 @@ class Errors(NamedTuple):
 class Spread:
     """One distribution over the target's cells for each component and each level of the mean."""
 
-    def __init__(self, cuts: Cuts, errors: Errors, means: Array, rng: np.random.Generator) -> None:
+    def __init__(self, coding: Coding, target: int, errors: Errors, means: Array, rng: np.random.Generator) -> None:
         """The levels suit the (leaves,) means that are to be served."""
         even = np.linspace(means.min(), means.max(), EVEN_LEVELS)
         self.levels = np.union1d(np.quantile(means, np.linspace(0, 1, QUANTILE_LEVELS)), even)
-        self._cuts = cuts
+        self._cuts = coding.cuts[target]
         self._errors = errors
         self._cell = self._cells_of(errors.values)
-        self._centres = self._cell_means()
+        self._centres = coding.centres[target]
 
         rows = len(errors.values)
         width = min(rows, int(WINDOW_PER_ROOT_ROW * math.sqrt(rows)))
@@ -54,7 +53,7 @@ class Spread:
         self._misses = misses + BLUR * typical * rng.normal(size=misses.shape)
         # A frequent value keeps its mass: its row is not moved to the level, if it was predicted about there.
         is_near = np.abs(errors.predicted[self._window] - self.levels[:, None]) <= typical
-        self._stays = is_near & cuts.frequent[self._cell[self._window]]
+        self._stays = is_near & self._cuts.frequent[self._cell[self._window]]
 
     def level_of(self, means: Array) -> Array:
         """The nearest levels, in the shape of `means`."""
@@ -95,14 +94,6 @@ class Spread:
 
     def _cells_of(self, values: Array) -> Array:
         return self._cuts.edges[1:-1].searchsorted(values, "right")
-
-    def _cell_means(self) -> Array:
-        """(cells,): the mean of each one's rows, or its middle."""
-        values = self._errors.values
-        edges = self._cuts.edges.clip(values.min(), values.max())
-        counts = np.bincount(self._cell, minlength=len(edges) - 1)
-        means = np.bincount(self._cell, values, len(counts)) / np.maximum(counts, 1)
-        return np.where(counts > 0, means, (edges[1:] + edges[:-1]) / 2)
 
     def _tilted(self, found: Array) -> Array:
         """(components, levels, cells) distributions, each times the line that takes its mean to its level."""

@@ -14,14 +14,15 @@ from pcli.arrays.ragged import Array
 from pcli.learning.learners.target.coding import Coding, normalized
 from pcli.learning.learners.target.mixture import Mixture
 from pcli.learning.learners.target.teacher import FOLDS, Teacher
-from pcli.learning.learners.target.trees import Examples, Forest, Limits, grown, totals
+from pcli.learning.learners.target.trees import Columns, Examples, Forest, Limits, grown, totals
 
-TREES = 2 * FOLDS  # of a component; each copies one of the teacher's models
-REDRAWN = 0.2  # the share of a made row's cells that come from the component's histograms, and not from a real row
+TREES = FOLDS  # of a component; each copies one of the teacher's models
+REDRAWN = 0.3  # the share of a made row's cells that come from the component's histograms, and not from a real row
 MAX_VARIABLES = 32  # that are split: those that matter most to the teacher. Time grows with them
 DEPTH = 20  # only a bound, which keeps the circuit's layers few
 LEAST_ROWS = 10  # made ones in a leaf
 LEAST_GAIN = 1e-6  # of a split, in responses of order 1: below it the teacher is constant
+REFINEMENTS = 12  # more gain next to nothing on held-out rows
 LEAST_SHARE = 1e-3  # of a component in a row, for its trees to be worth asking
 
 
@@ -60,16 +61,16 @@ class Students:
         made = np.ascontiguousarray(made)
         labels = teacher.predictions(_with_marked_gaps(made, coding), root % FOLDS)
 
-        importances = teacher.importances(len(made))
+        importances = teacher.importances()
         variables = np.argsort(-importances, kind="stable")[: min(MAX_VARIABLES, np.count_nonzero(importances))]
         limits = Limits(DEPTH, LEAST_ROWS, LEAST_GAIN, variables, len(variables))
         # Squared distances between the roots of probabilities are close to divergences.
         responses = labels if len(labels) == 1 else np.sqrt(labels)
         row = np.arange(len(root))
-        forest = grown(Examples(made, row, root, responses, np.ones(len(row))), roots, coding, limits, rng)
-        leaf = forest.leaves_of(made, row, root)
-        sizes = np.maximum(np.bincount(leaf, minlength=len(forest)), 1)
-        return Students(forest, forest.roots() // TREES, totals(leaf, labels, len(forest)) / sizes)
+        forest = grown(Examples(made, row, root, responses, np.ones(len(row))), roots, Columns.of(coding), limits, rng)
+        first_root = root - root % TREES
+        leaves = np.stack([forest.leaves_of(made, row, first_root + tree) for tree in range(TREES)])
+        return Students(forest, forest.roots() // TREES, _refined(leaves, labels, len(forest)))
 
     def votes(self, codes: Array, shares: Array) -> Votes:
         """For (variables, rows) codes without gaps, and their (rows, components) shares."""
@@ -78,6 +79,26 @@ class Students:
         root = (TREES * component[:, None] + np.arange(TREES)).ravel()
         row = row.repeat(TREES)
         return Votes(row, self.forest.leaves_of(codes, row, root), weight)
+
+
+def _refined(leaves: Array, labels: Array, nodes: int) -> Array:
+    """(outputs, nodes) predictions, from the (trees, rows) leaves that made rows reach and their (outputs, rows) labels.
+
+    A leaf starts at its rows' mean, and then moves to make up for the other trees' errors (Ren et al. 2015).
+    """
+    sizes = np.maximum(np.bincount(leaves.ravel(), minlength=nodes), 1)
+
+    def means(values: Array) -> Array:
+        return sum(totals(own, values, nodes) for own in leaves) / sizes
+
+    predictions = means(labels)
+    for _ in range(REFINEMENTS):
+        together = sum(predictions.take(own, axis=1) for own in leaves) / TREES
+        if len(labels) == 1:
+            predictions += means(labels - together)
+        else:  # a step of EM, which keeps them probabilities
+            predictions *= means(labels / together)
+    return predictions
 
 
 def _made(mixture: Mixture, component: int, lesson: Lesson, count: int, rng: np.random.Generator) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.learning.learners.target.coding import Coding, normalized
+from pcli.learning.learners.target.contrasts import Contrasts
 from pcli.learning.learners.target.trees import LEAF, TINY, Examples, Forest, Limits, grown, totals
 
 FOLDS = 4  # each row is judged by a model that has not seen it, and the models' mean is better than any one
@@ -87,6 +88,7 @@ class LogLoss(Loss):
 @dataclass(frozen=True, eq=False)
 class Teacher:
     loss: Loss
+    contrasts: Contrasts
     first_scores: Array  # (outputs,)
     rounds: list[tuple[Forest, Array]]  # a tree for each fold, and the (outputs, nodes) steps at their leaves
 
@@ -95,19 +97,19 @@ class Teacher:
         scores = np.tile(self.first_scores[:, None], len(fold))
         for start in range(0, len(fold), CHUNK):
             some = slice(start, start + CHUNK)
-            own = np.ascontiguousarray(codes[:, some])
+            own = self.contrasts.added_to(codes[:, some])
             row = np.arange(own.shape[1])
             for forest, steps in self.rounds:
                 scores[:, some] += steps.take(forest.leaves_of(own, row, fold[some]), axis=1)
         return self.loss.predictions(scores)
 
-    def importances(self, variables: int) -> Array:
+    def importances(self) -> Array:
         """The (variables,) gains of all splits on each."""
-        gains = np.zeros(variables)
+        gains = np.zeros(len(self.contrasts.columns.sizes))
         for forest, _ in self.rounds:
             splits = forest.variable != LEAF
-            gains += np.bincount(forest.variable[splits], forest.gain[splits], variables)
-        return gains
+            gains += np.bincount(forest.variable[splits], forest.gain[splits], len(gains))
+        return self.contrasts.credited(gains)
 
 
 def boosted(
@@ -117,6 +119,9 @@ def boosted(
 
     `fold` is (rows,). A row of the fold FOLDS only validates.
     """
+    contrasts = Contrasts.of(coding, features, codes)
+    codes = contrasts.added_to(codes)
+    features = np.r_[features, contrasts.numbers]
     tried = min(MAX_TRIED, math.ceil(VARIABLE_SHARE * len(features)))
     limits = Limits(DEPTH, loss.least_weight, 0.0, features, tried)
     row = np.tile(np.arange(len(fold)), FOLDS)  # each model has a copy of each row
@@ -137,7 +142,7 @@ def boosted(
             best_loss = held_out_loss
             best_count = len(rounds)
         if len(rounds) >= min(MAX_ROUNDS, best_count + PATIENCE):
-            return Teacher(loss, first_scores, rounds[:best_count])
+            return Teacher(loss, contrasts, first_scores, rounds[:best_count])
         chosen = seen[rng.random(len(seen)) < ROW_SHARE]
         predictions = loss.predictions(scores.take(chosen, axis=1))
         errors = answers.take(row[chosen], axis=1) - predictions
@@ -145,7 +150,7 @@ def boosted(
         # One output shapes the trees, and all take a step. That finds more than splits that must suit them all.
         output = rng.choice(len(errors), p=normalized(curvatures.sum(axis=1) + TINY))
         examples = Examples(codes, row[chosen], model[chosen], errors[output, None], curvatures[output])
-        forest = grown(examples, FOLDS, coding, limits, rng)
+        forest = grown(examples, FOLDS, contrasts.columns, limits, rng)
         leaf = forest.leaves_of(codes, row, model)
         own = leaf[chosen]
         steps = RATE * totals(own, errors, len(forest)) / (totals(own, curvatures, len(forest)) + loss.penalty)

@@ -16,6 +16,17 @@ LABEL_PRIOR = 5.0  # imagined weight at the node's mean, so that a rare label is
 TINY = 1e-12  # keeps a quotient finite where a node has no weight
 
 
+class Columns(NamedTuple):
+    """What trees must know of the rows of codes, as two (variables,) arrays."""
+
+    sizes: Array  # the numbers of codes, which are also the codes of gaps
+    ordered: Array  # whether a split must keep their order
+
+    @staticmethod
+    def of(coding: Coding) -> Columns:
+        return Columns(coding.sizes, np.array([variable.is_real for variable in coding.variables]))
+
+
 class Examples(NamedTuple):
     """What trees are grown on. A split parts examples whose responses, per weight, differ most."""
 
@@ -75,14 +86,14 @@ def totals(group: Array, values: Array, groups: int) -> Array:
     return np.stack([np.bincount(group, output, groups) for output in values])
 
 
-def grown(examples: Examples, roots: int, coding: Coding, limits: Limits, rng: np.random.Generator) -> Forest:
+def grown(examples: Examples, roots: int, columns: Columns, limits: Limits, rng: np.random.Generator) -> Forest:
     """One tree for each root."""
     codes, row, node, responses, weights = examples
     levels = [0, roots]
     parts = []
     for depth in range(limits.depth + 1):
         start, stop = levels[-2:]
-        level = _Level(stop - start, coding, limits)
+        level = _Level(stop - start, columns, limits)
         if depth < limits.depth:
             level.read(node, responses, weights, rng)
             for variable in rng.permutation(limits.variables)[: limits.tried].tolist():
@@ -106,11 +117,11 @@ def grown(examples: Examples, roots: int, coding: Coding, limits: Limits, rng: n
 class _Level:
     """The best split so far of each node of one level."""
 
-    def __init__(self, nodes: int, coding: Coding, limits: Limits) -> None:
+    def __init__(self, nodes: int, columns: Columns, limits: Limits) -> None:
         self.variable = np.full(nodes, LEAF)
         self.gain = np.full(nodes, limits.least_gain)
-        self.goes_right = np.zeros((nodes, coding.sizes.max() + 1), bool)
-        self._coding = coding
+        self.goes_right = np.zeros((nodes, columns.sizes.max() + 1), bool)
+        self._columns = columns
         self._least_weight = limits.least_weight
 
     def read(self, node: Array, responses: Array, weights: Array, rng: np.random.Generator) -> None:
@@ -135,11 +146,11 @@ class _Level:
     def try_splits(self, variable: int, codes: Array) -> None:
         """`codes` is (examples,)."""
         nodes = len(self.gain)
-        size = int(self._coding.sizes[variable]) + 1
+        size = int(self._columns.sizes[variable]) + 1
         bins = self._node * size + codes
         sums = np.bincount(bins, self._response, nodes * size).reshape(nodes, size)
         weights = np.bincount(bins, self._weights, nodes * size).reshape(nodes, size)
-        if variable not in self._coding.cuts:
+        if not self._columns.ordered[variable]:
             order = np.argsort(sums / (weights + LABEL_PRIOR), axis=1, kind="stable")
             each = np.arange(nodes)[:, None]
             self._try_order(variable, sums[each, order], weights[each, order], order.argsort(axis=1))
