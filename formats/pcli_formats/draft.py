@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli_formats.draft_flows import FlowDraft
+from pcli_formats.draft_joint import JointDraft
 from pcli_formats.errors import TooLarge
+from pcli_formats.joint import Form
 from pcli_formats.record import (
     CONSTANT_COLUMN,
     DENSE,
@@ -59,6 +61,7 @@ class Draft:
         self.variables: list[Variable] = []
         self.labels: list[str] = []
         self.flows = FlowDraft()
+        self.joints = JointDraft()
         self._kinds: list[int] = []
         self._counts: list[int] = []
         self._inputs: list[int] = []
@@ -97,6 +100,11 @@ class Draft:
     def real(self, variable: int, leaf: RealLeaf) -> int:
         self._leaf_variables.append(variable)
         self._real_leaves.append(leaf)
+        return self._unit(LEAF)
+
+    def joint(self, form: Form, numbers: Sequence[float]) -> int:
+        self.joints.add(len(self._leaf_variables), form, numbers)
+        self._leaf_variables.append(form.variables[0])
         return self._unit(LEAF)
 
     def sum(self, inputs: Sequence[int], logs: Sequence[float] = (), negative: Sequence[bool] = ()) -> int:
@@ -151,6 +159,7 @@ class Draft:
             odd=odd,
             exponents=exponents,
             **self.flows.arrays(),
+            **self.joints.arrays(),
             groups=self._groups,
             labels=self.labels,
         )

@@ -31,7 +31,7 @@ def categorical(name: str, values: Mapping[State, float] | Sequence[float]) -> C
         pairs = list(enumerate(as_list(values, "values", "a mapping from states to numbers")))
     variable = _categorical_variable(name, [state for state, _ in pairs], "values")
     entries = [_as_finite(value, f"values[{state!r}]") for state, value in pairs]
-    return text.leaf("categorical", variable, entries, {})
+    return text.leaf("categorical", [variable], entries, {})
 
 
 def indicator(name: str, state: State, states: Iterable[State]) -> Circuit:
@@ -40,16 +40,62 @@ def indicator(name: str, state: State, states: Iterable[State]) -> Circuit:
     label = _as_label(state, "state")
     if label not in variable.states:
         raise BadInput(f"state must be among the states, and {label!r} is not. {nearest(label, variable.states)}")
-    return text.leaf("categorical", variable, [float(other == label) for other in variable.states], {})
+    return text.leaf("categorical", [variable], [float(other == label) for other in variable.states], {})
 
 
-def gaussian(name: str, mean: float = 0.0, std: float = 1.0, *, within: Interval | None = None) -> Circuit:
-    """The normal density of a real variable.
+def gaussian(
+    name: str | Sequence[str],
+    mean: float | Iterable[float] = 0.0,
+    std: float | Iterable[float] = 1.0,
+    *,
+    covariance: Iterable[Iterable[float]] | None = None,
+    within: Interval | None = None,
+) -> Circuit:
+    """The normal density of a real variable, or of a list of them as one joint leaf.
 
-    `within=(a, b)` multiplies it by the indicator of [a, b), without renormalising.
+    With a list, `mean` and `std` are one number for all or one for each, and a `covariance` matrix replaces `std`.
+    For one name, `within=(a, b)` multiplies the density by the indicator of [a, b), without renormalising.
     """
-    parameters = {"mean": [_as_finite(mean, "mean")], "std": [_as_finite(std, "std")]}
-    return _real_leaf("gaussian", name, [], parameters, within)
+    names = [name] if isinstance(name, str) else as_list(name, "name", "a name or a list of names")
+    if not names:
+        raise BadInput("name must hold at least one name.")
+    listed = name if isinstance(name, str) else names
+    means = _one_for_each(mean, "mean", listed)
+    stds = _one_for_each(std, "std", listed)
+    if covariance is not None:
+        if set(stds) != {1.0}:
+            raise BadInput("give either std or covariance, not both.")
+        entries = _square(covariance, len(names))
+        stds = [math.sqrt(max(entry, 0.0)) for entry in entries[:: len(names) + 1]]
+    elif len(names) > 1 and min(stds) <= 0:
+        raise BadInput(f"std must be positive, not {min(stds):g}.")
+    else:
+        entries = np.diag([own * own for own in stds]).ravel().tolist()
+    if len(names) == 1:
+        return _real_leaf("gaussian", names[0], [], {"mean": means, "std": stds}, within)
+    if within is not None:
+        raise BadInput("within is for one name. `pcli.condition` cuts a joint leaf to an interval.")
+    variables = [Variable(_as_name(own)) for own in names]
+    return text.leaf("gaussian", variables, [], {"mean": means, "covariance": entries})
+
+
+def _one_for_each(values: object, argument: str, names: str | Sequence[str]) -> list[float]:
+    count = 1 if isinstance(names, str) else len(names)
+    if isinstance(names, str) or is_number(values):
+        return [_as_finite(values, argument)] * count
+    numbers = _as_finite_list(values, argument)
+    if len(numbers) != count:
+        raise BadInput(f"{argument} must be one number, or one for each of the {count} names, and has {len(numbers)}.")
+    return numbers
+
+
+def _square(covariance: object, size: int) -> list[float]:
+    """A matrix's entries, row after row."""
+    matrix = np.asarray(covariance) if hasattr(covariance, "shape") else covariance  # a frame lists its columns' names
+    rows = [_as_finite_list(row, "covariance's rows") for row in as_list(matrix, "covariance", "a list of rows")]
+    if [len(row) for row in rows] != [size] * size:
+        raise BadInput(f"covariance must have {size} rows of {size} numbers, one for each name.")
+    return [entry for row in rows for entry in row]
 
 
 def uniform_density(name: str, low: float, high: float, *, within: Interval | None = None) -> Circuit:
@@ -95,7 +141,7 @@ def _real_leaf(
         if any(map(math.isnan, ends)):
             raise BadInput("within must be two numbers, not nan.")
         parameters = {**parameters, "within": ends}
-    return text.leaf(kind, Variable(_as_name(name)), values, parameters)
+    return text.leaf(kind, [Variable(_as_name(name))], values, parameters)
 
 
 def _categorical_variable(name: str, states: list[State], argument: str) -> Variable:

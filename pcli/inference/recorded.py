@@ -10,7 +10,9 @@ from pcli.circuit.circuit import Circuit
 from pcli.inference.evaluation import block_rows, from_leaves
 from pcli.inference.pairs import pair
 from pcli.inference.walk.pairing import Pairing
-from pcli.leaves.recorded import as_recorded
+from pcli.leaves.joint.family import JointLeaves
+from pcli.leaves.recorded import as_recorded, domains_of
+from pcli.runtime.errors import NotTractable
 
 
 class CellEvaluator:
@@ -27,6 +29,16 @@ class CellEvaluator:
         assert pairing.root == self._product.root
         of_p, *self._of_f = pairing.sides
         self._of_p = as_recorded(of_p, p.variables, continuous=True)
+        leaves = self._product.leaves
+        self._joint = leaves.units_of(JointLeaves)
+        self._single = np.setdiff1d(np.arange(len(leaves)), self._joint)
+        self._of_joint = leaves.take(self._joint)
+        self._of_single = leaves.take(self._single)
+        for variable in (leaves.joint_variables - p.leaves.joint_variables).intersection(domains_of(p.variables)):
+            raise NotTractable(
+                f"{purpose} reads a value of {p.names[variable]} as its cell, which a function with a joint leaf on "
+                "it cannot follow. Learn the distribution with --continuous."
+            )
 
     def __call__(self, rows: Array) -> Signed:
         """The (rows,) outputs at (rows, variables)."""
@@ -40,6 +52,8 @@ class CellEvaluator:
         values = self._of_p.at(rows)
         for leaves in self._of_f:
             values = values * leaves.at(np.nan_to_num(rows))
-            leaf, row = np.nonzero(gaps[leaves.variable])
-            values[leaf, row] = self._product.leaves.integrals[leaf]
+            leaf, row = np.nonzero(gaps[leaves.variable[self._single]])
+            values[self._single[leaf], row] = self._of_single.integrals[leaf]
+        if self._of_f and len(self._joint):  # p reads their variables as they are, just as f does
+            values[self._joint] = self._of_joint.at(rows)
         return from_leaves(self._product, values, gaps)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pcli.circuit.circuit import Circuit
 from pcli.io.circuits import from_record, read_options, to_record
 from pcli.io.streams import translated_errors
-from pcli.leaves.variables import Variable
+from pcli.leaves.variables import Variable, listing
 from pcli.runtime.errors import BadInput
 
 
@@ -26,20 +26,20 @@ def to_text(circuit: Circuit) -> str:
 
 
 def leaf(
-    kind: str, variable: Variable, values: Iterable[float], parameters: Mapping[str, Sequence[float] | str]
+    kind: str, variables: Sequence[Variable], values: Iterable[float], parameters: Mapping[str, Sequence[float] | str]
 ) -> Circuit:
-    """The circuit `KIND VARIABLE VALUE… KEY=PARAMETER…`. The reader makes it, so one set of rules says what is valid."""
+    """The circuit `KIND V,V… VALUE… KEY=PARAMETER…`. The reader makes it, so one set of rules says what is valid."""
     from pcli_formats.text.words import quoted
 
-    name = quoted(variable.name)
-    declaration = ["var", name, variable.kind, *map(quoted, variable.states)]
-    definition = [kind, "=", kind, name, *map(repr, values)]
+    names = [variable.name for variable in variables]
+    declarations = [" ".join(["var", quoted(own.name), own.kind, *map(quoted, own.states)]) for own in variables]
+    definition = [kind, "=", kind, ",".join(map(quoted, names)), *map(repr, values)]
     for key, parameter in parameters.items():
         text = parameter if isinstance(parameter, str) else ",".join(map(repr, parameter))
         definition.append(f"{key}={text}")
-    source = f"the {kind} leaf on {variable.name}"
+    source = f"the {kind} leaf on {listing(names)}"
     try:
-        circuit = from_text("\n".join(["circuit 1", " ".join(declaration), " ".join(definition)]), "leaf")
+        circuit = from_text("\n".join(["circuit 1", *declarations, " ".join(definition)]), "leaf")
     except BadInput as error:
         _, _, complaint = str(error).partition(": ")  # without the line of a text that the user never saw
         raise BadInput(f"{source}: {complaint}") from None

@@ -26,11 +26,11 @@ def as_recorded(leaves: Leaves, variables: Variables, continuous: bool) -> Leave
     A gap ranges over the values within its bounds, or if `continuous` over the whole line. A variable that a joint
     leaf has is an exception in all its leaves: its value is read as it is, and a gap is filled first and rounded then.
     """
-    domains = _domains(variables)
+    domains = domains_of(variables)
     return RecordedLeaves(leaves.family, leaves.batches, domains, continuous) if domains else leaves
 
 
-def _domains(variables: Variables) -> dict[int, Domain]:
+def domains_of(variables: Variables) -> dict[int, Domain]:
     """By position, those that have a step, a bound or a point."""
     domains = enumerate(variable.domain for variable in variables)
     return {at: domain for at, domain in domains if replace(domain, dates=None) != WHOLE_LINE}
@@ -181,7 +181,7 @@ def on_whole_cells(leaves: Leaves, variables: Variables) -> Leaves:
     low = real.low.copy()
     high = real.high.copy()
     widened = False
-    for variable, domain in _domains(variables).items():
+    for variable, domain in domains_of(variables).items():
         own = np.flatnonzero((real.variable == variable) & real.nonzero())
         low[own], splits_low = _moved_to_edges(domain, low[own], upwards=False)
         high[own], splits_high = _moved_to_edges(domain, high[own], upwards=True)

@@ -14,6 +14,7 @@ from pcli.inference.logs import unit_values
 from pcli.inference.requirements import EXPONENTIAL, require
 from pcli.inference.semirings import Maxima
 from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import Lines, RealLeaves
 from pcli.leaves.variables import are_real, sizes
@@ -60,6 +61,8 @@ def exp(circuit: Circuit) -> Circuit:
 
 def _lines(circuit: Circuit) -> Lines:
     """The real leaves, which must all be lines."""
+    for leaf in circuit.leaves.units_of(JointLeaves)[:1]:
+        raise _not_linear(circuit, f"leaf {circuit.label(leaf)} is on several variables")
     lines = circuit.leaves.batch(RealLeaves).lines()
     if not lines.found.all():
         leaf = circuit.leaves.units_of(RealLeaves)[lines.found.argmin()]

@@ -8,6 +8,8 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.leaves.domains import Domain
 
+NODES = 3  # on a piece: exact up to degree five, which is finer than a picture shows
+
 
 class Bins(NamedTuple):
     """Sets of values, each made of some pieces [start, stop). The pieces are sorted and do not overlap."""
@@ -35,6 +37,13 @@ class Bins(NamedTuple):
     def widths(self) -> Array:
         """(bins,)"""
         return (self.stops - self.starts) @ self.members
+
+    def nodes(self) -> tuple[Array, Array]:
+        """Gauss-Legendre's (nodes,) on each piece, and their (nodes, bins) weights."""
+        nodes, weights = np.polynomial.legendre.leggauss(NODES)
+        halves = (self.stops - self.starts)[:, None] / 2
+        points = self.starts[:, None] + halves * (1 + nodes)
+        return points.ravel(), (halves * weights).reshape(-1, 1) * self.members.repeat(NODES, axis=0)
 
     def hold(self, values: Array) -> Array:
         """(values, bins) flags, for (values,)."""

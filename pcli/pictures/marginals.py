@@ -11,12 +11,14 @@ from pcli.circuit.circuit import Circuit
 from pcli.inference.evaluation import block_rows
 from pcli.inference.logs import unit_values
 from pcli.leaves.domains import Domain
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find
-from pcli.operations.marginals import normalizer
+from pcli.operations.marginals import marginalize, normalizer
 from pcli.pictures.bins import Bins, is_point
 from pcli.queries.sampling import draws
+from pcli.runtime.errors import NotTractable
 
 SAMPLES = 1000  # to find the ranges: five of them lie in each tail
 TAIL = 0.005  # the mass left out at each end, so that a heavy tail does not squeeze the rest of the picture
@@ -83,32 +85,72 @@ class Marginals:
 
     def _joint(self, axes: Mapping[str, Array | Bins]) -> Array:
         """As `density`, whatever is missing."""
-        leaves = self.circuit.leaves
-        positions = find(self.circuit.variables, axes)
-        owned = [np.flatnonzero(leaves.variable == position) for position in positions]
-        tables = [self._logs_along(leaves.take(own), axis) for own, axis in zip(owned, axes.values())]
+        circuit = self._narrowed(tuple(axes))
+        leaves = circuit.leaves
+        positions = find(circuit.variables, axes)
+        joint = leaves.units_of(JointLeaves)
+        owned = [np.setdiff1d(leaves.on(position), joint) for position in positions]
+        tables = [self._logs_along(circuit, own, axis) for own, axis in zip(owned, axes.values())]
         shape = [table.shape[1] for table in tables]
+        on_grid = _joint_logs(leaves.take(joint), dict(zip(positions, axes.values())), len(circuit.variables))
         places = np.indices(shape).reshape(len(shape), -1)  # (axes, grid)
         logs = np.empty(math.prod(shape))
-        step = block_rows(self.circuit.graph)
+        step = block_rows(circuit.graph)
         for start in range(0, len(logs), step):
             block = places[:, start : start + step]
             of_leaves = leaves.integrals.finite().log[:, None].repeat(block.shape[1], axis=1)  # (leaves, block)
             for own, table, along in zip(owned, tables, block):
                 of_leaves[own] = table[:, along]
-            logs[start : start + step] = unit_values(self.circuit.graph, Signed.exp(of_leaves)).log[-1]
+            if len(joint):
+                of_leaves[joint] = on_grid[:, start : start + step]
+            logs[start : start + step] = unit_values(circuit.graph, Signed.exp(of_leaves)).log[-1]
         return np.exp(np.minimum(logs + self.log_scale, MAX_LOG_DENSITY)).reshape(shape)
 
-    def _logs_along(self, leaves: Leaves, axis: Array | Bins) -> Array:
-        """The (leaves, places) logs of one variable's leaves."""
+    def _narrowed(self, names: tuple[str, ...]) -> Circuit:
+        """The circuit with no other variables in its joint leaves, unless they are cut in one of those."""
+        if not self.circuit.leaves.has_joint:
+            return self.circuit
+        try:
+            return marginalize(self.circuit, keep=names)
+        except NotTractable:
+            return self.circuit
+
+    def _logs_along(self, circuit: Circuit, own: Array, axis: Array | Bins) -> Array:
+        """The (chosen, places) logs of some (chosen,) leaves that are all on one variable."""
+        leaves = circuit.leaves.take(own)
+        if not len(own):
+            return np.zeros((0, len(axis.widths if isinstance(axis, Bins) else axis)))
         if isinstance(axis, Bins):
+            if circuit is not self.circuit:
+                return _log_masses(leaves.batch(RealLeaves), axis)
             key = (int(leaves.variable[0]), *(part.tobytes() for part in axis))
             if key not in self._in_bins:
                 self._in_bins[key] = _log_masses(leaves.batch(RealLeaves), axis)
             return self._in_bins[key]
-        rows = np.zeros((len(axis), len(self.circuit.variables)))
+        rows = np.zeros((len(axis), len(circuit.variables)))
         rows[:, leaves.variable[0]] = axis
         return leaves.at(rows).log
+
+
+@quiet
+def _joint_logs(leaves: Leaves, axes: Mapping[int, Array | Bins], variables: int) -> Array:
+    """The (leaves, grid) logs of joint leaves, for axes by position. Their bins have no closed form, and go by `nodes`."""
+    if not len(leaves):
+        return np.zeros((0, 0))
+    rules = [axis.nodes() if isinstance(axis, Bins) else (axis, np.eye(len(axis))) for axis in axes.values()]
+    nodes, weights = zip(*rules)
+    rows = np.full((math.prod(map(len, nodes)), variables), np.nan)
+    rows[:, list(axes)] = np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(len(rows), -1)
+    logs = leaves.at(rows).log
+    shift = np.nan_to_num(logs.max(axis=1, keepdims=True))
+    values = np.exp(logs - shift).reshape(len(leaves), *map(len, nodes))
+    for position, own in zip(axes, weights):
+        # A leaf is constant along an axis that it lacks. Each step sums over the first axis and appends its bins.
+        sums = np.tensordot(values, own, (1, 0))
+        lacking = np.setdiff1d(np.arange(len(leaves)), leaves.on(position))
+        sums[lacking] = values[lacking, 0, ..., None]
+        values = sums
+    return shift + np.log(values.reshape(len(leaves), -1))
 
 
 @quiet

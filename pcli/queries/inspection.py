@@ -26,6 +26,7 @@ COMMAND_GROUPS = {
     "log, support, real power": requirements.LOGARITHM,
     "entropy, kld, cross-entropy, the other divergences, map": requirements.KLD,
 }
+FOR_FLOWS = (requirements.INTEGRAL, requirements.DISTRIBUTION)  # the rows that joint leaves with splines can meet
 
 
 def info(circuit: Circuit) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def info(circuit: Circuit) -> dict[str, Any]:
         "mass": whole,
         **{name: found.holds for name, found in verdicts.items()},
         "witnesses": {name: found.witness for name, found in verdicts.items() if not found},
-        "allows": {commands: allows(circuit, whole, row) for commands, row in COMMAND_GROUPS.items()},
+        "allows": _allowed(circuit, whole),
         "provenance": dict(circuit.provenance),
     }
 
@@ -59,6 +60,14 @@ def _described(variable: Variable) -> dict[str, Any]:
     if variable.marks is not None:
         facts["marks"] = variable.marks
     return facts
+
+
+def _allowed(circuit: Circuit, whole: Real | None) -> dict[str, bool]:
+    """For each group of commands. Whatever its properties, a joint flow has no powers or logarithm."""
+    allowed = {commands: allows(circuit, whole, row) for commands, row in COMMAND_GROUPS.items()}
+    if "joint flow" in circuit.leaves.names():
+        allowed = {commands: holds and COMMAND_GROUPS[commands] in FOR_FLOWS for commands, holds in allowed.items()}
+    return allowed
 
 
 def allows(circuit: Circuit, whole: Real | None, requirement: Requirement) -> bool:

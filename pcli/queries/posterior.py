@@ -1,5 +1,6 @@
 """Each variable's distribution given a row's cells: a mixture of its leaves, weighted by their shares."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,13 @@ from pcli.arrays.signed import quiet
 from pcli.circuit.circuit import Circuit
 from pcli.inference.logs import unit_values
 from pcli.leaves.categorical import CategoricalLeaves
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
 from pcli.logic.conditioning import MAX_LOG, too_unlikely
 from pcli.runtime.errors import NotTractable
+
+NEGLIGIBLE = 1e-30  # a share: even a mean 10⁷ deviations away then leaves the variance its 16 digits
 
 
 class NumberedRows(NamedTuple):
@@ -21,10 +25,10 @@ class NumberedRows(NamedTuple):
 
 
 class _Summary(NamedTuple):
-    """Of the leaves on one variable."""
+    """Of some leaves on one variable."""
 
     units: Array  # (leaves,)
-    values: Array  # (leaves, states) probabilities, or (leaves, 2) means and variances
+    values: Array  # (leaves, states) probabilities, or (2, leaves, rows or 1) means and variances
 
 
 class Posterior:
@@ -54,29 +58,54 @@ class Posterior:
             row = far.argmax()
             raise too_unlikely(f"row {block.numbers[row] + 1}", circuit, logs[circuit.root, row])
 
+    def of(self, variable: int, shares: Array, rows: Array | None = None) -> Array:
+        """`of_each` for one variable. Only joint leaves need the (rows, variables) beside the (units, rows) shares."""
+        if rows is None and variable in self.circuit.leaves.joint_variables:
+            raise NotTractable("a prediction from joint leaves needs the rows.")
+        (found,) = self.of_each([variable], shares, np.zeros((0, 0)) if rows is None else rows)
+        return found
+
+    def of_each(self, variables: Sequence[int], shares: Array, rows: Array) -> list[Array]:
+        """For each variable the (rows, states) probabilities, or the (rows, 2) means and standard deviations.
+
+        `shares` is (units, rows), at these (rows, variables).
+        """
+        leaves = self.circuit.leaves
+        units = leaves.units_of(JointLeaves)
+        parts: dict[int, list[_Summary]] = {variable: [] for variable in variables}
+        needed = shares[units] > NEGLIGIBLE
+        for variable, own, moments in leaves.batch(JointLeaves).moments(rows, np.array(variables), needed):
+            parts[variable].append(_Summary(units[own], moments))
+        return [self._mixed(variable, [self._summary(variable), *parts[variable]], shares) for variable in variables]
+
     @quiet
-    def of(self, variable: int, shares: Array) -> Array:
-        """From (units, rows) shares: the (rows, states) probabilities, or the (rows, 2) means and standard deviations."""
-        summary = self._summary(variable)
-        weights = shares[summary.units].T / shares[summary.units].sum(axis=0)[:, None]
+    def _mixed(self, variable: int, parts: list[_Summary], shares: Array) -> Array:
+        """One of the (rows, columns) arrays of `of_each`."""
+        units = np.concatenate([part.units for part in parts])
+        weights = shares[units] / shares[units].sum(axis=0)  # (leaves, rows)
         if not self.circuit.variables[variable].is_real:
-            return weights @ summary.values
-        means, variances = summary.values.T
-        if (weights[:, ~np.isfinite(means)] > 0).any():
+            return weights.T @ parts[0].values
+        moments = [np.broadcast_to(part.values, (2, len(part.units), shares.shape[1])) for part in parts]
+        means, variances = np.concatenate(moments, axis=1)
+        if ((weights > 0) & ~np.isfinite(means)).any():
             name = self.circuit.variables[variable].name
             raise NotTractable(f"{name} has no mean under {self.circuit.source}: its tails are too heavy.")
         means = np.where(np.isfinite(means), means, 0.0)
-        mean = weights @ means
-        squares = np.where(weights > 0, weights * (variances + (means - mean[:, None]) ** 2), 0.0)
-        return np.c_[mean, np.sqrt(squares.sum(axis=1))]
+        mean = (weights * means).sum(axis=0)
+        squares = np.where(weights > 0, weights * (variances + (means - mean) ** 2), 0.0)
+        return np.c_[mean, np.sqrt(squares.sum(axis=0))]
 
     def _summary(self, variable: int) -> _Summary:
+        """Of the leaves that have no other variable, which the rows do not change."""
         if variable not in self._summaries:
-            units = np.flatnonzero(self.circuit.leaves.variable == variable)
-            leaves = self.circuit.leaves.take(units)
-            if self.circuit.variables[variable].is_real:
-                values = np.stack(leaves.batch(RealLeaves).moments(self.variance), axis=1)
+            leaves = self.circuit.leaves
+            units = np.setdiff1d(leaves.on(variable), leaves.units_of(JointLeaves))
+            own = leaves.take(units)
+            if not self.circuit.variables[variable].is_real:
+                values = own.batch(CategoricalLeaves).normalized().matrix().values()
+            elif len(units):
+                values = np.array(own.batch(RealLeaves).moments(self.variance))[:, :, None]
             else:
-                values = leaves.batch(CategoricalLeaves).normalized().matrix().values()
+                values = np.zeros((2, 0, 1))
             self._summaries[variable] = _Summary(units, values)
         return self._summaries[variable]

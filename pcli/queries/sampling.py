@@ -17,8 +17,9 @@ from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
 from pcli.inference.semirings import Maxima
 from pcli.inference.signs import non_negative
 from pcli.leaves.family import Visits
+from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.recorded import as_recorded, on_whole_cells
+from pcli.leaves.recorded import as_recorded, domains_of, on_whole_cells
 from pcli.leaves.variables import Variables, find
 from pcli.logic.conditioning import Given, restrict
 from pcli.operations.marginals import normalizer
@@ -57,6 +58,7 @@ def filling_leaves(circuit: Circuit, continuous: bool) -> Leaves:
 def require_exact_map(circuit: Circuit, on_cells: bool) -> None:
     """A row of cells has the mass of all the terms that reach into it, so only one of them may."""
     require(circuit, EXACT_MAP, "an exact map")
+    _require_modes(circuit, on_cells)
     widened = on_whole_cells(circuit.leaves, circuit.variables) if on_cells else circuit.leaves
     if widened is circuit.leaves:
         return
@@ -67,6 +69,22 @@ def require_exact_map(circuit: Circuit, on_cells: bool) -> None:
             f"an exact map needs a circuit that is deterministic on recorded values, and {circuit.source} cuts through "
             f"their cells. With whole cells, {found.witness}. --approximate takes any circuit, and "
             "`pcli map --continuous` gives the density's own mode."
+        )
+
+
+def _require_modes(circuit: Circuit, on_cells: bool) -> None:
+    """A joint leaf knows its base's peak, from which splines and rounding can move the best row away."""
+    leaves = circuit.leaves
+    if leaves.batch(JointLeaves).has_splines().any():
+        raise NotTractable(
+            f"an exact map needs the modes of the leaves, and {circuit.source} has joint leaves with splines, whose "
+            "modes have no closed form. --approximate takes any circuit."
+        )
+    rounded = leaves.joint_variables.intersection(domains_of(circuit.variables))
+    if on_cells and rounded:
+        raise NotTractable(
+            f"an exact map needs the masses of the cells of {circuit.names[min(rounded)]}, which a joint leaf of "
+            f"{circuit.source} does not give. --approximate rounds the mode, and `pcli map --continuous` gives it as it is."
         )
 
 

@@ -1,6 +1,6 @@
 """Reads the kinds of leaf that are one flow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 
 from pcli_formats.draft_flows import Flow, Spline
 from pcli_formats.record import BASES, EXPONENTIAL, NORMAL, POLYNOMIAL, affine_knot
@@ -8,25 +8,23 @@ from pcli_formats.text import splines
 from pcli_formats.text.arguments import Arguments
 from pcli_formats.text.numbers import number
 from pcli_formats.text.splines import MAX_SCALE, MIN_SCALE
-from pcli_formats.text.words import Malformed, Quotes, shown, unknown
+from pcli_formats.text.words import Malformed, shown
 
 MAX_DEGREE = 200  # a judgement: room for long products, against the cubic cost of finding roots
 KINDS = ("gaussian", "polynomial", "exponential", "flow")
 
 
-def read(kind: str, arguments: Arguments, named: Mapping[str, Spline], quotes: Quotes) -> Flow:
+def read(kind: str, arguments: Arguments, find_spline: Callable[[str], Spline]) -> Flow:
     """A leaf of one of `KINDS`. A flow may refer to one of the named splines."""
     if kind != "flow":
         return {"gaussian": gaussian, "polynomial": polynomial, "exponential": exponential}[kind](arguments)
     if "spline" not in arguments:
         return flow(arguments, splines.smooth(arguments))
-    name = quotes.name(arguments.take("spline"))
-    if name not in named:
-        raise unknown("earlier spline", name, named)
+    spline = find_spline(arguments.take("spline"))
     scale = arguments.number("scale", "1")
     if not MIN_SCALE <= scale <= MAX_SCALE:
         raise Malformed(f"scale must be positive, between 1e-150 and 1e150, not {scale:g}")
-    return flow(arguments, named[name])._replace(scale=scale, shift=arguments.number("shift", "0"))
+    return flow(arguments, spline)._replace(scale=scale, shift=arguments.number("shift", "0"))
 
 
 def gaussian(arguments: Arguments) -> Flow:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from pcli_formats.record import CONSTANT_COLUMN, EVERYWHERE, NO_FLOW, POLYNOMIAL, POWER_COLUMNS, Record
+from pcli_formats.text import joint_writer
 from pcli_formats.text.flow_writer import FlowWriter
 from pcli_formats.text.numbers import MAX_PLAIN_LOG, show_number, show_numbers, show_weight
 from pcli_formats.text.words import quoted
@@ -32,14 +33,18 @@ class LeafWriter:
     def __init__(self, record: Record, flows: FlowWriter) -> None:
         self._record = record
         self._flows = flows
-        self._variables = iter(record.leaf_variables.tolist())
+        self._variables = enumerate(record.leaf_variables.tolist())
+        self._joint = joint_writer.definitions(record)
         self._entries_done = 0
         self._reals_done = 0
         self._functions: dict[tuple[str, int], str] = {}  # the name of a flow on a variable
         self._new_functions: list[str] = []
 
     def next_definition(self) -> str:
-        variable = self._record.variables[next(self._variables)]
+        leaf, position = next(self._variables)
+        if leaf in self._joint:
+            return self._joint[leaf]
+        variable = self._record.variables[position]
         if variable.is_real:
             definition = self._real(quoted(variable.name), self._reals_done)
             self._reals_done += 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from pcli_formats.draft import Draft
 from pcli_formats.record import VERSION, Array, ReadOptions, Record, side_sizes
-from pcli_formats.text import declarations, real_leaves
+from pcli_formats.text import declarations, joint_leaves, real_leaves
 from pcli_formats.text.arguments import Arguments, tightened
 from pcli_formats.text.numbers import number, weight, whole
 from pcli_formats.text.words import Lines, Malformed, Quotes, shown, unknown
@@ -157,9 +157,11 @@ class _Reader:
     def leaf(self, kind: str, text: str) -> int:
         word, *words = text.split() or [""]
         name = self.quotes.name(word)
-        if name not in self.variables:
-            raise unknown("declared variable", name, self.variables)
-        index = self.variables[name]
+        listed, _, rest = tightened(text, ",").partition(" ")
+        # A variable's own name may hold a comma, and a list may have a space before one.
+        if "," in listed and not ("," in word and name in self.variables):
+            return self.joint_leaf(kind, listed.split(","), rest)
+        index = self.variable(word)
         variable = self.draft.variables[index]
         if variable.is_real == (kind in CATEGORICAL_KINDS):
             raise Malformed(f"{kind} is not for a {variable.kind} variable, such as {shown(name)}")
@@ -171,6 +173,21 @@ class _Reader:
             raise Malformed(f"{shown(name)} has {len(variable.states)} states, and {len(words)} values are given")
         logs, negative = zip(*map(weight, words))
         return self.draft.categorical(index, logs, negative)
+
+    def variable(self, word: str) -> int:
+        name = self.quotes.name(word)
+        if name not in self.variables:
+            raise unknown("declared variable", name, self.variables)
+        return self.variables[name]
+
+    def joint_leaf(self, kind: str, words: list[str], text: str) -> int:
+        variables = list(map(self.variable, words))
+        for variable in (self.draft.variables[index] for index in variables):
+            if not variable.is_real:
+                raise Malformed(
+                    f"a leaf on several variables is not for a categorical one, such as {shown(variable.name)}"
+                )
+        return joint_leaves.read(self.draft, kind, variables, text, self.real_leaves.find_spline)
 
     def indicator(self, variable: int, words: list[str]) -> int:
         if len(words) != 1:

@@ -11,7 +11,7 @@ from pcli_formats.record import EVERYWHERE, POLYNOMIAL, Interval
 from pcli_formats.text import flows, splines
 from pcli_formats.text.arguments import Arguments
 from pcli_formats.text.numbers import number, weight
-from pcli_formats.text.words import Malformed, Quotes, shown
+from pcli_formats.text.words import Malformed, Quotes, shown, unknown
 
 KINDS = (*flows.KINDS, "uniform", "derived")
 # A factor log(…) of a product. It may hold one more level of parentheses, for a number such as exp(-900).
@@ -54,6 +54,12 @@ class RealLeafReader:
         self._splines[name] = splines.kinked(arguments)
         arguments.finish()
 
+    def find_spline(self, word: str) -> Spline:
+        name = self._quotes.name(word)
+        if name not in self._splines:
+            raise unknown("earlier spline", name, self._splines)
+        return self._splines[name]
+
     def read(self, kind: str, variable: int, text: str) -> int:
         """Add a leaf to the draft, from the text after its variable."""
         arguments = Arguments(text)
@@ -68,7 +74,7 @@ class RealLeafReader:
         return unit
 
     def _flow(self, kind: str, variable: int, arguments: Arguments, within: Interval) -> int:
-        flow = flows.read(kind, arguments, self._splines, self._quotes)
+        flow = flows.read(kind, arguments, self.find_spline)
         signed = flow.base == POLYNOMIAL
         is_zero = signed and not flow.coefficients
         is_constant = kind == "polynomial" and len(flow.coefficients) == 1  # a spline's slope would vary it
@@ -139,8 +145,10 @@ def _interval(arguments: Arguments) -> Interval:
 def _uniform(arguments: Arguments, within: Interval) -> RealLeaf:
     low = arguments.number("low")
     high = arguments.number("high")
-    if not 0 < high - low < math.inf:
+    if not low < high:
         raise Malformed("low must be below high")
+    if high - low == math.inf:
+        raise Malformed("low and high are too far apart: high - low must be a float64, at most 1.79e308")
     within_low, within_high = within
     interval = (max(low, within_low), min(high, within_high))
     return RealLeaf(interval, [Monomial(-math.log(high - low), {})])

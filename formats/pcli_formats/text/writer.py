@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pcli_formats.record import LEAF, LOGARITHM_ROWS, PRODUCT, SUM, Group, Record
-from pcli_formats.text import declarations
+from pcli_formats.text import declarations, joint_writer
 from pcli_formats.text.flow_writer import FlowWriter
 from pcli_formats.text.leaf_writer import LeafWriter
 from pcli_formats.text.numbers import show_numbers, show_weight
@@ -18,6 +18,7 @@ def write(record: Record) -> bytes:
     lines += map(declarations.line, record.variables)
     flows = FlowWriter(record)
     lines += flows.spline_lines()
+    lines += joint_writer.spline_lines(record)
     lines += _definitions(record, LeafWriter(record, flows))
     if record.properties.get("non_negative") and _has_signs(record):
         lines.append(f"known non_negative {seal(lines)}")  # no check could find out that this is a square
@@ -28,7 +29,7 @@ def _has_signs(record: Record) -> bool:
     """Whether any weight or leaf can be negative."""
     logarithms = record.exponents[:, LOGARITHM_ROWS]
     signs = (record.negative_weights, record.negative_entries, record.negative_leaves, record.odd, logarithms)
-    if any(array.any() for array in signs):
+    if any(array.any() for array in signs) or joint_writer.has_signs(record):
         return True
     return any(factor.min() < 0 for group in record.groups for factor in group.factors)
 

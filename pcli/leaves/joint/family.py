@@ -15,15 +15,18 @@ from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import Device
 from pcli.leaves.family import Block, Family, Piece, Reader, Support, Visits
-from pcli.leaves.joint import algebra, filling, sections, single, storage
+from pcli.leaves.joint import algebra, filling, moments, sections, single, storage, transforms
 from pcli.leaves.joint.densities import Densities
 from pcli.leaves.joint.derived import Derived
 from pcli.leaves.joint.quadratics import symmetric
 from pcli.leaves.joint.stack import Form, Frame, Parts, Stack, alike, inexact
+from pcli.leaves.joint.transforms import Change
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.splines import Splines
 from pcli.leaves.variables import Kind, Variables, listing
 from pcli.runtime.errors import NotTractable
+
+__all__ = ["Change", "Group", "JointLeaves"]
 
 SHOWN_VARIABLES = 4  # more would not fit a box in a drawing
 
@@ -211,6 +214,10 @@ class JointLeaves(Family):
 
         return self._framed(frame)
 
+    def through(self, g: Change) -> Self:
+        """The densities f(g(x))·|det g′(x)|. Each leaf has all of the map's variables, or none."""
+        return self.each(lambda stack: [(np.arange(len(stack)), transforms.through(stack, g))])
+
     # What is known of each leaf
 
     def integrals(self) -> Signed:
@@ -304,6 +311,18 @@ class JointLeaves(Family):
             cells = (visits.row[own], leaf.form.scope[:, None])
             if np.isnan(rows[cells]).any():
                 rows[cells] = filled(distributions(leaf), rows[cells])
+
+    def moments(self, rows: Array, wanted: Array, needed: Array) -> Iterator[tuple[int, Array, Array]]:
+        """Given (rows, variables): a (wanted,) variable, some (chosen,) leaves on it, and its (2, chosen, rows) moments.
+
+        Those are the means and the variances. They mean nothing where the (leaves, rows) flags are not set.
+        """
+        for positions, stack in self.parts:
+            scope = stack.form.scope
+            axes = np.flatnonzero(np.isin(scope, wanted))
+            if len(axes):
+                found = moments.of_gaps(distributions(stack), rows.T[scope], axes, needed[positions])
+                yield from ((int(scope[axis]), positions, found[:, :, at]) for at, axis in enumerate(axes))
 
     def log_maxima(self, rows: Array, logs: Array) -> Array:
         logs = logs.copy()

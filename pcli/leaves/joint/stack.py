@@ -14,11 +14,14 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array, Index
 from pcli.arrays.signed import Signed
-from pcli.leaves.real.splines import Splines
+from pcli.leaves.real.splines import EVEN_SPLIT, Knots, Splines
 from pcli.runtime.errors import NotTractable
 from pcli.runtime.resources import require_memory
 
 LOG_SCALE, NEGATIVE, FIRST_END = range(3)  # columns of `numbers`
+IDENTITY = Splines.stack(
+    np.array([[[0.0, 0.0, 1.0, EVEN_SPLIT]]])
+)  # for a variable without a spline, among those with one
 COPIES = 6  # of a stack's numbers, about as many as a product of its leaves makes
 
 
@@ -62,13 +65,22 @@ class Form:
         body = self.quadratics * (1 + 2 * d + d * d) if self.quadratics else d + d * d
         return FIRST_END + 2 * d + body
 
+    @cached_property
+    def bends(self) -> Array:
+        """(d,): which variables have a spline other than the identity."""
+        if self.splines is None:
+            return np.zeros(len(self.scope), bool)
+        x, y, slope, _ = Knots.of(self.splines.knots[self.splines.offsets[:-1]])
+        return (self.splines.sizes > 1) | self.splines.is_kinked | (x != y) | (slope != 1)
+
     def axes_of(self, variables: Array) -> Array:
         """Where some (chosen,) variables of the scope stand in it."""
         return (variables[:, None] == self.scope).argmax(axis=1)
 
     def on(self, axes: Array) -> Form:
         """With only the variables on some (chosen,) axes."""
-        return replace(self, scope=self.scope[axes], splines=None if self.splines is None else self.splines.take(axes))
+        splines = self.splines.take(axes) if self.splines and self.bends[axes].any() else None
+        return replace(self, scope=self.scope[axes], splines=splines)
 
 
 class Frame(NamedTuple):
