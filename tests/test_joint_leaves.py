@@ -1,6 +1,6 @@
 """What is exact for every kind of joint leaf, against scipy's densities and plain quadrature."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -39,7 +39,7 @@ def moments(x, masses):
 
 def assert_drawn_from(sample, mix, row, axis, low=-inf, high=inf):
     edges = np.r_[low, np.quantile(sample[:200], [0.1, 0.3, 0.5, 0.7, 0.9]), high]
-    masses = np.array([mix.along(row, axis, *ends)[1].sum() for ends in zip(edges, edges[1:])])
+    masses = np.array([mix.along(row, axis, *ends)[1].sum() for ends in pairwise(edges)])
     counts, _ = np.histogram(sample[200:], edges)
     assert stats.chisquare(counts, masses / masses.sum() * len(sample[200:])).pvalue > CHANCE
 

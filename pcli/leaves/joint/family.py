@@ -324,6 +324,15 @@ class JointLeaves(Family):
                 found = moments.of_gaps(distributions(stack), rows.T[scope], axes, needed[positions])
                 yield from ((int(scope[axis]), positions, found[:, :, at]) for at, axis in enumerate(axes))
 
+    def mass_below(self, rows: Array, variable: int, weights: Array) -> Callable[[Array], Array]:
+        """The distribution function, on (rows,), of a gap of (rows, variables) under a mixture by (leaves, rows) weights."""
+        functions = [
+            moments.mass_below(distributions(stack), rows.T[stack.form.scope], axis, weights[positions])
+            for positions, stack in self.parts
+            for axis in np.flatnonzero(stack.form.scope == variable).tolist()
+        ]
+        return lambda points: np.sum([function(points) for function in functions], axis=0)
+
     def log_maxima(self, rows: Array, logs: Array) -> Array:
         logs = logs.copy()
         for positions, stack in self.parts:

@@ -1,6 +1,7 @@
 """The means and variances of the gaps of rows under densities. Behind a spline, each is a sum over its pieces."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ from pcli.arrays.signed import quiet
 from pcli.leaves.joint import student
 from pcli.leaves.joint.conditionals import Conditional, Interval
 from pcli.leaves.joint.densities import Densities
-from pcli.leaves.joint.stack import IDENTITY, inexact
+from pcli.leaves.joint.stack import IDENTITY, alike, inexact
 from pcli.leaves.real import gaussian_forms
 from pcli.leaves.real.splines import Knots, Splines
 
 BLOCK_PIECES = 1 << 15  # worked on at once, so that their nodes stay in the cache
 HEAVY = 2.5  # degrees of freedom: the closed forms divide by ν − 1 and ν − 2, so those below go by quadrature
 FAR = 30  # deviations: an interval's variance this far out loses about eight digits in closed form
+WITH_THE_CUT = "Give the cut variable's value in each row, or use `pcli impute --method sample`."
 
 
 class Laws(NamedTuple):
@@ -59,6 +61,36 @@ def of_gaps(stack: Densities, x: Array, wanted: Array, needed: Array) -> Array:
     return found
 
 
+@quiet
+def mass_below(stack: Densities, x: Array, axis: int, weights: Array) -> Callable[[Array], Array]:
+    """The distribution function of one gap of (d, rows) cells, under the leaves' mixture by (leaves, rows) weights.
+
+    It takes and gives (rows,).
+    """
+    parts = []  # each holds (laws,) arrays
+    for rows, law in stack.conditionals(x):
+        gap = int(law.gaps.searchsorted(axis))
+        if any(interval.gap != gap for interval in law.intervals()):
+            raise inexact("a quantile of one variable of a joint leaf, given an interval on another,", WITH_THE_CUT)
+        leaf, row = np.nonzero(weights[:, rows])
+        own = np.log(weights[leaf, rows[row]]) - law.log_inside()[leaf, row]
+        parts.append((np.full(len(leaf), law.freedom), rows[row], own, *_laws(law, gap, leaf, row)[2:]))
+    freedoms, row, log_weight, centre, deviation, low, high = map(np.concatenate, zip(*parts))
+    spline = IDENTITY if stack.form.splines is None else stack.form.splines.take(np.array([axis]))
+    start, stop = spline.forward(np.array(0), np.array([low, high]))
+
+    @quiet
+    def at(points: Array) -> Array:
+        upto = spline.forward(np.array(0), points)[row].clip(start, stop)
+        standard = np.array([start - centre, upto - centre, upto - start]) / deviation
+        logs = np.empty(len(row))
+        for same in alike(freedoms[:, None]):
+            logs[same] = student.log_mass(freedoms[same[0]], *standard[:, same])
+        return np.bincount(row, np.exp(log_weight + logs), len(points))
+
+    return at
+
+
 def _laws(law: Conditional, gap: int, leaf: Array, row: Array) -> Laws:
     """Of one gap, for (laws,) pairs of a leaf and a row."""
     axis = law.gaps[gap]
@@ -72,8 +104,7 @@ def _beside(law: Conditional, gap: int, interval: Interval) -> Array:
     freedom = law.freedom
     is_far = (interval.low > FAR) | (interval.high < -FAR)
     if law.form.bends[law.gaps[gap]] or freedom < HEAVY or is_far.any():
-        way_out = "Give the cut variable's value in each row, or use `pcli impute --method sample`."
-        raise inexact("the mean of one variable of this joint leaf, given an interval on another,", way_out)
+        raise inexact("the mean of one variable of this joint leaf, given an interval on another,", WITH_THE_CUT)
     _, mean, variance = _on_intervals(freedom, interval.low, interval.high, interval.width)
     scatter = law.scatter[interval.leaves]
     stretch = law.stretch[interval.leaves]
