@@ -64,7 +64,7 @@ def test_operations_are_pointwise_and_can_be_saved(name, tmp_path):
     result = reread(on_circuits(P, Q), tmp_path)
     assert_allclose(values(result, ROWS), on_numbers(A.pdf(ROWS), B.pdf(ROWS)), 1e-9)
     row = ROWS[0]
-    moved = pcli.transform(result, ["x,y = affine matrix=0,2,1,0"])
+    moved = pcli.transform(result, "x,y = affine matrix=0,2,1,0")
     assert_allclose(values(moved, [row[1], row[0] / 2, row[2]]), 2 * values(result, row), 1e-9)
 
 

@@ -147,14 +147,14 @@ def test_far_tails_keep_their_digits():
 def test_an_affine_map_of_one_variable(mix, scale, shift):
     cut = pcli.condition(mix.circuit, "y < 1")
     moved = ROWS * [1, scale, 1] + [0, shift, 0]
-    result = pcli.loads(pcli.dumps(pcli.transform(cut, [f"y = affine scale={scale} shift={shift}"])))
+    result = pcli.loads(pcli.dumps(pcli.transform(cut, f"y = affine scale={scale} shift={shift}")))
     assert_allclose(values(result, ROWS), values(cut, moved) * abs(scale), 1e-10)
 
 
 def test_a_spline_of_one_variable(mix):
     rows = np.c_[np.linspace(0.1, 0.9, len(ROWS)), ROWS[:, 1:]]
     x = rows[:, 0]
-    result = pcli.loads(pcli.dumps(pcli.transform(mix.circuit, [f"x = {SPLINE}"])))
+    result = pcli.loads(pcli.dumps(pcli.transform(mix.circuit, f"x = {SPLINE}")))
     assert_allclose(values(result, rows), mix.pdf(np.c_[2 * x / (1 + x), rows[:, 1:]]) * 2 / (1 + x) ** 2, 1e-10)
     y, masses = mix.along([nan, 0.3, -1], 0, -60, 60)
     inside = np.clip(y, 0, 1)
@@ -164,7 +164,7 @@ def test_a_spline_of_one_variable(mix):
 
 
 def test_a_matrix(mix):
-    turn = ["z,x = affine matrix=1,2,-1,0.5 shift=0.1,0.2"]
+    turn = "z,x = affine matrix=1,2,-1,0.5 shift=0.1,0.2"
     if mix.laws[0].splines:
         with pytest.raises(pcli.NotTractable, match="behind splines"):
             pcli.transform(mix.circuit, turn)
@@ -173,14 +173,14 @@ def test_a_matrix(mix):
     moved = np.c_[0.5 * x - z + 0.2, y, z + 2 * x + 0.1]
     assert_allclose(values(pcli.transform(mix.circuit, turn), ROWS), 2.5 * mix.pdf(moved), 1e-10)
     with pytest.raises(pcli.BadInput, match="singular"):
-        pcli.transform(mix.circuit, ["x,y = affine matrix=1,2,2,4"])
+        pcli.transform(mix.circuit, "x,y = affine matrix=1,2,2,4")
 
 
 def test_a_matrix_across_leaves_has_a_witness():
     split = pcli.gaussian(["x", "y"]) * pcli.gaussian("z")
     with pytest.raises(pcli.NotTractable, match=r"τ-decomposable.* is on \{"):
-        pcli.transform(split, ["y,z = affine matrix=1,1,0,1"])
-    blocks = pcli.transform(split, ["x,y,z = affine matrix=1,1,0,0,1,0,0,0,2"])
+        pcli.transform(split, "y,z = affine matrix=1,1,0,1")
+    blocks = pcli.transform(split, "x,y,z = affine matrix=1,1,0,0,1,0,0,0,2")
     assert_allclose(values(blocks, ROWS), 2 * stats.norm.pdf(ROWS @ [[1, 0, 0], [1, 1, 0], [0, 0, 2]]).prod(axis=1))
 
 
@@ -192,7 +192,7 @@ def test_both_formats_keep_every_bit(mix, tmp_path):
     assert (values(pcli.loads(text), ROWS) == values(mix.circuit, ROWS)).all()
 
 
-def test_two_intervals_in_one_leaf_are_refused_but_can_be_estimated(mix):
+def test_two_intervals_in_one_leaf_are_refused(mix):
     with pytest.raises(pcli.NotTractable, match="intervals on two variables"):
         pcli.prob(mix.circuit, "x < 0 and y < 0")
 
@@ -218,7 +218,7 @@ def test_a_stepped_variable_is_rounded_and_observed_as_it_is():
     assert_allclose(pcli.prob(p, "x <= 1"), stats.norm.cdf(1.25))
     assert_allclose(pcli.moment(p, ["y"], given="x = 1"), 1.5)
     assert_allclose(pcli.predict(p, {"x": [1.0], "y": [nan]}, target="y")["mean"], 1.5)
-    assert_allclose(pcli.expect(p, pcli.polynomial("y", [0, 1]), data={"x": [1.0, 1.0], "y": [nan, 3]}), [1.5, 3])
+    assert_allclose(pcli.expect_rows(p, pcli.polynomial("y", [0, 1]), {"x": [1.0, 1.0], "y": [nan, 3]}), [1.5, 3])
     assert pcli.impute(p, {"x": [nan], "y": [3.6]})["x"] == [0.5]
     with pytest.raises(pcli.NotTractable, match="--continuous"):
         pcli.map(p)

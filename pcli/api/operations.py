@@ -126,8 +126,8 @@ def transform(circuit: CircuitLike, *maps: str) -> Circuit:
     """The density p(g(v))·|g′(v)|, with the same graph, mass and properties (the flow paper's Theorem 1).
 
     Each map reads `V = affine scale=S shift=B` or `V = spline x=… y=… slopes=… lambdas=…`. A map of several
-    variables, `V,V = affine matrix=…`, must be diagonal: any other is not τ-decomposable. A domain keeps what its map
-    does not break.
+    variables, `V,V = affine matrix=…`, may only mix variables that share a joint leaf wherever they occur: any other is
+    not τ-decomposable. A domain keeps what its map does not break.
     """
     parsed = (parse_map(as_text(text, "each of maps")) for text in maps)
     return transforms.transform(
