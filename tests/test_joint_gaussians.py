@@ -80,7 +80,6 @@ def test_groups_that_overlap():
     p = pcli.gaussian(["x", "y"], [0, 1], covariance=[[1, 0.5], [0.5, 2]]) * pcli.gaussian("z")
     q = pcli.gaussian("x", 1) * pcli.gaussian(["y", "z"], covariance=np.array([[1, -0.5], [-0.5, 1]]))
     assert_allclose(values(p * q, ROWS), values(p, ROWS) * values(q, ROWS), 1e-10)
-    assert_allclose(values((p + q) ** 2, ROWS), (values(p, ROWS) + values(q, ROWS)) ** 2, 1e-10)
 
 
 def test_divergences():

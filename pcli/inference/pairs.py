@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcli.circuit.circuit import Circuit, aligned
+from pcli.circuit.merging import grouped_alike
 from pcli.circuit.rewrite import lowered
 from pcli.inference import structure
 from pcli.inference.properties import stop_at_limit, unsettled
@@ -16,9 +17,9 @@ def pair(p: Circuit, q: Circuit, purpose: str) -> Pairing:
     """Walk two circuits from their outputs. Its leaves number the variables as `aligned` does."""
     require(p, PRODUCT, purpose)
     require(q, PRODUCT, purpose, position=1)
-    ours, theirs = aligned(p, q)
+    ours, theirs = grouped_alike(*aligned(p, q))
     try:
-        return Walker(ours, theirs).walk(np.array([p.root]), np.array([q.root]))
+        return Walker(ours, theirs).walk(np.array([ours.root]), np.array([theirs.root]))
     except Stuck:
         pass
     if p is q:
