@@ -10,6 +10,7 @@ from pcli.runtime.errors import within_memory
 from pcli.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from pcli.api.compare import *  # noqa: F403
     from pcli.api.divergences import *  # noqa: F403
     from pcli.api.entropies import *  # noqa: F403
     from pcli.api.expectations import *  # noqa: F403

@@ -13,7 +13,8 @@ TOPICS = {
     "squared_loss matrix",
     "pcli.api.expectations": "integrate moment prob expect query explain",
     "pcli.api.tables": "eval sample map impute predict expect_rows",
-    "pcli.api.learning": "learn compare",
+    "pcli.api.learning": "learn",
+    "pcli.api.compare": "compare",
     "pcli.api.pictures": "plot draw",
     "pcli.api.running": "limits cluster",
 }

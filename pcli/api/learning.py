@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
 
-from pcli.analysis import compare as comparing
 from pcli.api.arguments import (
     CircuitLike,
     Names,
@@ -26,7 +24,7 @@ from pcli.io.streams import Path
 from pcli.io.tables import Data, TableOptions
 from pcli.learning import learn as learning
 from pcli.learning.data.options import Unknown
-from pcli.learning.data.preparation import prepared_table, prepared_together
+from pcli.learning.data.preparation import prepared_table
 from pcli.learning.data.spool import spooled
 from pcli.learning.data.table import Table
 from pcli.learning.learners.registry import learner_for
@@ -38,7 +36,7 @@ from pcli.leaves.variables import Variables
 from pcli.runtime.notes import note
 from pcli.runtime.parallel import single_threaded_blas
 
-__all__ = ["compare", "learn"]
+__all__ = ["learn"]
 
 
 def learn(
@@ -125,35 +123,6 @@ def learn(
         if settings.init is not None:
             learner = learner_for(replace(settings, init=_with_domains_of(prepared.variables, settings.init)))
         return learning.learn(learner, prepared, run, saving)
-
-
-def compare(
-    a: Data,
-    b: Data,
-    seed: int = 0,
-    real: Names = (),
-    categorical: Names = (),
-    ignore: Names = (),
-    table: TableOptions | None = None,
-    *,
-    step: Mapping[str, float] | None = None,
-    bounds: Mapping[str, tuple[End, End]] | None = None,
-    continuous: bool = False,
-    dates: Names = (),
-) -> dict[str, Any]:
-    """Learn a deterministic model of each table on one vtree, and report, in nats:
-
-    `kld` and `reverse_kld`; `noise` and `reverse_noise`, the KLD between the two halves of each table; `columns`, the
-    KLD of each marginal; `only_in_a` and `only_in_b`, the states that one table lacks; and the verdict `differs` with
-    its `p_value`. The models have the same domains, which are found in both tables together.
-    """
-    columns = as_column_options(step, bounds, continuous, dates)
-    seed = as_seed(seed)
-    surveyor = surveyor_for(table, real, categorical, ignore, columns)
-    groups = [[as_data(a, "a")], [as_data(b, "b")]]
-    with single_threaded_blas(), spooled(surveyor, groups, seed) as tables:
-        of_a, of_b = prepared_together(tables, columns)
-        return comparing.compare(of_a, of_b, seed)
 
 
 def _with_domains_of(variables: Variables, model: Circuit) -> Circuit:

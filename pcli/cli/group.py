@@ -23,7 +23,7 @@ SECTIONS = {
         "mutual-information itakura-saito cauchy-schwarz squared-loss",
     },
     "Expectations and composed queries": {"expectations": "moment prob expect query"},
-    "Learning": {"learning": "learn compare"},
+    "Learning": {"learning": "learn", "compare": "compare"},
     "Tables in or out": {"tables": "eval sample map impute predict", "queries": "matrix"},
 }
 SHORT_HELP_WIDTH = 80  # with the column of names, a line fits the help's width
