@@ -4,14 +4,14 @@ import numbers
 import os
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
 from pcli.circuit.circuit import Circuit
 from pcli.io.circuits import load
 from pcli.io.streams import Path
-from pcli.io.tables import Data, TableOptions
+from pcli.io.tables import Absent, Data, TableOptions
 from pcli.runtime.errors import BadInput
 
 T = TypeVar("T")
@@ -86,6 +86,10 @@ def as_table_options(value: object, name: str = "table") -> TableOptions | None:
         missing=optional(as_names, value.missing, f"{name}.missing"),
         dataset=optional(as_text, value.dataset, f"{name}.dataset"),
     )
+
+
+def as_absent(value: object) -> Absent:
+    return as_choice(value, "way to take an absent column", get_args(Absent))
 
 
 def as_text(value: object, name: str) -> str:

@@ -3,13 +3,15 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeAlias
+from contextlib import contextmanager
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.io.cells import date_readers
+from pcli.io.copying import Copied
+from pcli.io.frames import as_array, as_rows, keys_of
 from pcli.io.streams import translated_errors
 from pcli.io.variables import to_stored
 from pcli.leaves.variables import Variable, Variables
@@ -18,6 +20,8 @@ from pcli.runtime.notes import note
 from pcli.runtime.resources import max_memory
 from pcli_formats.streams import display_name
 from pcli_formats.tables import arrays, writing
+from pcli_formats.tables.absent import Absent as Absent
+from pcli_formats.tables.absent import with_columns
 from pcli_formats.tables.cells import Unknown as Unknown
 from pcli_formats.tables.decoder import NO_GAPS as NO_GAPS
 from pcli_formats.tables.decoder import Decoder
@@ -26,7 +30,7 @@ from pcli_formats.tables.opening import open_table
 from pcli_formats.tables.table import Block, Cells, Request, Table, gap_words
 from pcli_formats.tables.table import TableOptions as TableOptions
 
-Data: TypeAlias = Any  # a path, "-", an array, a data frame, or a mapping from names to columns
+Data: TypeAlias = Any  # a path, "-", an array, a data frame, a mapping from names to columns, or one row
 Columns: TypeAlias = dict[str, Array]  # each (rows,)
 COPIES_OF_A_FILE = 2  # in memory, of a table that is read whole: its bytes and its array
 
@@ -46,6 +50,7 @@ def opened(
 ) -> Iterator[Table]:
     """The table in a file or in memory. The `expected` names help to find its header; it may lack the `markers`."""
     options = options or TableOptions()
+    data = as_rows(data, expected)
     with translated_errors():
         if is_path(data):
             request = Request(display_name(data), options, expected, max_memory() // COPIES_OF_A_FILE, note)
@@ -63,7 +68,7 @@ def _with_gap_words(table: Table, options: TableOptions) -> Table:
 
 
 def _of_named_columns(data: Data) -> Table:
-    keys = list(data if isinstance(data, Mapping) else data.columns)
+    keys = keys_of(data)
     columns = []
     for key in keys:
         column = data[key] if hasattr(data[key], "dtype") else np.array(data[key], object)
@@ -78,7 +83,7 @@ def _of_named_columns(data: Data) -> Table:
 def _of_array(data: Data, expected: Collection[str], markers: Collection[str]) -> Table:
     if isinstance(data, list | tuple) and len(data) and is_path(data[0]) and os.path.isfile(data[0]):
         raise BadInput("a list of files is no table. learn takes several as separate arguments.")
-    table = arrays.of_array(_as_array(data), "the array", note)
+    table = arrays.of_array(as_array(data), "the array", note)
     if len(expected) != len(table.names):
         expected = [name for name in expected if name not in markers]
     # An array has no names, so its columns are the variables in order, unless those are numbered themselves.
@@ -87,33 +92,37 @@ def _of_array(data: Data, expected: Collection[str], markers: Collection[str]) -
     return table
 
 
-def _as_array(data: Data) -> Array:
-    """Rows as (rows, columns) or (rows,), with their masks."""
-    if isinstance(data, np.ndarray):
-        return data
-    if isinstance(data, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in data):
-        data = [row.tolist() if isinstance(row, np.ma.MaskedArray) else row for row in data]
-    return np.array(data, object)
-
-
 def read_rows(
     data: Data,
     variables: Variables,
     options: TableOptions | None = None,
     unknown: Unknown = "error",
     gaps: Gaps = NO_GAPS,
+    copied: Copied | None = None,
 ) -> Iterator[Array]:
-    """Blocks of (rows, variables)."""
-    with _opened_for(data, options, variables) as table:
-        yield from map(_decoder(table, variables, unknown, gaps), table.blocks)
+    """Blocks of (rows, variables). `copied` collects its columns' cells on the way."""
+    with opened_for(data, options, variables, gaps) as table:
+        blocks = table.blocks if copied is None else copied.watching(table)
+        yield from map(decoder_for(table, variables, unknown, gaps), blocks)
 
 
-def _opened_for(data: Data, options: TableOptions | None, variables: Variables) -> AbstractContextManager[Table]:
+@contextmanager
+def opened_for(data: Data, options: TableOptions | None, variables: Variables, gaps: Gaps) -> Iterator[Table]:
     markers = [variable.name for variable in variables if variable.marks]
-    return opened(data, options, [variable.name for variable in variables], markers)
+    names = [variable.name for variable in variables]
+    with opened(data, options, names, markers) as table:
+        not_needed = {*markers, *gaps.unread}
+        yield completed(table, [name for name in names if name not in not_needed], gaps.absent)
 
 
-def _decoder(table: Table, variables: Variables, unknown: Unknown, gaps: Gaps = NO_GAPS) -> Decoder:
+def completed(table: Table, names: Iterable[str], absent: Absent) -> Table:
+    """The table, with empty columns for the names that it lacks if `absent` is "missing"."""
+    if absent not in get_args(Absent):
+        raise BadInput(f"absent is error or missing, not {absent!r}.")
+    return with_columns(table, names) if absent == "missing" else table
+
+
+def decoder_for(table: Table, variables: Variables, unknown: Unknown, gaps: Gaps = NO_GAPS) -> Decoder:
     return Decoder(table, to_stored(variables), unknown, gaps, date_readers(variables))
 
 
@@ -139,14 +148,15 @@ def csv_header(names: Iterable[str]) -> bytes:
     return writing.lines([[writing.cell(name)] for name in names])
 
 
-def csv_rows(variables: Sequence[Variable], rows: Array) -> bytes:
-    """The lines of rows (rows, variables), with an empty cell for nan."""
+def csv_rows(variables: Sequence[Variable], rows: Array, copied: Copied | None = None) -> bytes:
+    """The lines of rows (rows, variables), with an empty cell for nan. The next of the `copied` cells come first."""
     if not len(rows):
         return b""
-    return writing.lines([_cells(variable, column) for variable, column in zip(variables, rows.T)])
+    first = [] if copied is None else copied.written(rows)
+    return writing.lines([*first, *map(csv_cells, variables, rows.T)])
 
 
-def _cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterable[str]:
+def csv_cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterable[str]:
     """A variable's values (rows,) as they are written."""
     if variable.is_real:
         texts = variable.domain.spell(column)
@@ -162,7 +172,7 @@ def refilled(
 
     `fill` gives them values: it takes and returns (rows, variables).
     """
-    with _opened_for(data, options, variables) as table:
+    with opened_for(data, options, variables, NO_GAPS) as table:
         refiller = _Refiller(table, variables, unknown)
         has_typed_head = table.preamble or not table.headed
         head = table.preamble.encode() if has_typed_head else csv_header(table.names)
@@ -176,7 +186,7 @@ class _Refiller:
     def __init__(self, table: Table, variables: Variables, unknown: Unknown) -> None:
         self._table = table
         self._variables = variables
-        self._decoder = _decoder(table, variables, unknown)
+        self._decoder = decoder_for(table, variables, unknown)
         self._noted: set[str] = set()
 
     def refilled(self, block: Block, fill: Callable[[Array], Array]) -> bytes:
@@ -200,7 +210,7 @@ class _Refiller:
     def _written(self, variable: Variable, values: Array) -> Iterable[str]:
         """Values (cells,) with the table's own decimal mark."""
         delimiter = self._table.delimiter
-        texts = _cells(variable, values, delimiter)
+        texts = csv_cells(variable, values, delimiter)
         if variable.is_real and not variable.domain.dates and self._table.decimal == ",":
             return [writing.cell(text.replace(".", ","), delimiter) for text in texts]
         return texts

@@ -9,6 +9,7 @@ import numpy as np
 from pcli_formats.errors import FormatError
 from pcli_formats.record import Array
 from pcli_formats.tables import cells, names
+from pcli_formats.tables.absent import ADVICE, Absent
 from pcli_formats.tables.cells import UNKNOWN_STATE, Reader, Unknown
 from pcli_formats.tables.markers import Markers
 from pcli_formats.tables.table import Block, Table
@@ -19,7 +20,8 @@ class Gaps(NamedTuple):
     """Which variables are all gaps."""
 
     unread: Collection[str] = ()  # these, whatever their columns hold
-    optional: bool = False  # whether those without a column are too, in place of an error
+    optional: bool = False  # whether those without a column are too, if another has one. Their markers are unknown
+    absent: Absent = "error"  # with "missing", the table is first given empty columns for those that it lacks
 
 
 NO_GAPS = Gaps()
@@ -90,5 +92,5 @@ def _columns(table: Table, variables: Sequence[Variable], gaps: Gaps) -> list[in
     for name, column in zip(wanted, columns):
         lacks = column is None or (need_exact and table.names[column] != name)
         if lacks and name not in may_lack:
-            raise names.no_column(table, name)
+            raise names.no_column(table, name, ADVICE if column is None else "")
     return columns

@@ -48,6 +48,6 @@ def require_column(table: Table, name: str) -> int:
     return column
 
 
-def no_column(table: Table, name: str) -> FormatError:
+def no_column(table: Table, name: str, advice: str = "") -> FormatError:
     lead = "Its columns are" if table.headed else "It has no header, so its columns are"
-    return FormatError(f"{table.source}: has no column {name!r}. {lead} {listed(table.names)}.")
+    return FormatError(f"{table.source}: has no column {name!r}. {lead} {listed(table.names)}.{advice}")

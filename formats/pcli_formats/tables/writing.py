@@ -21,7 +21,10 @@ def unguarded(text: str) -> str:
 
 
 def cell(text: str, delimiter: str = ",") -> str:
-    text = guarded(text)
+    return quoted(guarded(text), delimiter)
+
+
+def quoted(text: str, delimiter: str = ",") -> str:
     needs_quotes = delimiter in text or text != text.strip() or re.search('["\r\n]', text)
     return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
@@ -49,6 +52,10 @@ def records(columns: Sequence[Cells]) -> list[str]:
 
 
 def _written(column: Cells) -> Iterable[str]:
+    return texts(column) if isinstance(column, np.ndarray) else map(cell, column)
+
+
+def texts(column: Cells) -> Sequence[str]:
     if isinstance(column, np.ndarray):
         return ["" if math.isnan(value) else repr(value).removesuffix(".0") for value in column.tolist()]
-    return map(cell, column)
+    return column
