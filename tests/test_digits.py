@@ -56,4 +56,4 @@ def test_a_logarithm_that_overflows_is_no_root(leaf):
 def test_a_note_gives_the_error_of_terms_that_nearly_cancel(sh):
     sh.write("p.pc", "circuit 1\nvar x real\nout = gaussian x mean=1e6 std=1\n")
     sh.write("x.pc", "circuit 1\nvar x real\nout = polynomial x 0 1\n")
-    assert "nearly cancel" in sh.attempt("pcli query 'integral(p * (x - 1e6)**2)' p=p.pc x=x.pc").stderr
+    assert "right to within" in sh.attempt("pcli query 'integral(p * (x - 1e6)**2)' p=p.pc x=x.pc").stderr

@@ -173,7 +173,7 @@ def test_entropy_under_an_extreme_mass(leaf, parse):
     )
     assert pcli.entropy(normal, given="x > 10000") == approx(1 - math.log(10000), abs=1e-6)
     assert pcli.entropy(pcli.power(coin, 1e6)) == approx(math.log(2), abs=1e-9)
-    with pytest.raises(pcli.NotTractable, match="digits"):
+    with pytest.raises(pcli.NotTractable, match="no digit"):
         pcli.entropy(pcli.power(coin, 1e12))
 
 

@@ -8,12 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from pcli.analysis.markers import as_if_recorded, markers_of
+from pcli.arrays.arithmetic import times
+from pcli.arrays.bounded import Bounded
+from pcli.arrays.digits import RowDigits
 from pcli.arrays.number import Real, total
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.registry import find_device
 from pcli.circuit.circuit import Circuit
-from pcli.inference.evaluation import WORTH_A_SHORTCUT, Evaluator, evaluator_of
+from pcli.inference.evaluation import WORTH_A_SHORTCUT, Evaluator, bounded_outputs, evaluator_of
 from pcli.inference.recorded import CellEvaluator
 from pcli.inference.requirements import EXPECTATION, INTEGRAL, require
 from pcli.leaves.recorded import RecordedLeaves, as_recorded
@@ -21,7 +24,6 @@ from pcli.leaves.variables import union
 from pcli.logic.conditioning import MAX_LOG, Given, observe, restrict, too_unlikely
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import product
-from pcli.queries.algebra import times
 from pcli.queries.expectations import function_of
 from pcli.queries.factorised import Factorised
 from pcli.runtime.clusters import spread
@@ -37,13 +39,16 @@ def values_at(circuit: Circuit, blocks: Iterable[Array], log: bool, device: str 
     """The (rows,) values of each block of (rows, variables), in constant memory. `log` refuses negative ones."""
     evaluator = evaluator_of(circuit, find_device(device))
     done = 0
-    for values in spread(outputs, evaluator, _pieces(evaluator, blocks), evaluator.device.on_host):
+    digits = RowDigits()
+    for values, bounded in spread(_with_bounds, evaluator, _pieces(evaluator, blocks), evaluator.device.on_host):
         undefined = np.isnan(values.log)
         if undefined.any():
             raise NotTractable(
                 f"row {done + undefined.argmax() + 1}: a cell is too far out for float64, or the integral over the "
                 "empty cells has infinite parts of both signs."
             )
+        if bounded is not None:
+            values = digits.settled(values, bounded, done + 1, log)
         negative = values.negative & values.nonzero
         if log and negative.any():
             row = int(negative.argmax())
@@ -52,6 +57,13 @@ def values_at(circuit: Circuit, blocks: Iterable[Array], log: bool, device: str 
             )
         done += len(values)
         yield values
+    digits.report()
+
+
+def _with_bounds(evaluator: Evaluator, rows: Array) -> tuple[Signed, Bounded | None]:
+    """The (rows,) `outputs`, and the same with errors if terms can cancel."""
+    values = outputs(evaluator, rows)
+    return values, bounded_outputs(evaluator.circuit, rows) if evaluator.signed else None
 
 
 def _pieces(evaluator: Evaluator, blocks: Iterable[Array]) -> Iterator[Array]:

@@ -16,6 +16,7 @@ from pcli.api.arguments import (
     as_text,
     as_whole,
 )
+from pcli.api.measures import as_sampling
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
 from pcli.queries import composed, expectations
@@ -33,34 +34,61 @@ def integrate(circuit: CircuitLike, log: bool = False, given: Condition | None =
     return expectations.integrate(as_circuit(circuit, "circuit"), as_flag(log, "log"), as_condition(given))
 
 
-def moment(p: CircuitLike, *variables: Names, order: int = 1, given: Condition | None = None) -> Real:
+def moment(
+    p: CircuitLike,
+    *variables: Names,
+    order: int = 1,
+    given: Condition | None = None,
+    estimate: int | None = None,
+    seed: int = 0,
+) -> Real:
     """E[(∏ V)^order], for any decomposable p. A categorical variable counts if its states are numbers.
 
     It is an integral of the density, whatever step a variable has.
     """
     names = [name for group in variables for name in as_names(group, "variables")]
-    return expectations.moment(as_circuit(p, "p"), names, as_whole(order, "the order"), as_condition(given))
+    options = as_sampling(given, estimate, seed)
+    return expectations.moment(as_circuit(p, "p"), names, as_whole(order, "the order"), options)
 
 
-def prob(p: CircuitLike, formula: CircuitLike, log: bool = False, given: Condition | None = None) -> Real:
+def prob(
+    p: CircuitLike,
+    formula: CircuitLike,
+    log: bool = False,
+    given: Condition | None = None,
+    *,
+    estimate: int | None = None,
+    seed: int = 0,
+) -> Real:
     """The probability of a formula, or of the support of a deterministic circuit such as an SDD.
 
     A string is a formula, and a `pathlib.Path` stands for a circuit. With `log` this is minus the semantic loss.
+    `estimate` gives a Monte Carlo value from so many samples, for which any circuit's support will do.
     """
     if not isinstance(formula, str | Circuit | os.PathLike):
         raise WrongType.of(formula, "formula", "a string or a logical circuit")
     if not isinstance(formula, str):
         formula = as_circuit(formula, "formula")
-    return expectations.prob(as_circuit(p, "p"), formula, as_flag(log, "log"), as_condition(given))
+    options = as_sampling(given, estimate, seed)
+    return expectations.prob(as_circuit(p, "p"), formula, as_flag(log, "log"), options)
 
 
-def expect(p: CircuitLike, f: CircuitLike, order: int = 1, given: Condition | None = None) -> Real:
+def expect(
+    p: CircuitLike,
+    f: CircuitLike,
+    order: int = 1,
+    given: Condition | None = None,
+    *,
+    estimate: int | None = None,
+    seed: int = 0,
+) -> Real:
     """E[f^order] under p. f may be signed and is not normalised; it must be compatible with p.
 
     A tree ensemble is compatible with every circuit, and costs O(|p|) for each tree leaf.
     """
     order = as_whole(order, "the order", least=1)
-    return expectations.expect(as_circuit(p, "p"), as_circuit(f, "f"), order, as_condition(given))
+    options = as_sampling(given, estimate, seed)
+    return expectations.expect(as_circuit(p, "p"), as_circuit(f, "f"), order, options)
 
 
 def query(

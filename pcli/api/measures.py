@@ -15,3 +15,8 @@ def as_options(
         estimate=optional(as_whole, estimate, "estimate"),
         seed=as_seed(seed),
     )
+
+
+def as_sampling(given: Condition | None, estimate: int | None, seed: int) -> Options:
+    """Those of the keywords that expectations take too."""
+    return as_options(raw=False, restricted=False, bits=False, given=given, estimate=estimate, seed=seed)

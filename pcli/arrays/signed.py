@@ -12,8 +12,6 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 
-CANCELLED = 5e-14  # some hundred roundings of float64: a sum this far below its terms has no digit left
-
 P = ParamSpec("P")
 R = TypeVar("R")
 

@@ -1,6 +1,7 @@
 """Commands for expectations and composed queries."""
 
 import re
+from typing import Any
 
 import click
 
@@ -18,7 +19,8 @@ from pcli.cli.options import (
     table_options,
     unknown_option,
 )
-from pcli.cli.output import circuit_format, number_lines, write, write_circuit, write_line, write_number
+from pcli.cli.output import circuit_format, number_lines, write, write_circuit, write_line
+from pcli.cli.results import estimate_options, write_result
 from pcli.cli.values import TABLE, CircuitSource, is_file, means_a_file
 from pcli.io.tables import Gaps, Unknown, read_rows
 from pcli.logic.conditioning import Given
@@ -39,16 +41,17 @@ def integrate(a: Circuit, log: bool, given: Given | None, as_json: bool, output:
 
     Example: pcli multiply summer.pc winter.pc | pcli integrate
     """
-    write_number(pcli.integrate(a, log, given), as_json, output, query="integrate")
+    write_result(pcli.integrate(a, log, given), as_json, output, query="integrate")
 
 
 @command("moment")
 @click.argument("words", metavar="[P] V…", nargs=-1, required=True)
 @click.option("--order", type=click.IntRange(0, MAX_ORDER), default=1, show_default=True, metavar="K")
 @given_option
+@estimate_options
 @json_option
 @output_option
-def moment(words: tuple[str, ...], order: int, given: Given | None, as_json: bool, output: str) -> None:
+def moment(words: tuple[str, ...], as_json: bool, output: str, **options: Any) -> None:
     """The moment E[(∏ V)^K].
 
     Example: pcli moment summer.pc temp --order 2
@@ -58,16 +61,17 @@ def moment(words: tuple[str, ...], order: int, given: Given | None, as_json: boo
     variables: list[str] = []
     for word in names:
         variables += [word] if word in p.names else word.split(",")
-    write_number(pcli.moment(p, *variables, order=order, given=given), as_json, output, query="moment")
+    write_result(pcli.moment(p, *variables, **options), as_json, output, query="moment")
 
 
 @command("prob")
 @click.argument("words", metavar="[P] FORMULA", nargs=-1, required=True)
 @click.option("--log", is_flag=True, help="Print the logarithm, which is minus the semantic loss.")
 @given_option
+@estimate_options
 @json_option
 @output_option
-def prob(words: tuple[str, ...], log: bool, given: Given | None, as_json: bool, output: str) -> None:
+def prob(words: tuple[str, ...], as_json: bool, output: str, **options: Any) -> None:
     """The probability of a formula.
 
     A formula joins V = s, V != s, V in (s, t) and V < 2.5 with not, and, or and brackets.
@@ -81,7 +85,7 @@ def prob(words: tuple[str, ...], log: bool, given: Given | None, as_json: bool, 
     if means_a_file(formula):
         formula = CircuitSource(formula)
     inputs = loaded({"p": CircuitSource(path), "formula": formula})
-    write_number(pcli.prob(**inputs, log=log, given=given), as_json, output, query="prob")
+    write_result(pcli.prob(**inputs, **options), as_json, output, query="prob")
 
 
 @command("expect")
@@ -90,6 +94,7 @@ def prob(words: tuple[str, ...], log: bool, given: Given | None, as_json: bool, 
 @click.option("--data", type=TABLE, help="The same as DATA.")
 @click.option("--order", type=click.IntRange(min=1), default=1, show_default=True, metavar="K")
 @given_option
+@estimate_options
 @unknown_option
 @table_options
 @json_option
@@ -101,6 +106,8 @@ def expect(
     data: str | None,
     order: int,
     given: Given | None,
+    estimate: int | None,
+    seed: int,
     unknown: Unknown,
     table: TableOptions,
     as_json: bool,
@@ -114,12 +121,14 @@ def expect(
     """
     if sum(map(bool, (rows, data, as_json))) > 1:
         raise click.UsageError("Give one table, and no --json with it.")
+    if (rows or data) and estimate is not None:
+        raise click.UsageError("--estimate gives one number, so it takes no table.")
     if rows or data:
         expectations = RowExpectations(p, f, order, given)
         blocks = expectations.at(read_rows(rows or data, expectations.variables, table, unknown, Gaps(optional=True)))
         write((number_lines(values, log=False) for values in blocks), output)
     else:
-        write_number(pcli.expect(p, f, order, given), as_json, output, query="expect")
+        write_result(pcli.expect(p, f, order, given, estimate=estimate, seed=seed), as_json, output, query="expect")
 
 
 class TakesExpression(click.Command):
@@ -169,7 +178,7 @@ def query(
     if isinstance(result, Circuit):
         write_circuit(result, output, format)
     else:
-        write_number(result, as_json, output, query=expression)
+        write_result(result, as_json, output, query=expression)
 
 
 def _bound_paths(bindings: tuple[str, ...]) -> dict[str, CircuitSource]:

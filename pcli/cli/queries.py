@@ -17,15 +17,16 @@ from pcli.cli.options import (
     json_option,
     name_list,
     output_option,
-    seed_option,
     stack,
 )
-from pcli.cli.output import write, write_number
-from pcli.cli.values import TABLE, whole
+from pcli.cli.output import write
+from pcli.cli.results import estimate_options, write_result
+from pcli.cli.values import TABLE
 from pcli.io.tables import csv_header
+from pcli.queries.estimator import Estimate
 from pcli.queries.matrix import QUERIES
 from pcli.runtime.errors import PcliError
-from pcli.runtime.notes import note, once_each
+from pcli.runtime.notes import note
 
 alpha_option = click.option("--alpha", type=float, required=True, help="The order.")
 measure_options = stack(
@@ -33,13 +34,7 @@ measure_options = stack(
     click.option("--restricted", is_flag=True, help="Leave out the mass of P outside the support of Q."),
     click.option("--bits", is_flag=True, help="Give information in bits instead of nats."),
     given_option,
-    click.option(
-        "--estimate",
-        type=whole,
-        metavar="N",
-        help="Give a Monte Carlo value from N samples, also where the exact one is refused.",
-    ),
-    seed_option,
+    estimate_options,
 )
 
 
@@ -48,7 +43,7 @@ def measure(function: Callable[..., Real], summary: str, example: str, *paramete
     name = function.__name__.replace("_", "-")
 
     def run(as_json: bool, output: str, **arguments: Any) -> None:
-        write_number(function(**arguments), as_json, output, query=name)
+        write_result(function(**arguments), as_json, output, query=name)
 
     needs = " ".join((function.__doc__ or "").split())
     run.__doc__ = f"{summary}\n\n{needs}\n\nExample: pcli {name} {example}"
@@ -89,14 +84,16 @@ def matrix(query: str, paths: tuple[str, ...], alpha: float | None, output: str,
     """Apply a query to every ordered pair of circuits.
 
     A pair that is refused leaves an empty cell and a note, and its status becomes the command's.
+    With --estimate, a note for each row gives the standard errors.
 
     Example: pcli matrix kld summer.pc winter.pc
     """
     if (alpha is None) == (query == "renyi-divergence"):
         raise click.UsageError("--alpha goes with renyi-divergence, which needs it.")
     read, refusals = _load_each(paths)
-    with once_each():
-        rows = pcli.matrix(query, list(read.values()), alpha, **options)
+    rows = pcli.matrix(query, list(read.values()), alpha, **options)
+    if options["estimate"] is not None:
+        _note_standard_errors(list(read), rows)
     texts = {}
     for (p, q), cell in zip(product(read, read), chain.from_iterable(rows)):
         if isinstance(cell, PcliError):
@@ -109,6 +106,15 @@ def matrix(query: str, paths: tuple[str, ...], alpha: float | None, output: str,
     if refusals:
         gravest = min(refusals, key=lambda refusal: refusal.status)
         raise type(gravest)(f"{len(set(paths)) ** 2 - len(texts)} cells are empty.")
+
+
+def _note_standard_errors(paths: list[str], rows: list[list[Real | PcliError]]) -> None:
+    for p, row in zip(paths, rows, strict=True):
+        errors = [
+            f"{cell.standard_error.rounded(3)} for {q}" for q, cell in zip(paths, row) if isinstance(cell, Estimate)
+        ]
+        if errors:
+            note(f"the row of {p} has Monte Carlo estimates, with standard errors {', '.join(errors)}")
 
 
 def _load_each(paths: tuple[str, ...]) -> tuple[dict[str, pcli.Circuit], list[PcliError]]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
+from pcli.arrays.bounded import Bounded, rounding
 from pcli.arrays.contraction import CACHE_FLOATS
+from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import CPU, Device
@@ -14,13 +17,15 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.layers import SparseLayer
 from pcli.circuit.passes import upward
-from pcli.inference import signs
+from pcli.inference import drifts, signs
 from pcli.inference.logs import SignedLogs, unit_values
 from pcli.inference.paths import Paths
 from pcli.inference.properties import verdict
 from pcli.inference.scaled import ScaledNumbers
+from pcli.leaves.bounds import bounded_integrals
 from pcli.leaves.leaves import LeafReader
 
+LEAF_ROUNDINGS = 8  # of a leaf's value: those of a spline, a base and a scale
 WORTH_A_SHORTCUT = 256  # with fewer rows, preparing one costs more than it saves
 
 
@@ -100,12 +105,31 @@ def outputs(circuit: Circuit, rows: Array) -> Signed:
     return evaluator_of(circuit)(rows)
 
 
-def mass(circuit: Circuit) -> Signed:
-    """The integral over all variables, of shape (). Its log is nan if it is undefined."""
-    masses = circuit.leaves.integrals
-    if (masses.log < np.inf).all():
-        return unit_values(circuit.graph, masses)[-1]
-    return _with_infinities(circuit, masses[:, None], np.ones((len(circuit.variables), 1), bool))[0]
+def mass(circuit: Circuit) -> Real:
+    """The integral over all variables, with its error. It is nan if it is undefined."""
+    if "mass" not in circuit.prepared:
+        everything = np.ones((len(circuit.variables), 1), bool)
+        leaves = bounded_integrals(circuit.leaves)
+        finite = leaves.value.log < np.inf
+        whole = Signed.ones(1) if finite.all() else _with_infinities(circuit, leaves.value[:, None], everything)
+        if whole.log[0] < np.inf:  # then any infinite leaf is multiplied by zero
+            leaves = Bounded(leaves.value.finite(), np.where(finite, leaves.drift, 0.0))
+            circuit.prepared["mass"] = drifts.result(
+                drifts.output(circuit.graph, leaves), circuit.graph, circuit.leaves
+            )
+        else:
+            circuit.prepared["mass"] = Real.of(whole[0])
+    return cast(Real, circuit.prepared["mass"])
+
+
+def bounded_outputs(circuit: Circuit, rows: Array) -> Bounded:
+    """The (rows,) outputs at (rows, variables) with their errors, where they are finite."""
+    step = block_rows(circuit.graph)
+    parts = [Bounded.stored(Signed.ones(0))]
+    for start in range(0, len(rows), step):
+        values = circuit.leaves.at(rows[start : start + step]).finite()
+        parts.append(drifts.output(circuit.graph, Bounded(values, LEAF_ROUNDINGS * rounding(np.abs(values.log) + 1))))
+    return Bounded.join(parts)
 
 
 def from_leaves(circuit: Circuit, leaves: Signed, integrated: Array) -> Signed:

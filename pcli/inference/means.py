@@ -6,45 +6,74 @@ With it, entropies and divergences take one pass, and no logarithm circuit is bu
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.bounded import EPS, FAR_DRIFT, LARGEST, Bounded, rounding, size
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.graph import Graph
 from pcli.circuit.layers import DenseLayer, SumLayer
 from pcli.inference.semirings import Elementwise
 
+NUMBERS = slice(0, 2)  # of a value's columns: the log of a mass, and a mean
+ERRORS = slice(2, 4)  # the most that each of the two is off by
+
+
+def columns(masses: Bounded, means: Array, errors: Array) -> Array:
+    """The (…, 4) values of the semiring, from arrays of one shape."""
+    return np.stack([masses.value.log, means, masses.drift, errors], axis=-1)
+
 
 class MeanLogs(Elementwise):
     """For ∫ f·log g, where f has no negative term and g is a deterministic circuit on the same wiring.
 
-    Values are (units, 2): the log of a unit's mass in f, and the mean under it of the log of that unit in g.
-    Along a product both add up. At a sum, each input's mean counts by its share of the mass.
+    Values are (units, 4): the log of a unit's mass in f, the mean under it of the log of that unit in g, and the
+    errors of both. Along a product all add up. At a sum, each input's mean counts by its share of the mass.
     """
 
     times = np.add
     one = 0.0
 
-    def __init__(self, argument: Graph) -> None:
-        """`argument` has g's weights."""
+    def __init__(self, weights: Bounded, argument: Graph, argument_drifts: Array) -> None:
+        """`weights` are f's (edges,). `argument` has g's weights, which have the (edges,) drifts."""
         self.argument = argument
+        self.edges = columns(weights, argument.weights.log_on_support(), argument_drifts)
 
     def weights(self, weights: Signed) -> Array:
         return weights.log
 
     def sparse_weights(self, layer: SumLayer) -> Array:
-        of_argument = self.argument.weights[layer.edges].log_on_support()
-        return np.stack([super().sparse_weights(layer), of_argument], axis=-1)
+        return self.edges[layer.edges]
 
     def dense_weights(self, layer: DenseLayer, groups: slice) -> list[Array]:
-        matrices = self.argument.dense[layer.units.start].matrices
-        of_argument = (Signed.of(matrix[groups]).log_on_support() for matrix in matrices)
-        return [np.stack(both, axis=-1) for both in zip(super().dense_weights(layer, groups), of_argument)]
+        factors = []
+        for ours, theirs in zip(layer.groups.matrices, self.argument.dense[layer.units.start].matrices):
+            means = Signed.of(theirs[groups]).log_on_support()
+            factors.append(columns(Bounded.stored(Signed.of(ours[groups])), means, 2 * rounding(means)))
+        return factors
+
+    def multiply_up(self, factors: Array, offsets: Array) -> Array:
+        additions = ragged.lengths(offsets).max() - 1
+        factors[:, ERRORS] += additions * EPS / 2 * size(factors[:, NUMBERS])
+        return super().multiply_up(factors, offsets)
 
     @quiet
     def add_up(self, terms: Array, offsets: Array) -> Array:
-        logs, means = terms.T
-        top = ragged.reduce(np.maximum, logs, offsets, -np.inf)
-        top = np.maximum(top, -np.finfo(float).max)  # finite, also where every term is zero
-        masses = np.exp(logs - top.repeat(ragged.lengths(offsets)))
+        logs, means, drifts, errors = terms.T
+        counts = ragged.lengths(offsets)
+        top = np.maximum(ragged.reduce(np.maximum, logs, offsets, -np.inf), -LARGEST)  # finite where all terms are 0
+        shifted = logs - top.repeat(counts)
+        masses = np.exp(shifted)
         whole = ragged.reduce(np.add, masses, offsets, 0.0)  # 0, or at least 1
-        mean = ragged.reduce(np.add, masses * means, offsets, 0.0) / np.maximum(whole, 1)
-        return np.stack([np.log(whole) + top, mean], axis=-1)
+        divisor = np.maximum(whole, 1)
+        mean = ragged.reduce(np.add, masses * means, offsets, 0.0) / divisor
+
+        # An error in a term's mass moves the mean only by the term's distance from it.
+        additions = EPS * (counts.max() + 1)
+        drifts = drifts + EPS * size(logs) + additions
+        of_masses = np.exp(np.minimum(shifted + drifts, FAR_DRIFT)) * -np.expm1(-drifts)
+        of_means = masses * (errors + additions * np.abs(means)) + of_masses * np.abs(means - mean.repeat(counts))
+        sums = np.empty((len(counts), 4))
+        sums[:, 0] = np.log(whole) + top
+        sums[:, 1] = mean
+        sums[:, 2] = np.log1p(ragged.reduce(np.add, of_masses, offsets, 0.0) / divisor) + EPS * size(top)
+        sums[:, 3] = ragged.reduce(np.add, of_means, offsets, 0.0) / divisor
+        return sums

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.bounded import Bounded, rounding
 from pcli.arrays.choosing import choose
 from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
@@ -112,6 +113,16 @@ class CategoricalLeaves(Family):
 
     def integrals(self) -> Signed:
         return self.entries.sum_rows(self.offsets)
+
+    @property
+    def bounded_integrals(self) -> Bounded:
+        """(leaves,)"""
+        return Bounded.stored(self.entries).sum_rows(self.offsets)
+
+    @property
+    def stored_drifts(self) -> Array:
+        """(leaves,): the largest drift of an entry."""
+        return ragged.reduce(np.maximum, rounding(self.entries.log), self.offsets, 0.0)
 
     def nonzero(self) -> Array:
         return self._any(self.entries.nonzero)

@@ -11,6 +11,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
+from pcli.arrays import arithmetic
+from pcli.arrays.arithmetic import ONE, is_zero, times
+from pcli.arrays.digits import is_rough
 from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import Circuit
 from pcli.inference.properties import verdict
@@ -22,8 +25,6 @@ from pcli.runtime.errors import NotTractable
 
 MAX_TERMS = 256  # beyond this, multiplying circuits is cheaper than distributing them
 MAX_DISTRIBUTED_POWER = 8  # (a + b)^8 has 2^8 = MAX_TERMS terms before they merge
-MAX_FACTOR_LOG = 300  # the product of two such factors is well within float64, whose logarithms end at ±708
-ONE = Real.of(1.0)  # the coefficient of a term that has none
 
 
 @dataclass(frozen=True)
@@ -51,19 +52,6 @@ class Term:
         """Whether real powers and logarithms distribute over its factors."""
         scale_is_positive = not self.coefficient.negative and self.coefficient.log > -math.inf
         return scale_is_positive and not self.logs and all(verdict(c, "non_negative") for c in self.powers)
-
-
-def times(a: Real, b: Real) -> Real:
-    """a·b, with 0·∞ = 0. It is worked out in plain floats where they fit, since that loses no digits."""
-    if min(a.log, b.log) == -math.inf:
-        return Real.of(0.0)
-    if max(abs(a.log), abs(b.log)) < MAX_FACTOR_LOG:
-        return Real.of(a * b)
-    return Real(a.log + b.log, a.negative != b.negative)
-
-
-def negated(number: Real) -> Real:
-    return times(Real.of(-1.0), number)
 
 
 @dataclass(frozen=True)
@@ -127,7 +115,9 @@ class Expression:
             purpose = f"the power {alpha:g}"
             return Expression.of(restricted_power(self.circuit(purpose), alpha, purpose))
         powers = {circuit: exponent * alpha for circuit, exponent in term.powers.items()}
-        coefficient = Real.of(term.coefficient.signed**alpha)
+        coefficient = (
+            term.coefficient if is_zero(term.coefficient) else arithmetic.power(term.coefficient, Real.of(alpha))
+        )
         return Expression((Term(coefficient, powers),))
 
     def log(self) -> Expression:
@@ -135,6 +125,10 @@ class Expression:
         if len(self.terms) == 1 and self.terms[0].positive:
             return Expression((Term(logs=self.terms),))
         return Expression.of(logarithms.log(self.circuit("log")))
+
+    def without_errors(self) -> Expression:
+        """With its coefficients taken as exact."""
+        return Expression(tuple(replace(term, coefficient=Real.of(term.coefficient.signed)) for term in self.terms))
 
     def collapsed(self, purpose: str) -> Expression:
         """The same function as one term."""
@@ -145,7 +139,7 @@ class Expression:
         if len(self.terms) == 1:
             return built(self.terms[0], purpose)
         parts = [built(replace(term, coefficient=ONE), purpose) for term in self.terms]
-        return sums.add(*parts, weights=[term.coefficient for term in self.terms])
+        return sums.add(*parts, weights=[_weight(term, purpose) for term in self.terms])
 
 
 def built(term: Term, purpose: str) -> Circuit:
@@ -153,15 +147,20 @@ def built(term: Term, purpose: str) -> Circuit:
     factors = [restricted_power(circuit, alpha, purpose) for circuit, alpha in term.powers.items()]
     factors += [logarithms.log(built(log, purpose)) for log in term.logs]
     result = reduce(lambda p, q: product(p, q, purpose), factors) if factors else sums.constant((), 1.0)
-    return result if term.coefficient == ONE else sums.scale(result, term.coefficient)
+    weight = _weight(term, purpose)
+    return result if weight == ONE else sums.scale(result, weight)
+
+
+def _weight(term: Term, purpose: str) -> Real:
+    """The coefficient, for a circuit. That keeps no error, so it takes none that matters."""
+    if is_rough(term.coefficient):
+        bound = term.coefficient.error_bound.rounded(2)
+        raise NotTractable(
+            f"{purpose} needs a circuit with the weight {term.coefficient.rounded(3)}, which rounding has left "
+            f"uncertain by {bound}. Write it with terms that cancel less."
+        )
+    return term.coefficient
 
 
 def log(expression: Expression) -> Expression:
     return expression.log()
-
-
-def ln(number: Real, what: str = "an integral") -> float:
-    """The logarithm of a result, also beyond float64's range."""
-    if number.negative:
-        raise NotTractable(f"{what} is {number}, and a negative number has no logarithm.")
-    return number.log

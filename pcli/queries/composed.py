@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
+from pcli.arrays.arithmetic import ONE
+from pcli.arrays.digits import is_rough, settled
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.properties import verdict
@@ -16,7 +18,7 @@ from pcli.logic.expressions import Node, parse
 from pcli.logic.tokens import pointing
 from pcli.operations import exponentials
 from pcli.operations.products import same_function
-from pcli.queries.algebra import ONE, Expression
+from pcli.queries.algebra import Expression
 from pcli.queries.arithmetic import calculate
 from pcli.queries.integrator import Integrator
 from pcli.runtime.errors import BadInput, NotTractable
@@ -79,7 +81,7 @@ class _Evaluator:
     def result(self, root: Node) -> Real | Circuit:
         value = self._value(root)
         if isinstance(value, Real):
-            return value
+            return settled(value, "the query")
         with self._pointing_at(root):
             circuit = value.circuit("the query")
         if self._is_square(root):
@@ -147,6 +149,8 @@ def _binary(operator: str, left: Expression, right: Value) -> Expression:
             return left * calculate("/", ONE, right)
         return left / _deterministic(right, "dividing")
     assert isinstance(right, Real)  # the parser takes no other exponent
+    if is_rough(right):
+        raise NotTractable(f"rounding leaves the exponent uncertain by {right.error_bound.rounded(2)}.")
     base = left if is_natural(right) else _deterministic(left, f"the power {right:g}")
     return base ** float(right)
 

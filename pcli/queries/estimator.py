@@ -8,14 +8,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pcli.arrays.number import Real, total
+from pcli.arrays.arithmetic import difference, times
+from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
 from pcli.inference.evaluation import Evaluator
 from pcli.leaves.variables import Variable, find
 from pcli.operations.marginals import normalizer
-from pcli.queries.algebra import Expression, Term, negated, times
+from pcli.queries.algebra import Expression, Term
 from pcli.queries.sampling import draws
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
@@ -61,15 +62,17 @@ class _Sampled(NamedTuple):
 class Estimator:
     """Each term is averaged over samples of the circuit that has the highest power in it."""
 
-    def __init__(self, purpose: str, count: int, seed: int) -> None:
+    def __init__(self, purpose: str, count: int, seed: int, sampled: Circuit | None = None) -> None:
+        """If `sampled` is given, every term is averaged over its samples instead."""
         if count < 2:
             raise BadInput("an estimate needs at least 2 samples.")
         require_memory(BYTES_PER_SAMPLE * count, "the estimate")
         self.purpose = purpose
         self.count = count
         self.seed = seed
+        self.sampled = sampled
         self._seeds: dict[Circuit, int] = {}
-        self._logs: dict[tuple[Circuit, Circuit], Array] = {}  # (samples,), by the sampled and the evaluated circuit
+        self._values: dict[tuple[Circuit, Circuit], Signed] = {}  # (samples,), by the sampled and the evaluated circuit
         self._integrals: list[_Sampled] = []
 
     def __call__(self, expression: Expression) -> Real:
@@ -93,7 +96,7 @@ class Estimator:
         value = formula(self)
         if not value.log < math.inf:
             return Estimate.of_parts(value, Real.of(math.inf))
-        changes = [total([self._nudged(formula, integral), negated(value)]) for integral in self._integrals]
+        changes = [difference(self._nudged(formula, integral), value) for integral in self._integrals]
         return Estimate.of_parts(value, self._standard_error(changes))
 
     def _nudged(self, formula: Formula, nudged: _Sampled) -> Real:
@@ -122,10 +125,13 @@ class Estimator:
     @quiet
     def _term(self, term: Term) -> tuple[Circuit, Signed]:
         """The circuit that is sampled for a term, and the term over that circuit's density, (samples,)."""
-        sampled = max(term.circuits, key=lambda circuit: term.powers.get(circuit, 0))
+        sampled = self.sampled or max(term.circuits, key=lambda circuit: term.powers.get(circuit, 0))
         logs = self._log_values(sampled, term.circuits)
         log_ratios = self._log_of_powers(term, logs) - logs[sampled] - normalizer(sampled).log
-        values = Signed(log_ratios, np.full(self.count, term.coefficient.negative))
+        negative = np.full(self.count, term.coefficient.negative)
+        for circuit, power in term.powers.items():
+            negative ^= self._values[sampled, circuit].negative & (power % 2 == 1)
+        values = Signed(log_ratios, negative)
         for inner in term.logs:
             values = values * Signed.of(self._log_of_powers(inner, logs))
         on_every_support = np.min(list(logs.values()), axis=0) > -np.inf
@@ -143,20 +149,20 @@ class Estimator:
 
         Samples are drawn again from their seed when they are needed again, so only numbers are kept.
         """
-        new = [circuit for circuit in dict.fromkeys([sampled, *circuits]) if (sampled, circuit) not in self._logs]
+        new = [circuit for circuit in dict.fromkeys([sampled, *circuits]) if (sampled, circuit) not in self._values]
         if new:
             seed = self._seeds.setdefault(sampled, self.seed + len(self._seeds) * SEED_STRIDE)
             evaluators = [Evaluator(circuit) for circuit in new]
-            blocks = in_order(_logs_at, (sampled, evaluators), draws(sampled, self.count, seed))
-            for circuit, logs in zip(new, np.concatenate(list(blocks), axis=1)):
-                self._logs[sampled, circuit] = logs
-        return {circuit: self._logs[sampled, circuit] for circuit in circuits}
+            blocks = in_order(_values_at, (sampled, evaluators), draws(sampled, self.count, seed))
+            for circuit, values in zip(new, zip(*blocks)):
+                self._values[sampled, circuit] = Signed.join(values)
+        return {circuit: self._values[sampled, circuit].log for circuit in circuits}
 
 
-def _logs_at(shared: tuple[Circuit, list[Evaluator]], rows: Array) -> Array:
-    """The logarithms (evaluators, rows) at some rows (rows, variables) of the sampled circuit."""
+def _values_at(shared: tuple[Circuit, list[Evaluator]], rows: Array) -> list[Signed]:
+    """Each evaluator's values (rows,) at some rows (rows, variables) of the sampled circuit."""
     sampled, evaluators = shared
-    return np.array([evaluator(_translated(rows, sampled, evaluator.circuit)).log for evaluator in evaluators])
+    return [evaluator(_translated(rows, sampled, evaluator.circuit)) for evaluator in evaluators]
 
 
 def _translated(rows: Array, source: Circuit, target: Circuit) -> Array:

@@ -2,10 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
+from pcli.arrays.arithmetic import ln, ln_one_plus, negated
+from pcli.arrays.digits import is_rough, settled
 from pcli.arrays.number import Real
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
@@ -17,14 +20,18 @@ from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import Variable, find, listing
 from pcli.logic import boxes, formulas
 from pcli.logic.conditioning import Given, event_of, require_function_of, restrict
-from pcli.logic.observations import Observed, observe, observe_cells
-from pcli.operations.marginals import mass, normalizer
+from pcli.logic.observations import observe, observe_cells
+from pcli.operations.marginals import mass
 from pcli.operations.products import restricted_power
-from pcli.queries.algebra import Expression, ln
+from pcli.queries.algebra import Expression, Term
+from pcli.queries.estimator import Estimate, Estimator
 from pcli.queries.integrator import Integrator
-from pcli.queries.measure import distribution
-from pcli.runtime.errors import BadInput
+from pcli.queries.measure import DEFAULTS, Options, distribution, reciprocal_mass
+from pcli.runtime.errors import BadInput, OverLimit
 from pcli.runtime.notes import note
+
+NEARLY_SURE = 1e-3  # a log-probability this close to 0 has more digits by way of the opposite event
+UNANIMOUS = 0.5  # times 1/N: one sample that differs from the rest gives twice this standard error
 
 
 def integrate(circuit: Circuit, log: bool = False, given: Given | None = None) -> Real:
@@ -35,20 +42,37 @@ def integrate(circuit: Circuit, log: bool = False, given: Given | None = None) -
         require(circuit, INTEGRAL, "integrating")
         event, observed = event_of(given, circuit)
         value = Integrator("integrate")(Expression.of(observe_cells(circuit, observed)) * Expression.of(event))
-    return Real.of(ln(value, f"the integral of {circuit.source}")) if log else value
+    what = f"the integral of {circuit.source}"
+    return settled(ln(value, what), f"the logarithm of {what}") if log else settled(value, what)
 
 
-def expect(p: Circuit, f: Circuit, order: int = 1, given: Given | None = None) -> Real:
+class _Expectation:
+    """Expectations under p given a condition, exact or from samples."""
+
+    def __init__(self, p: Circuit, options: Options, purpose: str) -> None:
+        self.options = options
+        self.purpose = purpose
+        conditional, self.observed = restrict(p, options.given, to_the_float=False)
+        self.conditional = conditional
+        if conditional is p:
+            self.density = distribution(p, purpose)
+        else:  # a conditional's mass is never 1, so it deserves no note
+            self.density = Expression.of(conditional) * reciprocal_mass(conditional)
+
+    def of(self, f: Circuit, power: int = 1, then: Callable[[Real], Real] = Real.of) -> Real:
+        """then(E[f^power]), before the rule on digits."""
+        integrand = self.density * Expression((Term(powers={observe(f, self.observed): power}),))
+        if self.options.estimate is None:
+            return then(Integrator(self.purpose)(integrand))
+        estimator = Estimator(self.purpose, self.options.estimate, self.options.seed, self.conditional)
+        return estimator.estimate(lambda integral: then(integral(integrand)))
+
+
+def expect(p: Circuit, f: Circuit, order: int = 1, options: Options = DEFAULTS) -> Real:
     """E[f^order] under p."""
-    power = function_of(p, f, order)
-    conditional, observed = restrict(p, given, to_the_float=False)
-    return _expectation(p, power, conditional, observed, "expect")
-
-
-def _expectation(p: Circuit, f: Circuit, conditional: Circuit, observed: Observed, purpose: str) -> Real:
-    # A conditional's mass is never 1, so only p's own deserves a note.
-    density = distribution(p, purpose) if conditional is p else Expression.of(conditional) * normalizer(conditional)
-    return Integrator(purpose)(density * Expression.of(observe(f, observed)))
+    built = order if options.estimate is None else 1  # samples need no circuit for the power
+    f = function_of(p, f, built)
+    return settled(_Expectation(p, options, "expect").of(f, order // built), "the expectation")
 
 
 def function_of(p: Circuit, f: Circuit, order: int) -> Circuit:
@@ -65,7 +89,7 @@ def function_of(p: Circuit, f: Circuit, order: int) -> Circuit:
     return restricted_power(f, order, f"expect with order {order}")
 
 
-def moment(p: Circuit, names: Sequence[str], order: int = 1, given: Given | None = None) -> Real:
+def moment(p: Circuit, names: Sequence[str], order: int = 1, options: Options = DEFAULTS) -> Real:
     """E[(∏ V)^order] of the named variables, which may repeat."""
     if not names:
         raise BadInput("a moment needs at least one variable, and a whole order from 0 up.")
@@ -73,8 +97,7 @@ def moment(p: Circuit, names: Sequence[str], order: int = 1, given: Given | None
     repeats = Counter(find(p.variables, names))
     leaves = [builder.leaves(_power_leaf(p.variables[at], at, order * times)) for at, times in repeats.items()]
     (root,) = builder.products(np.concatenate(leaves)[None])
-    conditional, observed = restrict(p, given, to_the_float=False)
-    return _expectation(p, builder.finish(root), conditional, observed, "moment")
+    return settled(_Expectation(p, options, "moment").of(builder.finish(root)), "the moment")
 
 
 def _power_leaf(variable: Variable, position: int, power: int) -> Leaves:
@@ -90,19 +113,40 @@ def _power_leaf(variable: Variable, position: int, power: int) -> Leaves:
     return Leaves.of(CategoricalLeaves.of(position, entries))
 
 
-def prob(p: Circuit, formula: str | Circuit, log: bool = False, given: Given | None = None) -> Real:
+def prob(p: Circuit, formula: str | Circuit, log: bool = False, options: Options = DEFAULTS) -> Real:
     """The probability of a formula, or of a deterministic circuit's support, or its logarithm."""
-    conditional, observed = restrict(p, given, to_the_float=False)
-    if isinstance(formula, str):
-        parsed, _ = formulas.parse(formula, p.variables)
-        fixed = dict(zip(find(p.variables, observed), observed.values()))
-        event = boxes.indicator(parsed, p.variables, fixed)
+    expectation = _Expectation(p, options, "prob")
+
+    def event(text: str) -> Circuit:
+        parsed, _ = formulas.parse(text, p.variables)
+        fixed = dict(zip(find(p.variables, expectation.observed), expectation.observed.values()))
+        return boxes.indicator(parsed, p.variables, fixed)
+
+    def finished(value: Real) -> Real:
+        if value.log > 0 and not value.negative:  # only rounding exceeds 1
+            value = Real(0.0).blurred(log_noise=value.log_error)
+        return ln(value, "the probability") if log else value
+
+    if options.estimate is not None:
+        indicator = event(formula) if isinstance(formula, str) else function_of(p, formula, 1)
+        value = expectation.of(indicator, power=0, then=ln if log else Real.of)
+        _note_if_unanimous(value, options.estimate)
+        return value
+    if not isinstance(formula, str):
+        support = restricted_power(formula, 0, "a formula that is a circuit")
+        value = expectation.of(function_of(p, support, 1), then=finished)
     else:
-        event = function_of(p, restricted_power(formula, 0, "a formula that is a circuit"), 1)
-    value = _expectation(p, event, conditional, observed, "prob")
-    # Only rounding leaves [0, 1].
-    if value.negative:
-        value = Real(-math.inf)
-    elif value.log > 0:
-        value = Real(0.0)
-    return Real.of(value.log) if log else value
+        value = expectation.of(event(formula), then=finished)
+        if log and is_rough(value) and abs(value) < NEARLY_SURE:
+            with suppress(OverLimit):  # the opposite formula's circuit may be the larger
+                value = ln_one_plus(negated(expectation.of(event(f"not ({formula})"))))
+    return settled(value, "the log-probability" if log else "the probability")
+
+
+def _note_if_unanimous(estimate: Real, count: int) -> None:
+    """The standard error is then 0, which says too much. 3/N is the usual bound at 95% confidence."""
+    assert isinstance(estimate, Estimate)
+    if estimate.log == math.inf or estimate.standard_error < UNANIMOUS / count:
+        note(
+            f"all {count:,} samples agree, which shows only that the other outcome is rarer than about {3 / count:.1g}"
+        )

@@ -11,25 +11,29 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.bounded import Bounded, rounding
 from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit, aligned
 from pcli.circuit.graph import DENSE, LEAF, SUM, Graph
+from pcli.inference import drifts
 from pcli.inference.evaluation import block_rows
 from pcli.inference.logs import unit_values
+from pcli.leaves.bounds import bounded_integrals, product_drifts
 from pcli.leaves.leaves import Leaves
 from pcli.runtime.parallel import in_order
 from pcli.runtime.resources import max_edges, require_memory
 
 PAIRS_AT_ONCE = 1 << 18  # products of two leaves: enough for those on shared splines to become large matrix products
-BYTES_PER_PAIR = 24  # an integral and its sign, in the parts and again when they are joined
+BYTES_PER_PAIR = 40  # an integral with its sign and its drift, in the parts and again when they are joined
 NO_LEAF = -1  # of a term, on a variable that f lacks
 
 
 class Terms(NamedTuple):
     weights: Signed  # (terms,)
     leaves: Array  # (terms, variables)
+    drifts: Array  # (terms,): of the weights
 
 
 def flat_terms(f: Circuit) -> Terms | None:
@@ -38,7 +42,8 @@ def flat_terms(f: Circuit) -> Terms | None:
     top = _below_the_sums(graph, max_edges() / max(1, len(f.variables)))
     if top is None:
         return None
-    units, weights = top
+    units, found = top
+    weights = found.value
     leaves = np.full((len(units), len(f.variables)), NO_LEAF)
     terms = np.arange(len(units))
     while len(units):
@@ -51,14 +56,17 @@ def flat_terms(f: Circuit) -> Terms | None:
         terms = terms.repeat(counts)
         units = graph.inputs[edges]
         np.add.at(weights.log, terms, graph.weights.log[edges])
+        weighted = np.flatnonzero(graph.weights.log[edges])
+        added = rounding(graph.weights.log[edges[weighted]]) + rounding(weights.log[terms[weighted]])
+        np.add.at(found.drift, terms[weighted], added)
         np.logical_xor.at(weights.negative, terms[graph.weights.negative[edges]], True)
-    return Terms(weights[weights.nonzero], leaves[weights.nonzero])
+    return Terms(weights[weights.nonzero], leaves[weights.nonzero], found.drift[weights.nonzero])
 
 
-def _below_the_sums(graph: Graph, most: float) -> tuple[Array, Signed] | None:
+def _below_the_sums(graph: Graph, most: float) -> tuple[Array, Bounded] | None:
     """The (terms,) units that the sums at the top add up, and their weights. None if there are more than `most`."""
     units = np.array([len(graph) - 1])
-    weights = Signed.ones(1)
+    weights = Bounded.stored(Signed.ones(1))
     found_units = []
     found_weights = []
     while len(units):
@@ -70,8 +78,8 @@ def _below_the_sums(graph: Graph, most: float) -> tuple[Array, Signed] | None:
             return None
         counts, edges = ragged.select(graph.offsets, sums)
         units = graph.inputs[edges]
-        weights = weights[mixing][ragged.owners(counts)] * graph.weights[edges]
-    return np.concatenate(found_units), Signed.join(found_weights)
+        weights = weights[mixing][ragged.owners(counts)] * Bounded.stored(graph.weights[edges])
+    return np.concatenate(found_units), Bounded.join(found_weights)
 
 
 class _Integrals(NamedTuple):
@@ -79,7 +87,7 @@ class _Integrals(NamedTuple):
 
     units: Array  # (ours,): p's leaves
     column: Array  # (terms,): which of f's each term has
-    values: Signed  # (ours, theirs)
+    values: Bounded  # (ours, theirs)
 
 
 class Factorised:
@@ -100,15 +108,32 @@ class Factorised:
         return None if terms is None else Factorised(p, f, terms)
 
     def integral(self) -> Real | None:
-        values = self.at(np.full((1, len(self.p.variables)), np.nan))
-        return None if values is None else Real.of(values[0])
+        """Over all the variables, with its error. None if a leaf's integral is infinite."""
+        integrals = [self._integrals_on(variable) for variable in self.used]
+        of_p = bounded_integrals(self.p.leaves)
+        if not all((own.value.log < np.inf).all() for own in [of_p, *(own.values for own in integrals)]):
+            return None
+        count = len(self.terms.weights)
+
+        def outputs(_: None, terms: Array) -> Bounded:
+            """The (terms,) outputs of p, each with a term's leaves."""
+            leaves = of_p[:, None][:, np.zeros(len(terms), np.int64)]
+            for own in integrals:
+                leaves[own.units] = own.values[:, own.column[terms]]
+            return drifts.output(self.p.graph, leaves)
+
+        step = block_rows(self.p.graph)
+        blocks = (np.arange(start, min(start + step, count)) for start in range(0, count, step))
+        values = Bounded.join([Bounded.stored(Signed.ones(0)), *in_order(outputs, None, blocks)])
+        whole = (values * Bounded(self.terms.weights, self.terms.drifts)).sum()
+        return drifts.result(whole, self.p.graph, self.p.leaves, self.f.graph, self.f.leaves)
 
     def at(self, rows: Array) -> Signed | None:
         """The (rows,) values of p·f at (rows, variables), with gaps integrated out. None if a leaf's integral is infinite."""
         gaps = np.isnan(rows)
         integrals = {variable: self._integrals_on(variable) for variable in self.used if gaps[:, variable].any()}
         of_p = self.p.leaves.at(rows)
-        needed = [of_p, *(own.values for own in integrals.values())]
+        needed = [of_p, *(own.values.value for own in integrals.values())]
         if not all((values.log < np.inf).all() for values in needed):
             return None
         factors = self._known_factors(rows)
@@ -119,7 +144,7 @@ class Factorised:
             leaves = of_p[:, row[cases]]
             for variable, own in integrals.items():
                 lacking = np.flatnonzero(gaps[row[cases], variable])
-                leaves[own.units[:, None], lacking] = own.values[:, own.column[term[cases][lacking]]]
+                leaves[own.units[:, None], lacking] = own.values.value[:, own.column[term[cases][lacking]]]
             return unit_values(self.p.graph, leaves)[[-1]][0]  # a copy, which lets go of the other units
 
         step = block_rows(self.p.graph)
@@ -146,15 +171,16 @@ class Factorised:
         return self._integrals[variable]
 
 
-def _integrals_of_pairs(a: Leaves, b: Leaves) -> Signed:
+def _integrals_of_pairs(a: Leaves, b: Leaves) -> Bounded:
     """The (a, b) integrals of the products of leaves on one variable."""
     pairs = len(a) * len(b)
     require_memory(BYTES_PER_PAIR * pairs, "the integrals of the leaves")
     both = Leaves.join([a.compact(), b.compact()])  # in one batch, so that no product has to merge two
 
-    def integrals(_: None, start: int) -> Signed:
+    def integrals(_: None, start: int) -> Bounded:
         """Of the next (pairs,)."""
         i, j = np.divmod(np.arange(start, min(start + PAIRS_AT_ONCE, pairs)), len(b))
-        return (both.take(i) * both.take(len(a) + j)).integrals
+        sides = both.take(i), both.take(len(a) + j)
+        return bounded_integrals(sides[0] * sides[1]).widened(product_drifts(sides, (1, 1)))
 
-    return Signed.join(list(in_order(integrals, None, range(0, pairs, PAIRS_AT_ONCE)))).reshape(len(a), -1)
+    return Bounded.join(list(in_order(integrals, None, range(0, pairs, PAIRS_AT_ONCE)))).reshape(len(a), -1)

@@ -4,43 +4,45 @@ import math
 
 import numpy as np
 
+from pcli.arrays.arithmetic import difference, ln, minus_one, negated, quotient, times
 from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import Circuit
 from pcli.operations.sums import finite
-from pcli.queries.algebra import Expression, ln, log, times
+from pcli.queries.algebra import Expression, log
 from pcli.queries.measure import DEFAULTS, Integral, Measure, Options, Uncovered
 from pcli.runtime.errors import NotTractable
 
 P_OUTSIDE_Q = Uncovered(inner=0, outer=1, value=math.inf)  # the integrand divides by q, or takes its logarithm
 Q_OUTSIDE_P = Uncovered(inner=1, outer=0, value=-math.inf)  # a negative α divides by p, and α − 1 turns the sign
-MINUS_ONE = Real.of(-1.0)  # `total` and `times` take results, which keep their logarithms
+HALF = Real.of(0.5)
+HUGE_ORDER = 2.0**53  # from here on, float64 cannot tell α − 1 from α
 NEAR_ONE = 1e-6  # dividing by a smaller α − 1 would magnify the integral's rounding over a million times
 
 
 def entropy(p: Circuit, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression) -> float:
+    def formula(integral: Integral, p: Expression) -> Real:
         return integral(-p * log(p))
 
     return Measure("entropy", formula).of([p], options)
 
 
 def cross_entropy(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression, q: Expression) -> float:
+    def formula(integral: Integral, p: Expression, q: Expression) -> Real:
         return integral(-p * log(q))
 
     return Measure("cross-entropy", formula, uncovered=P_OUTSIDE_Q).of([p, q], options)
 
 
 def kld(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression, q: Expression) -> float:
+    def formula(integral: Integral, p: Expression, q: Expression) -> Real:
         return integral(p * log(p / q))
 
     return Measure("kld", formula, divergence=True, uncovered=P_OUTSIDE_Q).of([p, q], options)
 
 
 def renyi_entropy(p: Circuit, alpha: float, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression) -> float:
-        return ln(integral(p**alpha)) / (1 - alpha)
+    def formula(integral: Integral, p: Expression) -> Real:
+        return negated(_over_alpha_minus_one(integral(p**alpha), alpha))
 
     if _is_one(alpha):
         return entropy(p, options=options)
@@ -48,8 +50,8 @@ def renyi_entropy(p: Circuit, alpha: float, *, options: Options = DEFAULTS) -> R
 
 
 def renyi_divergence(p: Circuit, q: Circuit, alpha: float, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression, q: Expression) -> float:
-        return ln(integral(p**alpha * q ** (1 - alpha))) / (alpha - 1)
+    def formula(integral: Integral, p: Expression, q: Expression) -> Real:
+        return _over_alpha_minus_one(integral(p**alpha * q ** (1 - alpha)), alpha)
 
     if _is_one(alpha):
         return kld(p, q, options=options)
@@ -61,6 +63,16 @@ def renyi_divergence(p: Circuit, q: Circuit, alpha: float, *, options: Options =
     return Measure("renyi-divergence", formula, divergence=alpha >= 0, uncovered=uncovered).of([p, q], options)
 
 
+def _over_alpha_minus_one(integral: Real, alpha: float) -> Real:
+    """log(integral) / (α − 1)."""
+    if abs(alpha) >= HUGE_ORDER and math.isinf(integral.log):
+        raise NotTractable(
+            f"alpha = {alpha:g} is so large that float64 cannot tell an infinite result from an overflow. "
+            "Use an order below 1e15."
+        )
+    return quotient(ln(integral), total([Real.of(alpha), Real.of(-1.0)]))
+
+
 def _is_one(alpha: float) -> bool:
     if 0 < abs(finite(alpha, "alpha") - 1) < NEAR_ONE:
         raise NotTractable(f"alpha = {alpha} is so close to 1 that rounding would swamp the result. Use 1, its limit.")
@@ -68,21 +80,21 @@ def _is_one(alpha: float) -> bool:
 
 
 def squared_hellinger(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression, q: Expression) -> float:
-        return times(MINUS_ONE, total([integral((p * q) ** 0.5), MINUS_ONE]))
+    def formula(integral: Integral, p: Expression, q: Expression) -> Real:
+        return negated(minus_one(integral((p * q) ** 0.5)))
 
     return Measure("squared-hellinger", formula, nats=False, divergence=True).of([p, q], options)
 
 
 def chi_squared(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression, q: Expression) -> float:
-        return total([integral(p**2 / q), MINUS_ONE])
+    def formula(integral: Integral, p: Expression, q: Expression) -> Real:
+        return minus_one(integral(p**2 / q))
 
     return Measure("chi-squared", formula, nats=False, divergence=True, uncovered=P_OUTSIDE_Q).of([p, q], options)
 
 
 def itakura_saito(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression, q: Expression) -> float:
+    def formula(integral: Integral, p: Expression, q: Expression) -> Real:
         common = (p * q) ** 0
         unbounded = not _cut_off(common) if options.estimate else integral(common).log == math.inf
         if unbounded:
@@ -108,14 +120,16 @@ def _unbounded_names(circuit: Circuit) -> set[str]:
 
 
 def cauchy_schwarz(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression, q: Expression) -> float:
-        return -ln(integral(p * q)) + (ln(integral(p**2)) + ln(integral(q**2))) / 2
+    def formula(integral: Integral, p: Expression, q: Expression) -> Real:
+        overlap = ln(integral(p * q))
+        squares = total([ln(integral(p**2)), ln(integral(q**2))])
+        return difference(times(HALF, squares), overlap)
 
     return Measure("cauchy-schwarz", formula, divergence=True).of([p, q], options)
 
 
 def squared_loss(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
-    def formula(integral: Integral, p: Expression, q: Expression) -> float:
+    def formula(integral: Integral, p: Expression, q: Expression) -> Real:
         return integral((p - q) ** 2)
 
     return Measure("squared-loss", formula, nats=False, divergence=True).of([p, q], options)

@@ -1,38 +1,36 @@
 """Exact integrals of expressions. The last product is never built: its pair walk only carries numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
+from pcli.arrays.arithmetic import is_zero, ln, times
+from pcli.arrays.bounded import EPS, FAR_DRIFT, Bounded, rounding
 from pcli.arrays.number import Real, total
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import CANCELLED, Signed, quiet
+from pcli.arrays.signed import quiet
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.rewrite import fit_for_powers
-from pcli.inference import evaluation
-from pcli.inference.logs import unit_values
-from pcli.inference.means import MeanLogs
+from pcli.inference import drifts, evaluation
+from pcli.inference.means import MeanLogs, columns
 from pcli.inference.pairs import pair
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import INTEGRAL, LOGARITHM, for_power, is_natural, require
 from pcli.inference.walk.pairing import Pairing
+from pcli.leaves.bounds import bounded_integrals, product_drifts
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variables, union
 from pcli.operations import logarithms
 from pcli.operations.marginals import defined
 from pcli.operations.products import product, restricted_power
 from pcli.operations.sums import constant
-from pcli.queries.algebra import Expression, Term, built, times
+from pcli.queries.algebra import Expression, Term, built
 from pcli.queries.factorised import Factorised
-from pcli.runtime.errors import NotTractable
-from pcli.runtime.notes import note
 
-PRECISION = 1e6  # results promise six digits, so a note tells of any with less than this over their noise
-MAX_CANCELLED = 1e8  # a constant this many times the result leaves it half of float64's digits
 ROUGH = 1e3  # a mean's rounding is 1e-16 of itself times the log of its mass; past this product it is refined
 
 
@@ -54,18 +52,8 @@ class Integrator:
     def __call__(self, expression: Expression) -> Real:
         """The integral over all the variables of the expression."""
         variables = expression.variables
-        values = [
-            times(term.coefficient, self._term(_over(term, variables)))
-            for term in expression.terms
-            if term.coefficient.log > -np.inf
-        ]
-        whole = total(values)
-        log_noise = max((value.log for value in values), default=-np.inf) + np.log(CANCELLED)
-        if -np.inf < whole.log < log_noise < np.inf:
-            note(f"the terms of {self.purpose} cancel: the integral is 0 to within {Real(log_noise)}")
-            return Real.of(0.0)
-        if -np.inf < whole.log < log_noise + np.log(PRECISION) < np.inf:
-            note(f"the terms of {self.purpose} nearly cancel: the integral is good to within {Real(log_noise)}")
+        terms = [term for term in expression.terms if not is_zero(term.coefficient)]
+        whole = total([times(term.coefficient, self._term(_over(term, variables))) for term in terms])
         return defined(whole, f"the integral that {self.purpose} needs")
 
     def pairing(self, *circuits: Circuit) -> Pairing:
@@ -82,7 +70,7 @@ class Integrator:
             *others, last = term.logs
             powers |= {self._logarithm(other): 1.0 for other in others}
             factors = self._factors(powers, last.powers)
-            value = self._with_logarithm(factors, last.coefficient.log) if len(factors) <= 2 else None
+            value = self._with_logarithm(factors, ln(last.coefficient)) if len(factors) <= 2 else None
             if value is not None:
                 return value
             # More circuits than one walk takes, or signs or infinities in the way: build the logarithm after all.
@@ -126,13 +114,15 @@ class Integrator:
         pairing = self.pairing(*circuits)
         graph = pairing.graph(*powers)
         leaves = pairing.leaves(*powers)
-        if (leaves.integrals.log < np.inf).all():
-            return Real.of(unit_values(graph, leaves.integrals)[pairing.root])
+        masses = bounded_integrals(leaves).widened(product_drifts(pairing.sides, powers))
+        if (masses.value.log < np.inf).all():
+            whole = drifts.output(graph, masses, pairing.root, _weight_drifts(pairing, powers))
+            return drifts.result(whole, graph, leaves)
         builder = Builder(union(*(circuit.variables for circuit in circuits)))
         builder.graph(graph, leaves)
         return defined(evaluation.mass(builder.finish(pairing.root)), f"the integral that {self.purpose} needs")
 
-    def _with_logarithm(self, factors: list[Factor], log_constant: float) -> Real | None:
+    def _with_logarithm(self, factors: list[Factor], log_constant: Real) -> Real | None:
         """∫ f·log(c·g), as ∫ f times the mean of log(c·g) under f. None unless f's terms are finite and positive."""
         circuits, powers, log_powers = zip(*factors)
         pairing = self.pairing(*circuits)
@@ -142,17 +132,24 @@ class Integrator:
             return None
         # A side outside the logarithm is left out, since its leaves need not have the power 0.
         inside = [side**alpha for side, alpha in zip(pairing.sides, log_powers) if alpha]
-        means = _mean_logs(leaves, reduce(mul, inside) if inside else leaves**0)
-        if means is None:
+        masses = bounded_integrals(leaves)
+        found = _mean_logs(leaves, masses, reduce(mul, inside) if inside else leaves**0)
+        if found is None:
             return None
-        values = MeanLogs(pairing.graph(*log_powers)).of(graph, np.c_[leaves.integrals.log, means])
-        log_mass, mean = values[pairing.root].tolist()
-        if abs(log_constant) > MAX_CANCELLED * max(1, abs(mean + log_constant)):
-            raise NotTractable(
-                f"{self.purpose} would keep fewer than eight digits, "
-                f"since a mass is as extreme as exp(±{abs(log_constant):.2g})."
-            )
-        return times(Real(log_mass), Real.of(mean + log_constant))
+        means, errors = found
+        masses = masses.widened(product_drifts(pairing.sides, powers))
+        of_leaves = columns(masses, means, errors + product_drifts(pairing.sides, log_powers))
+        weights = Bounded(graph.weights, _weight_drifts(pairing, powers))
+        semiring = MeanLogs(weights, pairing.graph(*log_powers), _weight_drifts(pairing, log_powers))
+        log_mass, mean, drift, error = semiring.of(graph, of_leaves)[pairing.root].tolist()
+        mean_log = total([Real.of(mean).blurred(log_noise=Real.of(error).log), log_constant])
+        return times(Real(log_mass).blurred(drift), mean_log)
+
+
+def _weight_drifts(pairing: Pairing, powers: Sequence[float]) -> Array:
+    """The (edges,) drifts of the weights of `pairing.graph`: those of the sides, whose logarithms may cancel."""
+    sides = [abs(alpha) * rounding(own.log) for own, alpha in zip(pairing.weights, powers, strict=True)]
+    return 2 * np.sum(sides, axis=0)
 
 
 def _over(term: Term, variables: Variables) -> Term:
@@ -162,23 +159,29 @@ def _over(term: Term, variables: Variables) -> Term:
     return term * Term(powers={constant(absent, 1.0): 1.0}) if absent else term
 
 
-def _mean_logs(leaves: Leaves, arguments: Leaves) -> Array | None:
-    """The (leaves,) mean of each argument's logarithm under its leaf. None if a mass or a mean is not finite."""
-    masses = leaves.integrals
-    means = _ratios(leaves, arguments)
-    if not ((masses.log < np.inf).all() and np.isfinite(means).all()):
+def _mean_logs(leaves: Leaves, masses: Bounded, arguments: Leaves) -> tuple[Array, Array] | None:
+    """The (leaves,) mean of each argument's logarithm under its leaf, and its error. None if one is not finite."""
+    means, errors = _ratios(leaves, masses, arguments)
+    if not ((masses.value.log < np.inf).all() and np.isfinite(means).all()):
         return None
     # A ratio of two huge logarithms is rough, so the rest is integrated again, measured from the first estimate.
-    rough = np.flatnonzero(np.abs(means * masses.log_on_support()) > ROUGH)
+    rough = np.flatnonzero(np.abs(means * masses.value.log_on_support()) > ROUGH)
     if len(rough):
         for _ in range(2):
-            means[rough] += _ratios(leaves.take(rough), arguments.take(rough).scaled(-means[rough]))
-    return means
+            rest, errors[rough] = _ratios(
+                leaves.take(rough), masses[rough], arguments.take(rough).scaled(-means[rough])
+            )
+            means[rough] += rest
+        errors[rough] += 2 * EPS * np.abs(means[rough])
+    return means, errors
 
 
 @quiet
-def _ratios(leaves: Leaves, arguments: Leaves) -> Array:
-    """The (leaves,) values of ∫ leaf·log(argument) / ∫ leaf."""
-    masses = leaves.integrals
-    weighted = (leaves * arguments.log()).integrals
-    return np.where(masses.nonzero, Signed(weighted.log - masses.log, weighted.negative).values(), 0.0)
+def _ratios(leaves: Leaves, masses: Bounded, arguments: Leaves) -> tuple[Array, Array]:
+    """The (leaves,) values of ∫ leaf·log(argument) / ∫ leaf, and their errors."""
+    inverses = Bounded(masses.value**-1, masses.drift)
+    ratios = bounded_integrals(leaves * arguments.log()) * inverses
+    alive = masses.value.nonzero
+    # A leaf so far out that its logarithm has no decimals has no share of the mass either, and its error stays finite.
+    errors = np.exp(np.minimum(ratios.widened(EPS).log_error, FAR_DRIFT))
+    return np.where(alive, ratios.value.values(), 0.0), np.where(alive, errors, 0.0)

@@ -5,12 +5,14 @@ from functools import partial
 from itertools import product
 from typing import TypeAlias
 
+from pcli.arrays.digits import settled
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
 from pcli.queries import information
-from pcli.queries.measure import Options
+from pcli.queries.measure import Options, of_which
 from pcli.runtime.clusters import spread
 from pcli.runtime.errors import BadInput, PcliError
+from pcli.runtime.notes import once_each
 
 QUERIES: dict[str, Callable[..., Real]] = {
     "kld": information.kld,
@@ -36,7 +38,11 @@ def matrix(query: str, circuits: Sequence[Circuit], alpha: float | None, options
     if needs_alpha:
         function = partial(function, alpha=alpha)
     size = len(circuits)
-    cells = list(spread(_cell, (function, circuits), product(range(size), range(size))))
+    with once_each():
+        cells = list(spread(_cell, (function, circuits), product(range(size), range(size))))
+        for cell, pair in zip(cells, product(circuits, circuits), strict=True):
+            if isinstance(cell, Real):  # a note on digits must not stay behind on a worker
+                settled(cell, query + of_which(pair))
     return [cells[row * size : (row + 1) * size] for row in range(size)]
 
 

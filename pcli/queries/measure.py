@@ -5,14 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from pcli.arrays.arithmetic import power, require_sign, times
+from pcli.arrays.digits import settled
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import listing, union
 from pcli.logic.conditioning import Given, conditionals
-from pcli.operations.marginals import normalizer
+from pcli.operations.marginals import mass, normalizer
 from pcli.operations.products import same_function
-from pcli.queries.algebra import Expression, times
+from pcli.queries.algebra import Expression
 from pcli.queries.coverage import escapes
 from pcli.queries.estimator import Estimate, Estimator
 from pcli.queries.integrator import Integrator
@@ -20,7 +22,7 @@ from pcli.runtime.errors import BadInput, NotTractable
 from pcli.runtime.notes import note
 
 Integral: TypeAlias = Callable[[Expression], Real]
-Formula: TypeAlias = Callable[..., float]  # of an integral, then one expression for each distribution
+Formula: TypeAlias = Callable[..., Real]  # of an integral, then one expression for each distribution
 MASS_TOLERANCE = 1e-9  # a mass this close to 1 gets no note: above rounding, and far below the promised 1e-6
 
 
@@ -54,10 +56,11 @@ class Measure:
     name: str
     formula: Formula
     nats: bool = True  # whether it is an amount of information
-    divergence: bool = False  # whether it is never negative for distributions
+    divergence: bool = False  # whether it is 0 for a distribution and itself
     uncovered: Uncovered | None = None
 
     def of(self, circuits: Sequence[Circuit], options: Options) -> Real:
+        what = self.name + of_which(circuits)
         circuits = [circuits[0] if same_function(circuits[0], circuit) else circuit for circuit in circuits]
         require_same_variables(self.name, circuits)
         if options.given is not None:
@@ -69,11 +72,15 @@ class Measure:
         if uncovered and _escapes(integral, circuits[uncovered.inner], circuits[uncovered.outer]):
             value = Real.of(uncovered.value)
             return value if exact else Estimate.of_parts(value, Real.of(0.0))
+        from_itself = self.divergence and len(densities) < len(circuits) and exact and not options.raw
+        if from_itself:  # the mass cancels, and so does its error
+            densities = {circuit: density.without_errors() for circuit, density in densities.items()}
         value = self._value(integral, [densities[circuit] for circuit in circuits], options.bits)
-        whole_distributions = not options.raw and not (options.restricted and self.uncovered)
-        if self.divergence and value.negative and exact and whole_distributions:
-            return Real.of(0.0)  # only rounding takes a divergence below zero
-        return value
+        if not exact:
+            return value
+        if from_itself:  # it was worked out only for its refusals
+            return Real.of(0.0)
+        return settled(value, what)
 
     def _integral(self, options: Options) -> Integrator | Estimator:
         if options.estimate is None:
@@ -86,7 +93,7 @@ class Measure:
         per_nat = Real.of(1 / math.log(2) if bits and self.nats else 1.0)
 
         def result(integral: Integral) -> Real:
-            return times(Real.of(self.formula(integral, *densities)), per_nat)
+            return times(self.formula(integral, *densities), per_nat)
 
         value = integral.estimate(result) if isinstance(integral, Estimator) else result(integral)
         if math.isnan(value):
@@ -94,6 +101,11 @@ class Measure:
                 f"{self.name} is undefined here: it is a ratio or a difference of two infinite or zero integrals."
             )
         return value
+
+
+def of_which(circuits: Sequence[Circuit]) -> str:
+    """What follows a query's name in a note."""
+    return f" of {' and '.join(circuit.source for circuit in circuits)}"
 
 
 def _conditioned(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
@@ -138,7 +150,14 @@ def distribution(circuit: Circuit, purpose: str, raw: bool = False) -> Expressio
     require(circuit, DISTRIBUTION, purpose)
     if raw:
         return Expression.of(circuit)
-    scale = normalizer(circuit)
+    scale = reciprocal_mass(circuit)
     if abs(scale.log) > MASS_TOLERANCE:
         note(f"{circuit.source} has mass {Real(-scale.log)} and is normalised first")
     return Expression.of(circuit) * scale
+
+
+def reciprocal_mass(circuit: Circuit) -> Real:
+    """`normalizer`, with its error."""
+    require_sign(mass(circuit), f"the mass of {circuit.source}")
+    normalizer(circuit)
+    return power(mass(circuit), Real.of(-1.0))

@@ -5,14 +5,15 @@ from functools import cache
 
 import numpy as np
 
+from pcli.arrays.arithmetic import difference, ln, times
+from pcli.arrays.bounded import Bounded
 from pcli.arrays.number import Real, total
-from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
 from pcli.inference import evaluation
 from pcli.inference.properties import stop_at_limit, verdict
 from pcli.leaves.variables import listing, sizes
 from pcli.operations.marginals import marginalize
-from pcli.queries.algebra import Expression, log, times
+from pcli.queries.algebra import Expression, log
 from pcli.queries.measure import DEFAULTS, Integral, Measure, Options
 from pcli.runtime.errors import BadInput, NotTractable
 
@@ -31,16 +32,16 @@ def mutual_information(p: Circuit, x: list[str], y: list[str], *, options: Optio
         circuit, scale = _parts(p)
         return Expression.of(kept(circuit, *names)) * scale
 
-    def formula(integral: Integral, p: Expression) -> float:
+    def formula(integral: Integral, p: Expression) -> Real:
         joint = marginal(p, x + y)
         of_x = marginal(p, x)
         of_y = marginal(p, y)
         if options.estimate:
             return integral(joint * log(joint / (of_x * of_y)))
         apart = total([_negentropy(integral, of_x), _negentropy(integral, of_y)])
-        return total([_negentropy(integral, joint), times(Real.of(-1.0), apart)])
+        return difference(_negentropy(integral, joint), apart)
 
-    return Measure("mutual-information", formula, divergence=True).of([p], options)
+    return Measure("mutual-information", formula).of([p], options)
 
 
 def _parts(p: Expression) -> tuple[Circuit, Real]:
@@ -67,6 +68,9 @@ def _negentropy(integral: Integral, p: Expression) -> Real:
             f"{deterministic.witness}. Choose fewer variables, or take a Monte Carlo value with --estimate N."
         )
     every_row = np.indices(states, float).reshape(len(states), -1).T
-    values = evaluation.outputs(marginal, every_row) * scale.signed
-    values = values[values.nonzero]
-    return Real.of((values * Signed.of(values.log)).sum())
+    values = evaluation.bounded_outputs(marginal, every_row)
+    values = values[values.value.nonzero]
+    # Σ cv·log(cv) = c·(Σ v·log v + log c·Σ v). A value's drift is the error of its logarithm.
+    weighted = Real.of_bounded((values * Bounded.of(values.value.log, values.drift)).sum(), signed=True)
+    whole = Real.of_bounded(values.sum(), signed=True)
+    return times(scale, total([weighted, times(ln(scale), whole)]))

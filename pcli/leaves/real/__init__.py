@@ -7,7 +7,8 @@
   `sharing` puts after one spline;
 - values: `values` for any leaf, `reading` with `kernels` for blocks of rows, `roots` for signs and poles, `forms` for
   simple leaves;
-- integrals: `integrals`, which asks `tails` and falls back on `quadrature` over `panels`;
+- integrals: `integrals`, which has closed forms for `gaussians`, asks `tails`, and falls back on `quadrature` over
+  `panels`, whose rounding `noise` bounds;
 - on linear splines, between whose knots lie `segments`: `piecewise` adds up `bells`, and `overlaps` integrates many
   pairs at once;
 - distributions: `modes`, `moments` and `drawing`.

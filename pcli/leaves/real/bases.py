@@ -5,8 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
+from pcli.arrays.bounded import EPS, Bounded
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import quiet
+from pcli.arrays.signed import Signed, quiet
 
 
 class Base(IntEnum):
@@ -26,6 +27,7 @@ SERIES_TERMS = 9  # where either series below is used, its tenth term is under 1
 NORMAL_FAR = 30  # erfc(y / √2) underflows at 37.5, and the asymptotic series is exact to rounding long before
 NARROWEST_GAP = 1e-3  # between two log CDFs: their difference then loses three of float64's sixteen digits
 GAP_PER_LOG = 1e-2  # a large log has fewer decimals, so the narrowest gap grows with it; this loses five digits
+CDF_ROUNDINGS = 12  # of two log CDFs: about five for each, from its argument and its formula
 NEWTON_STEPS = 5  # each about doubles the digits of a first guess that is at most 0.5 off
 
 # Coefficients with the highest power first: (u − sin u) / u³ in powers of u², and y·tail / density in powers of y⁻².
@@ -113,10 +115,20 @@ def _lower_cdfs(base: Array | int, low: Array, high: Array) -> tuple[Array, Arra
 @quiet
 def log_mass(base: Array | int, low: Array, high: Array) -> Array:
     """The log of the mass on [low, high), or nan where that is too narrow for a difference of CDFs. One shape for all."""
+    return bounded_mass(base, low, high, 0.0).value.log
+
+
+@quiet
+def bounded_mass(base: Array | int, low: Array, high: Array, blur: Array | float) -> Bounded:
+    """The mass of `log_mass`, in its shapes, where each end may be off by `blur` beyond its own rounding."""
     _, below, upto = _lower_cdfs(base, low, high)
     gap = upto - below
     wide_enough = gap > NARROWEST_GAP * (1 + GAP_PER_LOG * np.abs(upto))
-    return np.where(wide_enough, upto + np.log(-np.expm1(-gap)), np.nan)
+    share = -np.expm1(-gap)  # of the larger CDF, which is what the difference keeps
+    steepness = 2 + 2 * np.sqrt(-2 * upto)  # of the two log CDFs together, at most
+    drift = (CDF_ROUNDINGS * EPS * (1 - upto) + blur * steepness) / share
+    log = np.where(wide_enough, upto + np.log(share), np.nan)
+    return Bounded(Signed.exp(log), np.where(np.isinf(low) & np.isinf(high), 0.0, drift))
 
 
 @quiet

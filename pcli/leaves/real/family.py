@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
+from pcli.arrays.bounded import Bounded, rounding
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.backends.devices import Device
@@ -160,7 +162,17 @@ class RealLeaves(Family):
 
     def integrals(self) -> Signed:
         """(leaves,)"""
-        return integrals.integrals(self._functions)
+        return self.bounded_integrals.value[np.arange(len(self))]  # a copy
+
+    @cached_property
+    def bounded_integrals(self) -> Bounded:
+        """(leaves,)"""
+        return integrals.bounded_integrals(self._functions)
+
+    @property
+    def stored_drifts(self) -> Array:
+        """(leaves,): the drift of the scale."""
+        return rounding(self._functions.scale.log)
 
     def nonzero(self) -> Array:
         """(leaves,)"""

@@ -179,6 +179,12 @@ class Flows:
         _, counts = self.splines.break_ranges(self.spline[flows], low, high)
         return counts
 
+    def offsets(self, flows: Array) -> Array:
+        """How large the terms are that g adds up where it is near 0, in the shape of `flows`. It is rounded by as much."""
+        spline = self.spline[flows]
+        ends = np.maximum(np.abs(self.splines.first_knots(spline).y), np.abs(self.splines.last_knots(spline).y))
+        return self.maps[flows, 0] * ends + np.abs(self.maps[flows, 1])
+
     def steepest(self) -> Array:
         """The (flows,) largest values of g′."""
         return self.maps[:, 0] * self.splines.steepest()[self.spline]

@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.bounded import Bounded
 from pcli.arrays.ragged import Array
-from pcli.arrays.signed import CANCELLED, Signed, quiet
+from pcli.arrays.signed import Signed, quiet
+from pcli.leaves.real import noise, values
 from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.panels import Panels, cut_counts, first_panels
 from pcli.leaves.real.parts import Logarithms
@@ -21,6 +23,8 @@ ORDER = 16  # nodes to a panel, which trades the work on each for the number of 
 TOLERANCE = 1e-10  # the ten digits that pcli promises. It bounds the interpolant's error; the integral's is far less
 LOG_ROUNDING = 1e-14  # relative: what a logarithm is off by after a few dozen rounded operations
 UNRESOLVED = 1e-3  # with an error above this share of its height, a panel may hide a peak; less would halve more often
+GAIN_MARGIN = 10  # on the root of the interpolant's relative error. It covers a fractional power at a panel's end
+ROUGH_NODES = np.array([0.1, 0.9])  # the larger of two values near the ends stands for a whole panel's rounding
 MAX_ROUNDS = 400  # of halving: room for scales that differ by 2⁴⁰⁰, or 1e120
 PATIENT_ROUNDS = 3  # of halving, after which it is worth asking whether only rounding is left
 LOG_TERMS = 100  # about the size of the terms that a logarithm adds up, each with its rounding
@@ -58,18 +62,31 @@ class _Estimates(NamedTuple):
     log_error: Array
 
 
-def integrate(leaves: FlowProducts) -> Signed:
+@quiet
+def integrate(leaves: FlowProducts) -> Bounded:
     """The (leaves,) integrals of leaves whose tails converge."""
-    parts = [Signed.ones(0)]
+    parts = [Bounded.stored(Signed.ones(0))]
     for _, batch in in_batches(leaves):
-        panels, masses = refine(batch)
-        offsets = panels.offsets(len(batch))
-        totals = masses.sum_rows(offsets)
-        if masses.negative.any():  # what is left of an odd function's two sides is rounding
-            magnitudes = Signed.exp(masses.log).sum_rows(offsets)
-            totals.log[totals.log < magnitudes.log + np.log(CANCELLED)] = -np.inf
-        parts.append(totals)
-    return Signed.join(parts)
+        panels, estimates = _refine(batch)
+        # The rule is exact to twice the interpolant's degree, so it gains most on the panels that are best resolved.
+        log_gain = np.minimum(0, (estimates.log_error - estimates.log_magnitude) / 2 + np.log(GAIN_MARGIN))
+        log_errors = np.fmax(estimates.log_error + log_gain, -np.inf)
+        log_errors = np.logaddexp(log_errors, _log_roundings(batch, panels))
+        masses = Bounded.within(Signed(estimates.log_mass, estimates.negative), log_errors)
+        parts.append(masses.sum_rows(panels.offsets(len(batch))))
+    return Bounded.join(parts)
+
+
+def _log_roundings(leaves: FlowProducts, panels: Panels) -> Array:
+    """(panels,): the log of the integral of the integrand's rounding, for which a rough rule will do."""
+    parts = []
+    for start in range(0, len(panels.leaf), CUTS_AT_ONCE):
+        some = panels.take(slice(start, start + CUTS_AT_ONCE))
+        own = leaves.take(some.leaf)
+        anchor, step, log_jacobian = some.points(ROUGH_NODES)
+        logs = noise.log_errors(own, values.locate(own, some.low[:, None]), anchor, step) + log_jacobian
+        parts.append(np.fmax.reduce(logs, axis=1, initial=-np.inf))
+    return np.concatenate(parts)
 
 
 def in_batches(leaves: FlowProducts) -> Iterator[tuple[slice, FlowProducts]]:
@@ -78,13 +95,19 @@ def in_batches(leaves: FlowProducts) -> Iterator[tuple[slice, FlowProducts]]:
         yield run, leaves.take(run)
 
 
-@quiet
 def refine(leaves: FlowProducts) -> tuple[Panels, Signed]:
-    """Halve panels until each is resolved or negligible. Returns them in order, with their (panels,) integrals."""
+    """Panels that are each resolved or negligible, in order, with their (panels,) integrals."""
+    panels, estimates = _refine(leaves)
+    return panels, Signed(estimates.log_mass, estimates.negative)
+
+
+@quiet
+def _refine(leaves: FlowProducts) -> tuple[Panels, _Estimates]:
+    """Halve panels until each is good enough."""
     panels = first_panels(leaves)
     largest_done = np.full(len(leaves), -np.inf)  # the log magnitude of each leaf's largest finished panel
     done: list[Panels] = []
-    masses: list[Signed] = []
+    found: list[_Estimates] = []
     for halvings in range(MAX_ROUNDS):
         if halvings == PATIENT_ROUNDS:
             largest_done = np.maximum(largest_done, _least_magnitudes(leaves, panels))
@@ -92,11 +115,11 @@ def refine(leaves: FlowProducts) -> tuple[Panels, Signed]:
         good = _good_enough(panels, estimates, largest_done)
         np.maximum.at(largest_done, panels.leaf[good], estimates.log_magnitude[good])
         done.append(panels.take(good))
-        masses.append(Signed(estimates.log_mass[good], estimates.negative[good]))
+        found.append(_Estimates(*(column[good] for column in estimates)))
         if good.all():
             panels = Panels.join(done)
             order = np.lexsort((panels.low, panels.leaf))
-            return panels.take(order), Signed.join(masses)[order]
+            return panels.take(order), _Estimates(*(np.concatenate(column)[order] for column in zip(*found)))
         panels = panels.take(~good).halved()
         too_narrow = not (panels.low < panels.high).all()
         if too_narrow or len(panels.leaf) > MAX_PANELS or np.isnan(estimates.log_error).any():

@@ -21,6 +21,7 @@ class Tail(NamedTuple):
     decay: Array  # r, if the leaf falls as |x|^-(1 + r). It is inf for a faster fall, or an interval that ends
     negative: Array  # the leaf's sign far out
     doubtful: Array  # a logarithm tends to a constant, which may be zero and so hide a faster fall
+    blurred: Array  # the terms in x² cancel to within rounding, but not exactly, so that their sign is unknown
 
 
 class _Growth(NamedTuple):
@@ -66,21 +67,29 @@ def tail(leaves: FlowProducts, side: int) -> Tail:
     trend = logarithms.trend
     negative_logarithms = np.where(trend != 0, trend, leaves.logarithms.constant) < 0
     flips = np.c_[negative_logarithms, _negative_factors(leaves, side)]
+    squares = (leaves.powers.exponent * factors.quadratic).sum(axis=1)
     return Tail(
         decay=np.where(unbounded, decay, np.inf),
         negative=leaves.scale.negative ^ np.logical_xor.reduce(flips, axis=1),
         doubtful=((trend == 0) & leaves.logarithms.varying).any(axis=1),
+        blurred=unbounded & (log_powers.quadratic == 0) & (squares != 0),
     )
 
 
 def _growth_of_factors(leaves: FlowProducts, side: int) -> _Growth:
-    """That of log|f| for each of (leaves, factors). Past its outer knot, a spline is y + slope·(x − knot)."""
+    """That of log|f| for each of (leaves, factors). Past its outer knot, a spline is y + slope·(x − knot).
+
+    Only the signs of the fast terms matter, so x is measured in units of a leaf's narrowest normal, and none overflows.
+    """
     flows = leaves.flows
     flow = leaves.powers.flow_or_any
     knot, y, slope, _ = flows.last_knots(flow) if side == RIGHT else flows.first_knots(flow)
     bases = leaves.bases
     normal = bases == Base.NORMAL
     rate = np.select([normal, bases == Base.EXPONENTIAL], [slope * knot - y, flows.leading[flow]])
+    steepest = np.where(normal, slope, 0).max(axis=1, keepdims=True, initial=0)
+    _, binary_digits = np.frexp(steepest)
+    slope = np.ldexp(slope, -binary_digits)  # which rounds nothing
     return _Growth(
         quadratic=np.where(normal, -slope * slope / 2, 0),
         linear=side * slope * rate,
