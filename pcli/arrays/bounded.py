@@ -14,7 +14,8 @@ from pcli.arrays.signed import Signed, quiet
 
 EPS = float(np.finfo(float).eps)  # twice what one operation rounds by, and about what exp or log does
 LARGEST = float(np.finfo(float).max)
-FAR_DRIFT = 600.0  # beyond it, an error has overflowed plain numbers or a sum has cancelled to 0
+SMALL_DRIFT = 1e-6  # up to it, a drift is the relative error to six digits
+FAR_DRIFT = 600.0  # the log of an error that leaves no digit of anything, and still does not overflow
 LOG_STAND_IN = -10.0  # of its error: what stands for a 0 that is not exact. It widens the bound by under 1e-4
 
 
@@ -32,6 +33,13 @@ def rounding(logs: Array) -> Array:
 def log_expm1(drift: Any) -> Any:
     """log(exp(drift) − 1): the log of the relative error, also where that overflows."""
     return drift + np.log(-np.expm1(-drift))
+
+
+def errors_of(magnitudes: Array, logs: Array, drifts: Array) -> Array:
+    """The absolute errors of numbers up to 1, which come with their logs. All arrays have one shape."""
+    if drifts.max(initial=0) < SMALL_DRIFT:
+        return magnitudes * drifts * (1 + SMALL_DRIFT)
+    return np.exp(np.minimum(logs + drifts, FAR_DRIFT)) * -np.expm1(-drifts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,24 +107,22 @@ class Bounded:
     def sum_rows(self, offsets: Array) -> Bounded:
         """From (values, …) to (rows, …): the sum of each row of a ragged array."""
         counts = ragged.lengths(offsets)
-        shift = ragged.reduce(np.maximum, self.value.log, offsets, -np.inf).clip(-LARGEST, LARGEST)
-        logs = self.value.log - shift.repeat(counts, axis=0)
-        terms = np.exp(logs)
-        if self.value.negative.any():
-            terms = np.where(self.value.negative, -terms, terms)
+        shift = np.maximum(ragged.reduce(np.maximum, self.value.log, offsets, -np.inf), -LARGEST)
+        logs = self.value.log - np.minimum(shift, LARGEST).repeat(counts, axis=0)
+        magnitudes = np.exp(logs)
+        terms = np.where(self.value.negative, -magnitudes, magnitudes) if self.value.negative.any() else magnitudes
         total = ragged.reduce(np.add, terms, offsets, 0.0)
-        value = Signed(np.log(np.abs(total)) + shift, total < 0)
+        value = Signed(np.log(np.abs(total)), total < 0)
 
-        # Each addition rounds by a share of all the terms' magnitudes.
-        drifts = self.drift + 2 * EPS * (counts - 1).repeat(counts).reshape(-1, *[1] * (logs.ndim - 1))
-        errors = ragged.reduce(np.add, np.exp(logs + drifts) * -np.expm1(-drifts), offsets, 0.0)
-        drift = np.log1p(errors / np.maximum(np.abs(total), 1 / LARGEST))
-        if not drift.max(initial=0) < FAR_DRIFT:
-            log_errors = Signed.exp(logs + log_expm1(drifts)).sum_rows(offsets).log
-            shifted = Bounded.within(Signed.of(total), log_errors)
-            value = Signed(shifted.value.log + shift, value.negative)
+        drifts = self.drift + 2 * EPS * (counts.max(initial=1) - 1)  # each addition rounds by a share of all the terms
+        errors = ragged.reduce(np.add, errors_of(magnitudes, logs, drifts), offsets, 0.0)
+        drift = errors / np.maximum(np.abs(total), 1 / LARGEST)
+        if not drift.max(initial=0) < SMALL_DRIFT:  # plain numbers may have overflowed, or a sum cancelled to 0
+            shifted = Bounded.within(value, Signed.exp(logs + log_expm1(drifts)).sum_rows(offsets).log)
+            value = shifted.value
             drift = shifted.drift
-        return Bounded(value, drift + EPS * size(value.log))
+        log = value.log + shift
+        return Bounded(Signed(log, value.negative), drift + EPS * size(log))
 
     def sum(self) -> Bounded:
         return self.sum_rows(np.array([0, len(self)]))[0]

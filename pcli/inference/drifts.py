@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pcli.arrays import ragged
-from pcli.arrays.bounded import EPS, Bounded, rounding, size
+from pcli.arrays.bounded import EPS, SMALL_DRIFT, Bounded, rounding, size
 from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
@@ -18,7 +18,6 @@ from pcli.inference.logs import SignedLogs, unit_values
 from pcli.leaves.leaves import Leaves
 
 CLOSE_ENOUGH = 1e-9  # a drift that still lets three digits cancel before a result needs a note
-SMALL_DRIFT = 1e-6  # up to it, a relative error and that of the logarithm are the same to six digits
 LEAF_ROUNDINGS = 32  # of its logarithm, that a leaf's drift may hold before it counts against all the other leaves
 
 _largest_terms: WeakKeyDictionary[Graph, list[float]] = WeakKeyDictionary()  # asked for block after block
@@ -60,13 +59,18 @@ class Drifts(Semiring[Bounded]):
 
     def sums(self, layer: SumLayer, values: Bounded) -> None:
         weights = self.weights[layer.edges] if values.drift.ndim == 1 else self.weights[layer.edges, None]
-        values[layer.units] = (weights * values[layer.inputs]).sum_rows(layer.offsets)
+        negative = values.value.negative[layer.inputs] if self.logs.signed else np.zeros(1, bool)
+        inputs = Signed(values.value.log.take(layer.inputs, axis=0), negative)
+        terms = weights * Bounded(inputs, values.drift.take(layer.inputs, axis=0))
+        values[layer.units] = terms.sum_rows(layer.offsets)
 
     def products(self, layer: ProductLayer, values: Bounded) -> None:
         self.logs.products(layer, values.value)
+        drifts = values.drift.take(layer.inputs, axis=0)
         additions = ragged.lengths(layer.offsets).max() - 1
-        drifts = values.drift[layer.inputs] + additions * EPS / 2 * size(values.value.log[layer.inputs])
-        values.drift[layer.units] = layer.reduce(np.add, drifts, 0.0)
+        if additions > 1:  # each rounds a partial sum. The rounding of the last is counted with the product's own log
+            drifts += additions * EPS / 2 * size(values.value.log[layer.inputs])
+        values.drift[layer.units] = layer.reduce(np.add, drifts, 0.0) + EPS * size(values.value.log[layer.units])
 
     def dense(self, layer: DenseLayer, values: Bounded) -> None:
         """The errors go through the same matrix products as the values, with the weights' magnitudes."""

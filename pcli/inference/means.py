@@ -6,15 +6,14 @@ With it, entropies and divergences take one pass, and no logarithm circuit is bu
 import numpy as np
 
 from pcli.arrays import ragged
-from pcli.arrays.bounded import EPS, FAR_DRIFT, LARGEST, Bounded, rounding, size
+from pcli.arrays.bounded import EPS, LARGEST, Bounded, errors_of, rounding, size
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.graph import Graph
 from pcli.circuit.layers import DenseLayer, SumLayer
 from pcli.inference.semirings import Elementwise
 
-NUMBERS = slice(0, 2)  # of a value's columns: the log of a mass, and a mean
-ERRORS = slice(2, 4)  # the most that each of the two is off by
+LOG, MEAN, DRIFT, ERROR = range(4)  # a value's columns: the log of a mass, a mean, and the most that each is off by
 
 
 def columns(masses: Bounded, means: Array, errors: Array) -> Array:
@@ -51,8 +50,9 @@ class MeanLogs(Elementwise):
         return factors
 
     def multiply_up(self, factors: Array, offsets: Array) -> Array:
-        additions = ragged.lengths(offsets).max() - 1
-        factors[:, ERRORS] += additions * EPS / 2 * size(factors[:, NUMBERS])
+        rounded = (ragged.lengths(offsets).max() - 1) * EPS / 2  # by each addition
+        factors[:, DRIFT] += rounded * size(factors[:, LOG])
+        factors[:, ERROR] += rounded * np.abs(factors[:, MEAN])
         return super().multiply_up(factors, offsets)
 
     @quiet
@@ -69,11 +69,11 @@ class MeanLogs(Elementwise):
         # An error in a term's mass moves the mean only by the term's distance from it.
         additions = EPS * (counts.max() + 1)
         drifts = drifts + EPS * size(logs) + additions
-        of_masses = np.exp(np.minimum(shifted + drifts, FAR_DRIFT)) * -np.expm1(-drifts)
+        of_masses = errors_of(masses, shifted, drifts)
         of_means = masses * (errors + additions * np.abs(means)) + of_masses * np.abs(means - mean.repeat(counts))
         sums = np.empty((len(counts), 4))
-        sums[:, 0] = np.log(whole) + top
-        sums[:, 1] = mean
-        sums[:, 2] = np.log1p(ragged.reduce(np.add, of_masses, offsets, 0.0) / divisor) + EPS * size(top)
-        sums[:, 3] = ragged.reduce(np.add, of_means, offsets, 0.0) / divisor
+        sums[:, LOG] = np.log(whole) + top
+        sums[:, MEAN] = mean
+        sums[:, DRIFT] = np.log1p(ragged.reduce(np.add, of_masses, offsets, 0.0) / divisor) + EPS * size(top)
+        sums[:, ERROR] = ragged.reduce(np.add, of_means, offsets, 0.0) / divisor
         return sums

@@ -116,8 +116,10 @@ class CategoricalLeaves(Family):
 
     @property
     def bounded_integrals(self) -> Bounded:
-        """(leaves,)"""
-        return Bounded.stored(self.entries).sum_rows(self.offsets)
+        """(leaves,). Without its zeros, an indicator has nothing to add up and is exact."""
+        counted = self.entries.nonzero
+        offsets = ragged.offsets_of(counted)[self.offsets]
+        return Bounded.stored(self.entries[counted]).sum_rows(offsets)
 
     @property
     def stored_drifts(self) -> Array:

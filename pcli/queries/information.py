@@ -121,6 +121,8 @@ def _unbounded_names(circuit: Circuit) -> set[str]:
 
 def cauchy_schwarz(p: Circuit, q: Circuit, *, options: Options = DEFAULTS) -> Real:
     def formula(integral: Integral, p: Expression, q: Expression) -> Real:
+        p = p.without_errors()  # the masses cancel, and so do their errors
+        q = q.without_errors()
         overlap = ln(integral(p * q))
         squares = total([ln(integral(p**2)), ln(integral(q**2))])
         return difference(times(HALF, squares), overlap)

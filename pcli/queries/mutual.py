@@ -14,7 +14,7 @@ from pcli.inference.properties import stop_at_limit, verdict
 from pcli.leaves.variables import listing, sizes
 from pcli.operations.marginals import marginalize
 from pcli.queries.algebra import Expression, log
-from pcli.queries.measure import DEFAULTS, Integral, Measure, Options
+from pcli.queries.measure import DEFAULTS, Integral, Measure, Options, reciprocal_mass
 from pcli.runtime.errors import BadInput, NotTractable
 
 MAX_LISTED = 1 << 16  # each joint state costs a row of evaluation, so this trades reach against time
@@ -33,15 +33,29 @@ def mutual_information(p: Circuit, x: list[str], y: list[str], *, options: Optio
         return Expression.of(kept(circuit, *names)) * scale
 
     def formula(integral: Integral, p: Expression) -> Real:
-        joint = marginal(p, x + y)
-        of_x = marginal(p, x)
-        of_y = marginal(p, y)
+        circuit, scale = _parts(p)
+        both = kept(circuit, *x, *y)
+        joint = Expression.of(both) * (scale if options.raw else reciprocal_mass(both))
+        of_x = marginal(joint, x)
+        of_y = marginal(joint, y)
         if options.estimate:
             return integral(joint * log(joint / (of_x * of_y)))
         apart = total([_negentropy(integral, of_x), _negentropy(integral, of_y)])
-        return difference(_negentropy(integral, joint), apart)
+        information = difference(_negentropy(integral, joint), apart)
+        return information if options.raw else _with_folding(information, scale)
 
     return Measure("mutual-information", formula).of([p], options)
+
+
+def _with_folding(information: Real, scale: Real) -> Real:
+    """With the error from integrating the other variables out, which is taken to be that of the whole circuit's scale.
+
+    The joint's values move the information by their log ratios, whose mean magnitude is at most I + √(2I) (Pinsker).
+    """
+    if not math.isfinite(information):
+        return information
+    most = abs(information) + information.error_bound
+    return information.blurred(log_noise=scale.log_error - scale.log + Real.of(2 * most + math.sqrt(2 * most)).log)
 
 
 def _parts(p: Expression) -> tuple[Circuit, Real]:
