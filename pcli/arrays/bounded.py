@@ -114,7 +114,9 @@ class Bounded:
         total = ragged.reduce(np.add, terms, offsets, 0.0)
         value = Signed(np.log(np.abs(total)), total < 0)
 
-        drifts = self.drift + 2 * EPS * (counts.max(initial=1) - 1)  # each addition rounds by a share of all the terms
+        # Each addition rounds by a share of all the terms.
+        additions = (2 * EPS * (counts - 1)).repeat(counts)
+        drifts = self.drift + additions.reshape(-1, *[1] * (logs.ndim - 1))
         errors = ragged.reduce(np.add, errors_of(magnitudes, logs, drifts), offsets, 0.0)
         drift = errors / np.maximum(np.abs(total), 1 / LARGEST)
         if not drift.max(initial=0) < SMALL_DRIFT:  # plain numbers may have overflowed, or a sum cancelled to 0

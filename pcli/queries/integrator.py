@@ -147,9 +147,12 @@ class Integrator:
 
 
 def _weight_drifts(pairing: Pairing, powers: Sequence[float]) -> Array:
-    """The (edges,) drifts of the weights of `pairing.graph`: those of the sides, whose logarithms may cancel."""
-    sides = [abs(alpha) * rounding(own.log) for own, alpha in zip(pairing.weights, powers, strict=True)]
-    return 2 * np.sum(sides, axis=0)
+    """The (edges,) drifts of the weights of `pairing.graph`: those of the sides, whose logarithms may cancel.
+
+    Each logarithm is rounded twice: when it is stored, and when it is scaled and added.
+    """
+    sides = [abs(alpha) * rounding(2 * own.log) for own, alpha in zip(pairing.weights, powers, strict=True)]
+    return np.sum(sides, axis=0)
 
 
 def _over(term: Term, variables: Variables) -> Term:
