@@ -17,6 +17,7 @@ from pcli.circuit.passes import Semiring, upward
 from pcli.inference.logs import SignedLogs, unit_values
 from pcli.leaves.leaves import Leaves
 
+LIGHT = 1 << 15  # values of a pass, which then takes about a millisecond and is worth the tighter bound
 CLOSE_ENOUGH = 1e-9  # a drift that still lets three digits cancel before a result needs a note
 LEAF_ROUNDINGS = 32  # of its logarithm, that a leaf's drift may hold before it counts against all the other leaves
 
@@ -31,9 +32,11 @@ def result(number: Bounded, *parts: Graph | Leaves) -> Real:
 def output(graph: Graph, leaves: Bounded, root: int = -1, weights: Array | None = None) -> Bounded:
     """One unit's value, as () or (rows,), from finite (leaves,) or (leaves, rows) values.
 
-    `weights` has the (edges,) drifts of weights that were worked out, and not merely stored.
+    A heavy pass without signs is run as it is, and bounded from the graph's shape. `weights` has the (edges,)
+    drifts of weights that were worked out, and not merely stored.
     """
-    is_heavy = leaves.drift[:1].size > 1 or bool(graph.dense)  # else a pass costs little more than its Python loop
+    rows = leaves.drift[:1].size
+    is_heavy = bool(graph.dense) or (rows > 1 and rows * len(graph) > LIGHT)
     if is_heavy and not graph.signed and not leaves.value.negative.any():
         values = unit_values(graph, leaves.value)
         drift = _drift_without_signs(graph, leaves, values, root, weights)
