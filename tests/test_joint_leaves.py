@@ -10,6 +10,11 @@ from scipy import stats
 
 import pcli
 from joint_examples import HEAD, KINDS, NAMES, Law, Mixture, bent, values
+from pcli.io.circuits import to_record
+from pcli.leaves.domains import Domain
+from pcli.pictures.bins import Bins
+from pcli.pictures.marginals import Marginals
+from pcli_formats import hdf5
 
 ROWS = np.random.default_rng(0).normal(size=(6, 3))
 CHANCE = 1e-6  # with which a correct sampler fails one comparison
@@ -243,3 +248,42 @@ def test_a_stepped_variable_is_rounded_and_observed_as_it_is():
 def test_bad_leaves_are_told_with_their_line(line, complaint):
     with pytest.raises(pcli.BadInput, match=f":5: .*{complaint}"):
         pcli.loads(f"{HEAD}p = {line}")
+
+
+def test_a_nearly_singular_pair_does_not_spoil_the_other_variable():
+    law = Law(np.zeros(3), np.array([[1, 1 - 1e-12, 0.5], [1 - 1e-12, 1, 0.5], [0.5, 0.5, 2]]))
+    assert_allclose(values(Mixture(law).circuit, gapped(0)), law.pdf(gapped(0)), 1e-12)
+
+
+@pytest.mark.parametrize("given", [None, "z > 0.5"])
+def test_pictures_show_the_marginals(mix, given):
+    marginals = Marginals(pcli.condition(mix.circuit, given) if given else mix.circuit)
+    low = 0.5 if given else -inf
+    mass = mix.along([nan] * 3, 2, low)[1].sum()
+    expected = [[mix.along([x, y, nan], 2, low)[1].sum() / mass for y in ROWS[:2, 1]] for x in ROWS[:3, 0]]
+    assert_allclose(marginals.density({"x": ROWS[:3, 0], "y": ROWS[:2, 1]}), expected, 1e-8)
+    bins = Bins.between(Domain(), np.array([0.6, 0.8, 1.0]))
+    expected = [[mix.along([0.3, nan, nan], 2, start, start + 0.2)[1].sum() / mass for start in (0.6, 0.8)]]
+    assert_allclose(marginals.density({"x": np.array([0.3]), "z": bins}), expected, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("key", "place", "value"),
+    [
+        ("joint_leaves", 1, 7),
+        ("joint_forms", 0, 1),
+        ("form_sizes", (0, 0), 2),
+        ("form_variables", 1, 0),
+        ("form_splines", 0, -1),
+        ("form_freedoms", 0, -1),
+        ("joint_numbers", -1, -1),
+        ("joint_numbers", -2, 9),
+        ("joint_knots", (0, 4), 0),
+    ],
+)
+def test_a_bad_binary_file_names_its_key(key, place, value, tmp_path):
+    record = to_record(Mixture(*(Law.random(seed, splines=True) for seed in (1, 2))).circuit)
+    record.arrays[key][place] = value
+    (tmp_path / "bad.h5").write_bytes(hdf5.write(record))
+    with pytest.raises(pcli.BadInput, match=r"bad.h5: (joint|form)_"):
+        pcli.load(tmp_path / "bad.h5")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -60,6 +61,15 @@ def marginalize(circuit: Circuit, out: Iterable[str] | None = None, keep: Iterab
     named = np.isin(np.arange(len(circuit.variables)), find(circuit.variables, out or keep or ()))
     integrated = named if keep is None else ~named
     return without(circuit, np.full(len(integrated), np.nan), integrated, *STRUCTURAL, "non_negative")
+
+
+def narrowed(circuit: Circuit, names: Iterable[str]) -> Circuit:
+    """A circuit with the same marginal on the named variables, and if it can be, no others in its joint leaves."""
+    others = circuit.leaves.joint_variables.difference(find(circuit.variables, names))
+    if others:
+        with suppress(NotTractable):  # a leaf may be cut in one of them
+            return marginalize(circuit, out=[circuit.variables[at].name for at in others])
+    return circuit
 
 
 def without(circuit: Circuit, row: Array, gone: Array, *kept: str) -> Circuit:

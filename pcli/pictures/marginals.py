@@ -15,10 +15,9 @@ from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find
-from pcli.operations.marginals import marginalize, normalizer
+from pcli.operations.marginals import narrowed, normalizer
 from pcli.pictures.bins import Bins, is_point
 from pcli.queries.sampling import draws
-from pcli.runtime.errors import NotTractable
 
 SAMPLES = 1000  # to find the ranges: five of them lie in each tail
 TAIL = 0.005  # the mass left out at each end, so that a heavy tail does not squeeze the rest of the picture
@@ -85,7 +84,7 @@ class Marginals:
 
     def _joint(self, axes: Mapping[str, Array | Bins]) -> Array:
         """As `density`, whatever is missing."""
-        circuit = self._narrowed(tuple(axes))
+        circuit = narrowed(self.circuit, axes)
         leaves = circuit.leaves
         positions = find(circuit.variables, axes)
         joint = leaves.units_of(JointLeaves)
@@ -105,15 +104,6 @@ class Marginals:
                 of_leaves[joint] = on_grid[:, start : start + step]
             logs[start : start + step] = unit_values(circuit.graph, Signed.exp(of_leaves)).log[-1]
         return np.exp(np.minimum(logs + self.log_scale, MAX_LOG_DENSITY)).reshape(shape)
-
-    def _narrowed(self, names: tuple[str, ...]) -> Circuit:
-        """The circuit with no other variables in its joint leaves, unless they are cut in one of those."""
-        if not self.circuit.leaves.has_joint:
-            return self.circuit
-        try:
-            return marginalize(self.circuit, keep=names)
-        except NotTractable:
-            return self.circuit
 
     def _logs_along(self, circuit: Circuit, own: Array, axis: Array | Bins) -> Array:
         """The (chosen, places) logs of some (chosen,) leaves that are all on one variable."""

@@ -4,6 +4,6 @@
 
 - functions: `student` is the base density, and `quadratics` and `products` are polynomials and their means;
 - leaves: a `stack` holds those of one form, either `densities` or `derived`, and `storage` packs stacks for files;
-- rows: `conditionals` of densities give their values with gaps, and `filling` and `moments` fill those;
+- rows: `conditionals` of densities, through `factors`, give their values with gaps, and `filling` and `moments` fill those;
 - operations: `algebra`, `sections` and `transforms`, with `single` for the way to and from leaves on one variable.
 """

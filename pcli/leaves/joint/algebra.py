@@ -66,7 +66,7 @@ def power(stack: Stack, alpha: float) -> Parts:
     frame = stack.frame
     if alpha == 0:
         return _whole(Derived.flat(stack.form.scope, frame._replace(scale=frame.scale**0)))
-    stack = as_derived(stack, f"the power {alpha:g}")
+    stack = as_derived(stack, "a divergence or a quotient" if alpha == -1 else f"the power {alpha:g}")
     factors = []
     if stack.has_factors.any():
         if alpha < 0 or alpha % 1:

@@ -13,45 +13,9 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
 from pcli.leaves.joint import student
-from pcli.leaves.joint.quadratics import block, diagonals, symmetric
+from pcli.leaves.joint.factors import Factor
+from pcli.leaves.joint.quadratics import symmetric
 from pcli.leaves.joint.stack import Form, Frame, several_intervals
-from pcli.runtime.errors import NotTractable
-
-
-class Factor:
-    """Cholesky's factor of (leaves, d, d) scatter matrices, with the axes that (d,) `gaps` flags last."""
-
-    def __init__(self, scatter: Array, gaps: Array) -> None:
-        self.seen = np.flatnonzero(~gaps)
-        self.gaps = np.flatnonzero(gaps)
-        self._scatter = scatter
-
-    def _of(self, axes: Array) -> Array:
-        try:
-            return np.linalg.cholesky(block(self._scatter, axes, axes))
-        except np.linalg.LinAlgError:
-            raise NotTractable(
-                "a joint leaf's covariance is singular to within rounding. Add to its diagonal."
-            ) from None
-
-    @cached_property
-    def root(self) -> Array:
-        """(leaves, seen, seen), which is all that values need."""
-        return self._of(self.seen)
-
-    @cached_property
-    def lower(self) -> Array:
-        """(leaves, gaps, seen + gaps): the rows below `root`."""
-        return self._of(np.r_[self.seen, self.gaps])[:, len(self.seen) :]
-
-    def solved(self, residuals: Array) -> Array:
-        """root⁻¹ times (leaves, seen, rows), in place. numpy has no triangular solver for stacks."""
-        root = self.root
-        residuals /= diagonals(root)[:, :, None]
-        unit = root / diagonals(root)[:, :, None]
-        for axis in range(1, len(self.seen)):
-            residuals[:, axis : axis + 1] -= unit[:, axis : axis + 1, :axis] @ residuals[:, :axis]
-        return residuals
 
 
 class Interval(NamedTuple):
@@ -68,6 +32,7 @@ class Interval(NamedTuple):
 class Conditional:
     form: Form
     frame: Frame
+    cut: Array  # (leaves, d): the frame's
     prior_mean: Array  # (leaves, d)
     factor: Factor
     z: Array  # (d, rows): the cells, behind the splines
@@ -85,9 +50,10 @@ class Conditional:
     @cached_property
     @quiet
     def _white(self) -> Array:
-        """(leaves, seen, rows): the cells, as the standard base sees them."""
-        seen = self.factor.seen
-        return self.factor.solved(self.z[seen] - self.prior_mean[:, seen, None])
+        """(leaves, k, rows): the cells, as the standard base sees them."""
+        residuals = self.z - self.prior_mean[:, :, None]
+        residuals[:, self.gaps] = 0.0
+        return self.factor.whitened(residuals)
 
     @cached_property
     @quiet
@@ -101,19 +67,18 @@ class Conditional:
     @property
     def log_values(self) -> Array:
         """(leaves, rows), with the gaps integrated over the whole line."""
-        log_determinant = np.log(diagonals(self.factor.root)).sum(axis=1)
         base = student.log_density(self.form.freedom, len(self.factor.seen), self._distance)
-        return self.log_factors + base - log_determinant[:, None]
+        return self.log_factors + base - self.factor.log_volume()[:, None]
 
     @cached_property
     def mean(self) -> Array:
         """(leaves, gaps, rows)"""
-        return self.prior_mean[:, self.gaps, None] + self.factor.lower[:, :, : len(self.factor.seen)] @ self._white
+        return self.prior_mean[:, self.gaps, None] + self.factor.pulls(self._white)
 
-    @property
+    @cached_property
     def root(self) -> Array:
         """(leaves, gaps, gaps): the factor of the scatter matrix, before `stretch`."""
-        return self.factor.lower[:, :, len(self.factor.seen) :]
+        return self.factor.root()
 
     @cached_property
     def scatter(self) -> Array:
@@ -141,7 +106,7 @@ class Conditional:
 
     def intervals(self) -> Iterator[Interval]:
         """For each gap in which some leaves are cut. No leaf may be cut in two, unless it is 0 at all the rows."""
-        cut = self.frame.cut[:, self.gaps]
+        cut = self.cut[:, self.gaps]
         if not cut.any():
             return
         cut = cut & (self.log_factors > -np.inf).any(axis=1)[:, None]

@@ -11,8 +11,8 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.leaves.joint import student
-from pcli.leaves.joint.conditionals import Conditional, Factor
-from pcli.leaves.joint.quadratics import diagonals
+from pcli.leaves.joint.conditionals import Conditional
+from pcli.leaves.joint.factors import Scatters
 from pcli.leaves.joint.stack import Form, Frame, Stack, alike
 
 BLOCK_FLOATS = 1 << 18  # of the (leaves, d, rows) residuals: 2 MiB, which stay in the cache
@@ -42,22 +42,21 @@ class Densities(Stack):
         return self.form.freedom == math.inf and self.form.splines is None
 
     @cached_property
-    def _whole(self) -> Factor:
-        """For rows without gaps."""
-        return Factor(self.scatter, np.zeros(self.d, bool))
+    def _scatters(self) -> Scatters:
+        return Scatters(self.scatter)
 
     def conditionals(self, x: Array) -> Iterator[tuple[Array, Conditional]]:
         """Some (rows,) of the (d, rows) cells at a time, and the leaves given those. Equal gaps share a factor."""
         step = max(MIN_BLOCK_ROWS, BLOCK_FLOATS // (len(self) * self.d))
         gaps = np.isnan(x)
+        cut = self.frame.cut
         z, log_slopes = self._behind_splines(x)
         logs = np.where(self.frame.holds(x), self.frame.scale.log[:, None] + log_slopes, -np.inf)
         for same_gaps in alike(np.packbits(gaps, axis=0).T):
-            pattern = gaps[:, same_gaps[0]]
-            factor = Factor(self.scatter, pattern) if pattern.any() else self._whole
+            factor = self._scatters.factor(gaps[:, same_gaps[0]])
             for start in range(0, len(same_gaps), step):
                 rows = same_gaps[start : start + step]
-                yield rows, Conditional(self.form, self.frame, self.mean, factor, z[:, rows], logs[:, rows])
+                yield rows, Conditional(self.form, self.frame, cut, self.mean, factor, z[:, rows], logs[:, rows])
 
     def _behind_splines(self, x: Array) -> tuple[Array, Array]:
         """S(x) for (d, rows) cells, and the (rows,) sums of log S′ over those that are no gaps."""
@@ -75,6 +74,6 @@ class Densities(Stack):
         return Signed(logs, self.frame.scale.negative[:, None].repeat(x.shape[1], axis=1))
 
     def log_bounds(self) -> Array:
-        peak = student.log_peak(self.form.freedom, self.d) - np.log(diagonals(self._whole.root)).sum(axis=1)
+        peak = student.log_peak(self.form.freedom, self.d) - self._scatters.log_volume
         steepest = 0.0 if self.form.splines is None else np.log(self.form.splines.steepest()).sum()
         return np.where(self.frame.nonzero, self.frame.scale.log + peak + steepest, -np.inf)

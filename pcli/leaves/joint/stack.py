@@ -31,7 +31,7 @@ def inexact(what: str, way_out: str = "") -> NotTractable:
 
 
 def several_intervals() -> NotTractable:
-    way_out = "Keep to an interval on one of them and observe the others, or use --estimate N on a query."
+    way_out = "Keep to an interval on one of them and observe the others. `pcli prob --estimate N` takes any formula."
     return inexact("the mass of intervals on two variables of one joint leaf", way_out)
 
 
