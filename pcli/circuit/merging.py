@@ -164,7 +164,7 @@ def _products(leaves: Leaves, factors: Sequence[Units]) -> Leaves:
     order = counts.argsort(kind="stable")
     parts = []
     for count in sorted(set(counts.tolist())):
-        columns = np.array([factors[at] for at in np.flatnonzero(counts == count)]).T
+        columns = np.array([own for own in factors if len(own) == count]).T
         parts.append(reduce(mul, (_as_joint(leaves, column) for column in columns)))
     return Leaves.join(parts).take(order.argsort())
 

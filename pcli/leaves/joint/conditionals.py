@@ -109,7 +109,7 @@ class Conditional:
         cut = self.cut[:, self.gaps]
         if not cut.any():
             return
-        cut = cut & (self.log_factors > -np.inf).any(axis=1)[:, None]
+        cut = cut & np.any(self.log_factors > -np.inf, axis=1, keepdims=True)
         if (cut.sum(axis=1) > 1).any():
             raise several_intervals()
         for gap in np.flatnonzero(cut.any(axis=0)).tolist():

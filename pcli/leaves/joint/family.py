@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import Device
-from pcli.leaves.family import Block, Family, Piece, Reader, Support, Visits
-from pcli.leaves.joint import algebra, filling, moments, sections, single, storage, transforms
+from pcli.leaves.family import Family, Reader, Support, Visits
+from pcli.leaves.joint import algebra, filling, moments, sections, single, transforms
 from pcli.leaves.joint.densities import Densities
 from pcli.leaves.joint.derived import Derived
 from pcli.leaves.joint.quadratics import symmetric
-from pcli.leaves.joint.stack import Form, Frame, Parts, Stack, alike, inexact
+from pcli.leaves.joint.reading import JointReader
+from pcli.leaves.joint.stack import Form, Frame, Stack, alike, inexact
+from pcli.leaves.joint.stacked import Stacked
 from pcli.leaves.joint.transforms import Change
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.real.splines import Splines
 from pcli.leaves.variables import Kind, Variables, listing
-from pcli.runtime.errors import NotTractable
 
 __all__ = ["Change", "Group", "JointLeaves"]
 
@@ -43,16 +43,10 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class JointLeaves(Family):
+class JointLeaves(Stacked):
     """Each leaf is a factor times a box's indicator times a density, or times what the atlas makes of Gaussians."""
 
     kind: ClassVar[Kind] = "real"
-
-    variable: Array  # (leaves,)
-    _stack: Array  # (leaves,): each leaf is the next of this stack
-    _stacks: tuple[Stack, ...]  # each of another form, and none empty
-
-    # Making and arranging
 
     @classmethod
     def densities(
@@ -78,83 +72,6 @@ class JointLeaves(Family):
                 groups.append(Group(positions[plain], form.scope, own.mean, own.scatter, form.freedom, form.splines))
         return groups
 
-    @classmethod
-    def assembled(cls, parts: Parts) -> Self:
-        """From stacks whose positions together are 0, 1, 2, …. Forms are numbered in the order of their first leaves."""
-        by_form: dict[object, Parts] = {}
-        for positions, stack in sorted((part for part in parts if len(part[0])), key=lambda part: part[0].min()):
-            by_form.setdefault(stack.form.key, []).append((positions, stack))
-        number = np.empty(sum(len(positions) for positions, _ in parts), np.int64)
-        stacks: list[Stack] = []
-        for same in by_form.values():
-            positions = np.concatenate([own for own, _ in same])
-            numbers = np.concatenate([stack.numbers for _, stack in same])
-            number[positions] = len(stacks)
-            stacks.append(replace(same[0][1], numbers=numbers[positions.argsort()]))
-        firsts = np.array([stack.form.scope[0] for stack in stacks], np.int64)
-        return cls(firsts[number], number, tuple(stacks))
-
-    @cached_property
-    def parts(self) -> Parts:
-        """For this package."""
-        return list(zip(alike(self._stack[:, None]), self._stacks))
-
-    @cached_property
-    def _rank(self) -> Array:
-        """The (leaves,) position of each in its stack."""
-        return self._woven(lambda stack: np.arange(len(stack)), np.int64)
-
-    def _woven(self, of_stack: Callable[[Stack], Array], dtype: type = float) -> Array:
-        """One (leaves,) array, from one for each stack."""
-        woven: Array = np.empty(len(self), dtype)
-        for positions, stack in self.parts:
-            woven[positions] = of_stack(stack)
-        return woven
-
-    def each(self, change: Callable[[Stack], Parts]) -> Self:
-        """For this package: with what `change` makes of each stack."""
-        return self.assembled([(positions[own], new) for positions, old in self.parts for own, new in change(old)])
-
-    def _framed(self, frame: Callable[[Array, Stack], Frame]) -> Self:
-        """With other frames, each from a stack and its (leaves,) positions."""
-        return replace(self, _stacks=tuple(stack.framed(frame(own, stack)) for own, stack in self.parts))
-
-    @classmethod
-    def ones(cls, variable: Array, variables: Variables) -> Self:
-        """Each on one of (leaves,) variables. In a circuit, such a leaf is a real one."""
-        scopes = ((own, variable[own[:1]]) for own in alike(variable[:, None]))
-        return cls.assembled([(own, Derived.flat(scope, Frame.whole(len(own), 1))) for own, scope in scopes])
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        starts = ragged.offsets_of([len(part) for part in parts])
-        return cls.assembled([(start + own, stack) for start, part in zip(starts, parts) for own, stack in part.parts])
-
-    @classmethod
-    def from_arrays(cls, variable: Array, variables: Variables, arrays: Mapping[str, Array]) -> Self:
-        return cls.assembled(storage.from_arrays(arrays) if len(variable) else [])
-
-    def to_arrays(self) -> dict[str, Array]:
-        self.require_closed()
-        return storage.to_arrays(self._stacks, self._stack) if len(self) else {}
-
-    def take(self, leaves: Array) -> Self:
-        return self.assembled([(own, self._part(leaves[own])) for own in alike(self._stack[leaves, None])])
-
-    def _part(self, leaves: Array) -> Stack:
-        """Some (chosen,) leaves of one stack."""
-        return self._stacks[self._stack[leaves[0]]].take(self._rank[leaves])
-
-    def moved(self, target: Array, old: Variables, new: Variables) -> Self:
-        stacks = (replace(stack, form=replace(stack.form, scope=target[stack.form.scope])) for stack in self._stacks)
-        return replace(self, variable=target[self.variable], _stacks=tuple(stacks))
-
-    def scopes(self) -> Array:
-        scopes = self.variable[:, None].repeat(max((stack.d for stack in self._stacks), default=1), axis=1)
-        for positions, stack in self.parts:
-            scopes[positions, : stack.d] = stack.form.scope
-        return scopes
-
     # The atlas's operations
 
     def __mul__(self, other: Self) -> Self:
@@ -167,12 +84,6 @@ class JointLeaves(Family):
     def lifted(cls, leaves: RealLeaves) -> Self:
         """Leaves on one variable, as factors for joint ones."""
         return cls.assembled(single.lifted(leaves))
-
-    def require_closed(self) -> None:
-        """Refuse products that have left the family, of which only the supports are known."""
-        for stack in self._stacks:
-            if stack.form.refusal:
-                raise NotTractable(stack.form.refusal)
 
     def without(self, row: Array, gone: Array) -> list[tuple[Array, Family]]:
         """As functions of their other variables, of which each leaf must have some: batches with their positions.
@@ -288,7 +199,7 @@ class JointLeaves(Family):
     # Rows
 
     def reader(self, units: Array, device: Device) -> Reader:
-        return _JointReader(self, units, device)
+        return JointReader(self, units, device)
 
     def draw(self, chosen: Array, rng: np.random.Generator) -> Array:
         """(chosen, most), in the order of `scopes`."""
@@ -349,26 +260,3 @@ def distributions(stack: Stack) -> Densities:
         way_out = "Its values, integrals and moments are still exact."
         raise inexact("a sample, a mode or a prediction from a joint leaf that is no multiple of a density", way_out)
     return stack
-
-
-class _JointReader(Reader):
-    """It works on the host, where LAPACK is, and hands the values to the device."""
-
-    def __init__(self, leaves: JointLeaves, units: Array, device: Device) -> None:
-        super().__init__(leaves, units, device)
-        _, negative = leaves.signs()
-        self.signed = bool(negative.any())
-        self._parts = leaves.parts
-
-    def pieces(self, block: Block) -> Iterator[Piece]:
-        cells = block.host if block.gaps is None else np.where(block.gaps, np.nan, block.host)
-        for positions, stack in self._parts:
-            values = stack.at(cells[stack.form.scope])
-            negative = self.device.put(values.negative) if self.signed else None
-            yield Piece(ragged.as_index(self.units[positions]), self.device.put(values.log), negative)
-
-    def read(self, block: Block, logs: Array, negative: Array | None) -> None:
-        for piece in self.pieces(block):
-            logs[piece.units] = piece.log
-            if negative is not None and piece.negative is not None:
-                negative[piece.units] = piece.negative

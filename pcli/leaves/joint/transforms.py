@@ -82,9 +82,9 @@ def _through_matrix(stack: Stack, matrix: Array, shift: Array) -> Stack:
         scatter = symmetric(inverse @ stack.scatter @ inverse.T)
         moved = Densities.of(stack.form, stack.frame, (stack.mean - shift) @ inverse.T, scatter)
         variances = diagonals(scatter)
-        is_sound = ((variances >= LEAST_VARIANCE) & (variances <= 1 / LEAST_VARIANCE)).all()
+        in_range = ((variances >= LEAST_VARIANCE) & (variances <= 1 / LEAST_VARIANCE)).all()
         least = np.minimum(LEAST_EIGENVALUE, least_eigenvalues(stack.scatter) / TOLERATED_LOSS)
-        is_sound = is_sound and (least_eigenvalues(scatter) > least).all()
+        is_sound = bool(in_range and (least_eigenvalues(scatter) > least).all())
     else:
         assert isinstance(stack, Derived)
         quadratics = (stack.exponent, *stack.factors)
