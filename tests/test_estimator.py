@@ -51,7 +51,7 @@ def test_slips_are_named(sh, sample):
     for slip, complaint in [
         (lambda: pcli.learn([sh.folder / "january.csv", sh.folder / "july.csv"]), "separate arguments"),
         (lambda: pcli.learn(np.eye(3), categorical=[2]), "by name"),
-        (lambda: pcli.eval(sample("summer"), {"sky": "sun", "temp": 20}), "a cell for each row"),
+        (lambda: pcli.eval(sample("summer"), {"sky": ["sun"], "temp": 20}), "a cell for each row"),
         (lambda: pcli.eval(sample("summer"), sh.folder / "days.csv", unknown="skip"), "unknown is one of"),
         (lambda: CircuitDensity().fit(sh.folder / "july.csv"), "takes an array"),
     ]:

@@ -1,10 +1,12 @@
 """Pictures of circuits and of their distributions."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from pcli.api.arguments import (
     CircuitLike,
     Names,
+    as_absent,
     as_circuit,
     as_circuits,
     as_data,
@@ -17,8 +19,9 @@ from pcli.api.arguments import (
     optional,
 )
 from pcli.io.streams import Path
-from pcli.io.tables import Data, TableOptions
+from pcli.io.tables import Absent, Data, Gaps, TableOptions, read_rows
 from pcli.pictures import dot, plots
+from pcli.pictures.plots import Figure
 from pcli.runtime.errors import BadInput
 
 __all__ = ["draw", "plot"]
@@ -26,22 +29,25 @@ __all__ = ["draw", "plot"]
 
 def plot(
     models: CircuitLike | Iterable[CircuitLike],
-    output: Path,
+    output: Path | None = None,
     data: Data = None,
     variables: Names | None = None,
     curve: bool = False,
     shape: tuple[int, int] | None = None,
     seed: int = 0,
     table: TableOptions | None = None,
-) -> None:
-    """Draw models' exact marginals of one and two variables, over `data` if it is given, to a PNG, SVG or PDF file.
+    *,
+    absent: Absent = "error",
+) -> Figure:
+    """Draw models' exact marginals of one and two variables, over `data` if it is given, as a matplotlib figure.
 
+    `output` is a PNG, SVG or PDF file to write it to.
     `curve` draws their learning curves instead, and `shape` their samples as images of that height and width.
     """
     circuits = as_circuits(models, "models")
     if not circuits:
         raise BadInput("models must hold at least one circuit.")
-    output = as_path(output, "output")
+    output = optional(as_path, output, "output")
     curve = as_flag(curve, "curve")
     asks_for_marginals = data is not None or variables is not None
     if sum([curve, shape is not None, asks_for_marginals]) > 1:
@@ -49,12 +55,14 @@ def plot(
             "a plot shows the marginals, the learning curve or images, and the options ask for more than one."
         )
     if curve:
-        plots.plot_curves(circuits, output)
-    elif shape is not None:
-        plots.plot_images(circuits, output, _as_shape(shape, "shape"), as_whole(seed, "seed"))
-    else:
-        names = optional(as_names, variables, "variables")
-        plots.plot_marginals(circuits, output, names, optional(as_data, data, "data"), as_table_options(table))
+        return plots.plot_curves(circuits, output)
+    if shape is not None:
+        return plots.plot_images(circuits, output, _as_shape(shape, "shape"), as_whole(seed, "seed"))
+    names = optional(as_names, variables, "variables")
+    options = as_table_options(table)
+    gaps = Gaps(absent=as_absent(absent))
+    read = None if data is None else partial(read_rows, as_data(data), options=options, gaps=gaps)
+    return plots.plot_marginals(circuits, output, names, read)
 
 
 def _as_shape(value: object, name: str) -> tuple[int, int]:

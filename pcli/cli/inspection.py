@@ -17,6 +17,7 @@ from pcli.cli.options import (
     table_options,
 )
 from pcli.cli.output import to_json, write_line
+from pcli.cli.rows import absent_option
 from pcli.cli.values import CIRCUIT, TABLE, shape
 from pcli.inference.properties import stop_at_limit
 from pcli.inference.requirements import WAYS_OUT
@@ -86,6 +87,7 @@ def _answer(found: Verdict) -> str:
 @click.option("--curve", is_flag=True, help="Draw the learning curve instead.")
 @click.option("--shape", type=shape, metavar="HxW", help="Draw samples as images of this size instead, such as 28x28.")
 @seed_option
+@absent_option
 @table_options
 def plot(models: tuple[Circuit, ...], output: str, **options: Any) -> None:
     """Draw the exact marginals of one and two variables.

@@ -8,7 +8,7 @@ from pcli.arrays.ragged import Array
 from pcli.io import column_notes
 from pcli.io.cells import RealColumn
 from pcli.io.streams import translated_errors
-from pcli.io.tables import Data, TableOptions, Unknown, is_array, opened
+from pcli.io.tables import Absent, Data, TableOptions, Unknown, completed, is_array, opened
 from pcli.io.variables import from_stored, to_stored
 from pcli.leaves.domains import WHOLE_LINE, Domain
 from pcli.leaves.variables import Kind, Variable, Variables, listing
@@ -36,15 +36,18 @@ class Surveyor:
         gaps: bool = False,
         unknown: Unknown = "error",
         declared: Mapping[str, Domain] | None = None,
+        absent: Absent = "error",
     ) -> None:
         """`known` variables are a model's. They keep their domains, and decide the dates and the markers.
 
         With `gaps`, each column that has any gets a marker. Cells must agree with the `declared` steps and bounds.
         With `unknown` as "missing", a label is a gap if its known variable lacks it, or else the first `read`.
+        With `absent` as "missing", a column of theirs that a table lacks is all gaps.
         """
         if unknown not in ("error", "missing"):
             raise BadInput(f"in learning, unknown is error or missing, not {unknown!r}.")
         self._options = options
+        self._absent = absent
         self._ignore = _column_names(ignore)
         self._dates = _column_names(dates)
         self._declared = dict(declared or {})
@@ -65,7 +68,8 @@ class Surveyor:
         """Blocks of (rows, columns), with labels numbered as they are met."""
         marker_names = [name for name, variable in (self._known or {}).items() if variable.marks]
         for data in tables:
-            with opened(data, self._options, self._expected_names(), marker_names) as table:
+            with opened(data, self._options, self._expected_names(), marker_names) as given:
+                table = completed(given, self._needed_names(marker_names), self._absent)
                 if self._survey is None:
                     if not table.headed and not is_array(data):
                         note(
@@ -106,6 +110,10 @@ class Surveyor:
         if self._survey is None:
             return list(self._known or ())
         return [column.name for column in self._survey.columns if column.name]
+
+    def _needed_names(self, marker_names: Collection[str]) -> list[str]:
+        left_out = [column.name for column in self._survey.columns if column.left_out] if self._survey else []
+        return [name for name in self._expected_names() if name not in {*marker_names, *left_out}]
 
     def _note_extra_columns(self, table: Table, survey: Survey) -> None:
         names = [column.name for column in survey.columns] + self._ignore

@@ -1,23 +1,27 @@
 """Plots of marginals, learning curves and samples as images, with matplotlib."""
 
+import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.io.streams import Path, replacing
-from pcli.io.tables import Data, TableOptions, read_rows
 from pcli.leaves.variables import Variables, find, listing, union
 from pcli.pictures.marginals import Marginals
 from pcli.pictures.panels import draw_panels
 from pcli.queries.sampling import draws
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note, printable
+
+Figure: TypeAlias = Any  # matplotlib's, which is imported only when a plot is made
+RowReader: TypeAlias = Callable[[Variables], Iterator[Array]]  # gives a table's blocks of (rows, variables)
 
 # The panels grow with the square of the number of variables.
 SHOWN = 5  # unless others are asked for
@@ -47,45 +51,59 @@ UNDATED: dict[str, Any] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDa
 
 
 def plot_marginals(
-    models: Sequence[Circuit], output: Path, variables: Sequence[str] | None, data: Data, table: TableOptions | None
-) -> None:
-    """Draw models' exact marginals of one and two variables, over `data` if it is given."""
+    models: Sequence[Circuit], output: Path | None, variables: Sequence[str] | None, read: RowReader | None
+) -> Figure:
+    """Draw models' exact marginals of one and two variables, over a table if there is one to `read`."""
     with _figure(output) as figure:
         shown = _shown_variables(models, variables)
         marginals = [Marginals(model) for model in models]
-        draw_panels(figure, marginals, shown, _some_rows(data, shown, table))
+        draw_panels(figure, marginals, shown, _some_rows(read, shown))
         _legend(figure, models)
+    return figure
 
 
-def plot_curves(models: Sequence[Circuit], output: Path) -> None:
+def plot_curves(models: Sequence[Circuit], output: Path | None) -> Figure:
     """Draw models' learning curves."""
     with _figure(output) as figure:
         _curves(figure, models)
+    return figure
 
 
-def plot_images(models: Sequence[Circuit], output: Path, shape: tuple[int, int], seed: int) -> None:
+def plot_images(models: Sequence[Circuit], output: Path | None, shape: tuple[int, int], seed: int) -> Figure:
     """Draw models' samples as images of this height and width."""
     with _figure(output) as figure:
         _images(figure, models, shape, seed)
+    return figure
 
 
 @contextmanager
-def _figure(output: Path) -> Iterator[Any]:
-    """An empty figure, which is written to the file when the block ends well."""
+def _figure(output: Path | None) -> Iterator[Any]:
+    """An empty figure, which is written to the file, if there is one, when the block ends well."""
     try:
         import matplotlib
         from matplotlib.figure import Figure
     except ImportError:
         raise BadInput("plot needs matplotlib, which is not installed: pip install matplotlib") from None
-    _, suffix = os.path.splitext(output)
+    suffix = ".png" if output is None else os.path.splitext(output)[1]
     format = suffix.removeprefix(".").lower()
     if format not in UNDATED:
         raise BadInput(f"{output}: a plot is written as .png, .svg or .pdf.")
     with matplotlib.rc_context(STYLE):
         figure = Figure(layout="constrained")
         yield figure
-        with replacing(output) as stream:
-            figure.savefig(stream, format=format, dpi=DOTS_PER_INCH, metadata=UNDATED[format])
+        if output is None:
+            figure.draw_without_rendering()  # makes the ticks' labels while the style holds
+        else:
+            with replacing(output) as stream:
+                figure.savefig(stream, format=format, dpi=DOTS_PER_INCH, metadata=UNDATED[format])
+    # A notebook knows how to show figures only once pyplot has been used.
+    vars(figure)["_repr_png_"] = partial(_png, figure)
+
+
+def _png(figure: Figure) -> bytes:
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png", dpi=DOTS_PER_INCH)
+    return stream.getvalue()
 
 
 def _legend(figure: Any, models: Sequence[Circuit]) -> None:
@@ -158,9 +176,9 @@ def _default_names(models: Sequence[Circuit]) -> list[str]:
     return names
 
 
-def _some_rows(data: Data, variables: Variables, table: TableOptions | None) -> Array:
+def _some_rows(read: RowReader | None, variables: Variables) -> Array:
     """Rows from a table's start in random order, (rows, variables). Without a table there are none."""
     blocks = [np.zeros((0, len(variables)))]
-    if data is not None:
-        blocks += islice(read_rows(data, variables, table), MAX_BLOCKS)
+    if read is not None:
+        blocks += islice(read(variables), MAX_BLOCKS)
     return np.random.default_rng(0).permutation(np.concatenate(blocks))[:MAX_ROWS]

@@ -24,7 +24,7 @@ def with_columns(table: Table, wanted: Iterable[str]) -> Table:
     if preamble and table.headed:
         preamble = _longer(preamble, table.delimiter, [writing.cell(name, table.delimiter) for name in absent])
     blocks = (_wider(block, table.delimiter, len(absent)) for block in table.blocks)
-    return replace(table, names=[*table.names, *absent], preamble=preamble, blocks=blocks)
+    return replace(table, names=[*table.names, *absent], preamble=preamble, blocks=blocks, added=len(absent))
 
 
 def _wider(block: Block, delimiter: str, count: int) -> Block:

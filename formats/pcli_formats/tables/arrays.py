@@ -55,7 +55,13 @@ def cells_of(column: Array) -> Cells:
 def _text(item: object) -> str:
     if isinstance(item, bytes):
         return item.decode(errors="replace")
-    return "" if repr(item) in _GAPS else str(item)
+    return "" if is_gap(item) else str(item)
+
+
+def is_gap(item: object) -> bool:
+    if isinstance(item, float | np.floating | np.datetime64):
+        return bool(item != item)
+    return repr(item) in _GAPS
 
 
 def rows_per_block(columns: int) -> int:

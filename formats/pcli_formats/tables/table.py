@@ -60,6 +60,7 @@ class Table:
     delimiter: str = ","
     decimal: str | None = "."  # None while the cells leave it open
     missing: frozenset[str] = frozenset(MISSING)  # the words for a gap
+    added: int = 0  # empty columns at its end that the source does not have
 
     def is_missing(self, cell: str) -> bool:
         text = cell.strip().casefold()
