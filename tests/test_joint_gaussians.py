@@ -193,3 +193,18 @@ def test_a_picture_and_a_summary_show_the_variables():
     assert pcli.info(MIX.circuit)["leaves"] == {"joint gaussian": 2}
     renamed = pcli.rename(P, {"x": "a, b"})
     assert pcli.loads(pcli.dumps(renamed)).names == ["a, b", "y", "z"]
+
+
+def test_a_moment_that_cancels_knows_its_error():
+    p = pcli.gaussian(["x", "y"], [1e4, 1e-4], covariance=[[4, -1], [-1, 4]])
+    found = pcli.moment(p, ["x", "y"])
+    assert abs(found) <= found.error_bound < 1e-9
+
+
+@pytest.mark.parametrize("gap", [1e-2, 1e-5, 1e-8])
+def test_the_bound_holds_near_singularity(gap):
+    r, s = 1 - gap, 1 - 2 * gap
+    p, q = (pcli.gaussian(["x", "y"], covariance=[[1, own], [own, 1]]) for own in (r, s))
+    ratios = np.array([(1 - r) / (1 - s), (1 + r) / (1 + s)])  # of the variances along the two diagonals
+    found = pcli.kld(p, q)
+    assert abs(found - (ratios - 1 - np.log(ratios)).sum() / 2) <= found.error_bound < 1e-5

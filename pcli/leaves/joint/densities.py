@@ -8,11 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from pcli.arrays.bounded import EPS, rounding
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.leaves.joint import student
 from pcli.leaves.joint.conditionals import Conditional
 from pcli.leaves.joint.factors import Scatters
+from pcli.leaves.joint.quadratics import least_eigenvalues
 from pcli.leaves.joint.stack import Form, Frame, Stack, alike
 
 BLOCK_FLOATS = 1 << 18  # of the (leaves, d, rows) residuals: 2 MiB, which stay in the cache
@@ -77,3 +79,8 @@ class Densities(Stack):
         peak = student.log_peak(self.form.freedom, self.d) - self._scatters.log_volume
         steepest = 0.0 if self.form.splines is None else np.log(self.form.splines.steepest()).sum()
         return np.where(self.frame.nonzero, self.frame.scale.log + peak + steepest, -np.inf)
+
+    def stored_drifts(self) -> Array:
+        """The inverse and the determinant of the scatter matrix lose digits as its correlations near singularity."""
+        log_peak = student.log_peak(self.form.freedom, self.d) - self._scatters.log_volume
+        return super().stored_drifts() + rounding(log_peak) + EPS * self.d / least_eigenvalues(self.scatter)

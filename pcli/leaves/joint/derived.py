@@ -7,13 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
+from pcli.arrays.bounded import EPS, Bounded
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.leaves.joint import products
-from pcli.leaves.joint.quadratics import Quadratics
+from pcli.leaves.joint.quadratics import Quadratics, diagonals
 from pcli.leaves.joint.stack import Form, Frame, Stack, alike, inexact, several_intervals
 
 BLOCK_NUMBERS = 1 << 18  # of the leaves that are integrated at once: 2 MiB
+STEP_ROUNDINGS = 8  # for each variable and factor: about the operations that a term of a mean goes through
 
 
 class Derived(Stack):
@@ -95,6 +97,31 @@ class Derived(Stack):
         for own in alike(np.c_[frame.cut, self.is_flat, self.exponent.has_peak()][alive]):
             values[alive[own]] = self.take(alive[own])._integrals_of_one_kind()
         return values
+
+    @quiet
+    def bounded_integrals(self) -> Bounded:
+        """A mean of polynomials may cancel, so its error is measured against the same mean without any signs."""
+        bounded = super().bounded_integrals()
+        own = np.flatnonzero(self.has_factors & self.frame.nonzero & self.exponent.has_peak())
+        if len(own):
+            log_errors = self.take(own)._log_magnitudes() + np.log(STEP_ROUNDINGS * EPS * self.d * len(self.factors))
+            bounded[own] = Bounded.within(bounded.value[own], log_errors).widened(bounded.drift[own])
+        return bounded
+
+    def _log_magnitudes(self) -> Array:
+        """The (leaves,) logs of what the integrals would be if no terms cancelled, for leaves with a peak."""
+        frame = self.frame
+        _, mean, covariance = self.exponent.as_normal()
+        deviation = np.sqrt(diagonals(covariance))
+        # An interval moves the mass by about its own distance, and a deviation more.
+        distance = (np.abs(mean.clip(frame.low, frame.high) - mean) / deviation).max(axis=1) + frame.cut.any(axis=1)
+        origin = np.zeros_like(mean)
+        unsigned = []
+        for centre, *coefficients in self.factors:
+            step = np.abs(mean - centre) + distance[:, None] * deviation
+            unsigned.append(Quadratics(-step, *map(np.abs, coefficients)))
+        masses = Derived.of(self.form.scope, frame, self.exponent).integrals()
+        return masses.log + products.mean_product(unsigned, origin, np.abs(covariance)).log
 
     def _integrals_of_one_kind(self) -> Signed:
         """(leaves,), for leaves that are cut in the same variables, and all or none of which are flat or have a peak."""

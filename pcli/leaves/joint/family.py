@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from pcli.arrays.bounded import Bounded
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import Device
@@ -136,6 +137,19 @@ class JointLeaves(Stacked):
         for positions, stack in self.parts:
             values[positions] = stack.integrals()
         return values
+
+    @cached_property
+    def bounded_integrals(self) -> Bounded:
+        """(leaves,)"""
+        values = Bounded.stored(Signed.ones(len(self)))
+        for positions, stack in self.parts:
+            values[positions] = stack.bounded_integrals()
+        return values
+
+    @property
+    def stored_drifts(self) -> Array:
+        """(leaves,)"""
+        return self._woven(lambda stack: stack.stored_drifts())
 
     def nonzero(self) -> Array:
         return self._woven(lambda stack: stack.frame.nonzero, bool)

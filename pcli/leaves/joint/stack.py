@@ -12,8 +12,9 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.bounded import Bounded, rounding
 from pcli.arrays.ragged import Array, Index
-from pcli.arrays.signed import Signed
+from pcli.arrays.signed import Signed, quiet
 from pcli.leaves.real.splines import EVEN_SPLIT, Knots, Splines
 from pcli.runtime.errors import NotTractable
 from pcli.runtime.resources import require_memory
@@ -22,6 +23,7 @@ LOG_SCALE, NEGATIVE, FIRST_END = range(3)  # columns of `numbers`
 IDENTITY = Splines.stack(
     np.array([[[0.0, 0.0, 1.0, EVEN_SPLIT]]])
 )  # for a variable without a spline, among those with one
+CLOSED_FORM = 100  # roundings: an interval's mass is a difference of two CDFs, or a sum over nodes
 COPIES = 6  # of a stack's numbers, about as many as a product of its leaves makes
 
 
@@ -174,6 +176,17 @@ class Stack(ABC):
     def integrals(self) -> Signed:
         """(leaves,)"""
         return self.at(np.full((self.d, 1), np.nan))[:, 0]
+
+    @quiet
+    def bounded_integrals(self) -> Bounded:
+        """(leaves,), with bounds on their errors."""
+        integrals = self.integrals()
+        drift = CLOSED_FORM * rounding(np.abs(integrals.log) + 1) * self.frame.cut.any(axis=1)
+        return Bounded(integrals, drift + rounding(integrals.log))
+
+    def stored_drifts(self) -> Array:
+        """(leaves,): how far off its logarithm may be, near its mass, in the form that products work on."""
+        return rounding(self.frame.scale.log)
 
     def signs(self) -> tuple[Array, Array]:
         """Two (leaves,) flags: whether it can be positive, and whether it can be negative."""
