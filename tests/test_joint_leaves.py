@@ -12,6 +12,7 @@ import pcli
 from joint_examples import HEAD, KINDS, NAMES, Law, Mixture, bent, values
 from pcli.io.circuits import to_record
 from pcli.leaves.domains import Domain
+from pcli.leaves.joint import student
 from pcli.pictures.bins import Bins
 from pcli.pictures.marginals import Marginals
 from pcli_formats import hdf5
@@ -142,10 +143,10 @@ def test_far_tails_keep_their_digits():
     normal = pcli.loads(HEAD + PAIR)
     assert_allclose(pcli.prob(normal, "x > 100", log=True), stats.norm.logsf(100), 1e-12)
     assert_allclose(pcli.sample(normal, 500, given="x > 100")["y"].mean(), 51, atol=0.4)
-    student = pcli.loads(HEAD + "p = flow x,y freedom=200 mean=0,0 scatter=1,0,0,1")
+    heavy = pcli.loads(HEAD + "p = flow x,y freedom=200 mean=0,0 scatter=1,0,0,1")
     log_tail = stats.t.logpdf(1e4, 200) + np.log(1e4 / 200)  # to first order, which is within 2e-6
-    assert_allclose(pcli.prob(student, "x > 1e4", log=True), log_tail, atol=1e-5)
-    assert_allclose(np.median(pcli.sample(student, 4000, given="x > 1e4")["x"]), 1e4 * 2 ** (1 / 200), 5e-4)
+    assert_allclose(pcli.prob(heavy, "x > 1e4", log=True), log_tail, atol=1e-5)
+    assert_allclose(np.median(pcli.sample(heavy, 4000, given="x > 1e4")["x"]), 1e4 * 2 ** (1 / 200), 5e-4)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(2.0, 0.5), (-0.5, 1.0)])
@@ -287,3 +288,12 @@ def test_a_bad_binary_file_names_its_key(key, place, value, tmp_path):
     (tmp_path / "bad.h5").write_bytes(hdf5.write(record))
     with pytest.raises(pcli.BadInput, match=r"bad.h5: (joint|form)_"):
         pcli.load(tmp_path / "bad.h5")
+
+
+@pytest.mark.parametrize("freedom", [0.5, 3, 8, 50, inf])
+def test_the_base_has_the_mass_of_each_interval(freedom):
+    low, width = (grid.ravel() for grid in np.meshgrid(np.linspace(-9, 1, 41), np.geomspace(0.05, 4, 25)))
+    law = stats.t(freedom)
+    assert_allclose(
+        np.exp(student.log_mass(freedom, low, low + width, width)), law.cdf(low + width) - law.cdf(low), 1e-11
+    )

@@ -16,7 +16,7 @@ from pcli.leaves.real.family import RealLeaves
 from pcli.logic.conditioning import MAX_LOG, too_unlikely
 from pcli.runtime.errors import NotTractable
 
-NEGLIGIBLE = 1e-30  # a share: even a mean 10⁷ deviations away then leaves the variance its 16 digits
+NEGLIGIBLE = 1e-20  # a share: even a mean 10⁵ deviations away then leaves the variance ten digits
 
 
 class NumberedRows(NamedTuple):

@@ -15,7 +15,7 @@ from pcli.leaves.joint.stack import IDENTITY, alike, inexact
 from pcli.leaves.real import gaussian_forms
 from pcli.leaves.real.splines import Knots, Splines
 
-BLOCK_PIECES = 1 << 15  # worked on at once, so that their nodes stay in the cache
+BLOCK_PIECES = 1 << 13  # worked on at once, so that their nodes stay in the cache
 HEAVY = 2.5  # degrees of freedom: the closed forms divide by ν − 1 and ν − 2, so those below go by quadrature
 FAR = 30  # deviations: an interval's variance this far out loses about eight digits in closed form
 WITH_THE_CUT = "Give the cut variable's value in each row, or use `pcli impute --method sample`."
@@ -76,7 +76,7 @@ def mass_below(stack: Densities, x: Array, axis: int, weights: Array) -> Callabl
         own = np.log(weights[leaf, rows[row]]) - law.log_inside()[leaf, row]
         parts.append((np.full(len(leaf), law.freedom), rows[row], own, *_laws(law, gap, leaf, row)[2:]))
     freedoms, row, log_weight, centre, deviation, low, high = map(np.concatenate, zip(*parts))
-    spline = IDENTITY if stack.form.splines is None else stack.form.splines.take(np.array([axis]))
+    spline = stack.form.single_splines[axis] or IDENTITY
     start, stop = spline.forward(np.array(0), np.array([low, high]))
 
     @quiet
@@ -94,7 +94,7 @@ def mass_below(stack: Densities, x: Array, axis: int, weights: Array) -> Callabl
 def _laws(law: Conditional, gap: int, leaf: Array, row: Array) -> Laws:
     """Of one gap, for (laws,) pairs of a leaf and a row."""
     axis = law.gaps[gap]
-    spline = None if law.form.splines is None else law.form.splines.take(np.array([axis]))
+    spline = law.form.single_splines[axis]
     ends = (law.frame.low[leaf, axis], law.frame.high[leaf, axis])
     return Laws(law.freedom, spline, law.mean[leaf, gap, row], law.deviation(gap)[leaf, row], *ends)
 
@@ -118,10 +118,13 @@ def _beside(law: Conditional, gap: int, interval: Interval) -> Array:
 def _of_laws(laws: Laws) -> Array:
     """The (2, laws) means and variances."""
     freedom, spline, centre, deviation, low, high = laws
-    if spline is None and freedom >= HEAVY and np.isinf([low, high]).all():
+    ends = np.column_stack([low, high])
+    is_whole = np.isinf(ends).all()
+    if spline is None and freedom >= HEAVY and is_whole:
         return np.array([centre, deviation**2 / (1 - 2 / freedom)])
     spline = IDENTITY if spline is None else spline
-    ends = spline.forward(np.array(0), np.c_[low, high])
+    if not is_whole:
+        ends = spline.forward(np.array(0), ends)
     start, stop = (ends.T - centre) / deviation
     is_hard = (start > FAR) | (stop < -FAR) | (freedom < HEAVY) | ~spline.is_linear
     found = np.empty((2, len(centre)))
@@ -142,11 +145,11 @@ def _by_pieces(laws: Laws, ends: Array) -> tuple[Array, Array]:
     assert laws.spline is not None
     x, y, slope, _ = Knots.of(laws.spline.knots)
     # Each piece starts at its knot, but the first, which ends there.
-    anchor = np.r_[0, np.arange(len(x))]
-    slope = np.r_[laws.spline.left_slopes[0], slope]
+    anchor = np.arange(-1, len(x)).clip(0)
+    slope = np.append(laws.spline.left_slopes[0], slope)
     centre = laws.centre[:, None]
     deviation = laws.deviation[:, None]
-    edges = np.r_[-np.inf, y, np.inf].clip(ends[:, :1], ends[:, 1:])  # (laws, pieces + 1)
+    edges = np.concatenate([[-np.inf], y, [np.inf]]).clip(ends[:, :1], ends[:, 1:])  # (laws, pieces + 1)
     t = (edges - centre) / deviation
     log_mass, mean, variance = _on_intervals(laws.freedom, t[:, :-1], t[:, 1:], np.diff(edges) / deviation)
     weights = np.exp(log_mass - log_mass.max(axis=1, keepdims=True))

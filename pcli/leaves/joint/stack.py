@@ -75,6 +75,11 @@ class Form:
         x, y, slope, _ = Knots.of(self.splines.knots[self.splines.offsets[:-1]])
         return (self.splines.sizes > 1) | self.splines.is_kinked | (x != y) | (slope != 1)
 
+    @cached_property
+    def single_splines(self) -> list[Splines | None]:
+        """Each variable's own, as a batch that keeps what it works out."""
+        return [self.on(axis).splines for axis in np.arange(len(self.scope))[:, None]]
+
     def axes_of(self, variables: Array) -> Array:
         """Where some (chosen,) variables of the scope stand in it."""
         return (variables[:, None] == self.scope).argmax(axis=1)

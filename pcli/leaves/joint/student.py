@@ -1,14 +1,16 @@
 """Student's t with any degrees of freedom, in standard form. With infinitely many it is the normal law."""
 
 import math
+from functools import cache
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
 
-NODES = 5  # of Gauss-Legendre's rule on a narrow interval
-NARROW = 0.25  # a width times the log density's slope, below which those nodes are exact to 1e-14
+NODES = 8  # of Gauss-Legendre's rule on a narrow interval
+NARROW = 3  # a width times the log density's slope, below which those nodes are exact to 1e-12
+NEARLY_NORMAL = 16  # degrees of freedom. With fewer, the density's poles at ±i√ν ask for narrower intervals
 FAR = 1e-250  # a tail below this is near underflow, and is found as a multiple of the density
 NEWTON_STEPS = 3  # on a quantile that has a few digits already
 
@@ -52,9 +54,10 @@ def is_narrow(freedom: float, low: Array, high: Array) -> Array:
     """Whether the density hardly changes on [low, high). All arrays have one shape."""
     reach = np.maximum(np.abs(low), np.abs(high))
     slope = 1 + (reach if freedom == math.inf else (freedom + 1) / (freedom / reach + reach))
-    return (high - low) * slope < NARROW * min(1, math.sqrt(freedom))
+    return (high - low) * slope < NARROW * math.sqrt(min(1, freedom / NEARLY_NORMAL))
 
 
+@cache
 def rule(count: int) -> tuple[Array, Array]:
     """Gauss-Legendre's (count,) nodes and weights on [0, 1]."""
     nodes, weights = np.polynomial.legendre.leggauss(count)
