@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli.analysis.outliers.coding import Coding
-from pcli.analysis.outliers.findings import NO_COLUMN, Blame
+from pcli.analysis.outliers.findings import NO_COLUMN, Blame, in_parts
 from pcli.analysis.outliers.mixture import Mixture, Shape
 from pcli.analysis.outliers.scale import Scale
 from pcli.arrays.ragged import Array
@@ -75,7 +75,7 @@ class Detector:
 
     def blame(self, rows: Array) -> Blame:
         """For (rows, variables)."""
-        parts = list(in_order(Detector._blame, self, (rows[some] for some in _blocks(len(rows)))))
+        parts = list(in_order(Detector._blame, self, (rows[some] for some in in_parts(len(rows), BLOCK_ROWS))))
         return Blame(*map(np.concatenate, zip(*parts)))
 
     # Learning
@@ -119,7 +119,7 @@ class Detector:
 
     def _surprises(self, cells: Array, numbers: Array) -> Array:
         """(rows, views)"""
-        blocks = ((cells[some], numbers[some]) for some in _blocks(len(cells)))
+        blocks = ((cells[some], numbers[some]) for some in in_parts(len(cells), BLOCK_ROWS))
         return np.concatenate(list(in_order(Detector._block_surprises, self, blocks)))
 
     def _block_surprises(self, block: tuple[Array, Array]) -> Array:
@@ -173,8 +173,3 @@ def _weights(view: list[_Member], numbers: Array) -> Array:
 def _keys(cells: Array) -> Iterator[bytes]:
     """For each of (rows, variables), with one pattern of bits for nan and one for ±0."""
     return (row.tobytes() for row in np.where(np.isnan(cells), np.nan, cells + 0.0))
-
-
-def _blocks(rows: int) -> Iterator[slice]:
-    """There is one even for no rows, which gives results their shapes."""
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, max(rows, 1), BLOCK_ROWS))
