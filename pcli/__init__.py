@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pcli.api.learning import *  # noqa: F403
     from pcli.api.leaves import *  # noqa: F403
     from pcli.api.operations import *  # noqa: F403
+    from pcli.api.outliers import *  # noqa: F403
     from pcli.api.pictures import *  # noqa: F403
     from pcli.api.running import *  # noqa: F403
     from pcli.api.tables import *  # noqa: F403

@@ -15,6 +15,7 @@ TOPICS = {
     "pcli.api.tables": "eval sample map impute predict expect_rows",
     "pcli.api.learning": "learn",
     "pcli.api.compare": "compare",
+    "pcli.api.outliers": "outliers",
     "pcli.api.pictures": "plot draw",
     "pcli.api.running": "limits cluster",
 }
