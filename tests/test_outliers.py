@@ -145,7 +145,7 @@ def test_a_detector_is_calibrated_on_new_rows_and_can_be_pickled():
 def test_without_a_model_on_a_data_frame():
     rows = pd.DataFrame(correlated(300), columns=list("xyz"), index=np.arange(300) * 2)
     rows = rows.assign(big=rows["x"] > 0, same=1.5)
-    rows.loc[10, list("xyz") + ["big"]] = [1.5, -1.5, 1.5, True]
+    rows.loc[10, ["x", "y", "z", "big"]] = [1.5, -1.5, 1.5, True]
     rows.loc[20, "z"] = 1e300
     found = pcli.outliers(rows, top=2, copy="big", as_frame=True)
     assert list(found.index) == [20, 10] and list(found["row"]) == [11, 6] and found["big"].dtype == bool

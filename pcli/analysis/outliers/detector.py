@@ -18,9 +18,10 @@ from pcli.leaves.variables import Variables
 from pcli.runtime.errors import BadInput
 from pcli.runtime.parallel import in_order, single_threaded_blas
 
+# The floors were chosen by the areas under the ROC curve on twelve tables, which change little with them.
 VIEWS = (
     Shape(components=8, floor=0.01, correlated=True),  # off the local trend. The sharpest, so it also gives the blame
-    Shape(components=8, floor=0.5, correlated=False),  # far from every cluster
+    Shape(components=8, floor=0.1, correlated=True),  # far from every cluster
     Shape(components=1, floor=0.01, correlated=True),  # off the whole table's trend
     Shape(components=1, floor=0.01, correlated=False),  # extreme in its columns
 )

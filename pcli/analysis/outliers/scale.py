@@ -27,13 +27,13 @@ class _Reference(NamedTuple):
 
     effects: Array  # (variables, views): what a gap adds to the surprise, where gaps differ from row to row
     median: Array  # (views,)
-    spread: Array  # (views,)
+    spread: Array  # (views,): between the quartiles, which even many outliers move little
     scores: Array  # (rows,) increasing
 
     @staticmethod
     def of(surprises: Array, gaps: Array, effects: Array) -> "_Reference":
         """From (rows, views) surprises at (rows, variables) gaps."""
-        low, median, high = np.quantile(surprises - gaps @ effects, [0.1, 0.5, 0.9], axis=0)
+        low, median, high = np.quantile(surprises - gaps @ effects, [0.25, 0.5, 0.75], axis=0)
         spread = np.where(high - low > TIE, high - low, 1.0)
         reference = _Reference(effects, median, spread, np.zeros(0))
         return reference._replace(scores=np.sort(reference.score(surprises, gaps)))
