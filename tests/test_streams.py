@@ -131,7 +131,14 @@ def on_a_cluster(folder):
         pass
 
 
+def read_parquet(folder):
+    (folder / "t.parquet").write_bytes(b"PAR1\x15" + bytes(8) + b"PAR1")
+    pcli.learn(folder / "t.parquet")
+
+
 USES = {
+    "matplotlib": lambda folder: pcli.plot(pcli.gaussian("x", 0, 1), folder / "p.png"),
+    "pyarrow": read_parquet,
     "cupy": lambda folder: pcli.sample(pcli.gaussian("x", 0, 1), 1, device="cuda"),
     "numba": lambda folder: pcli.sample(pcli.gaussian("x", 0, 1), 1, device="numba"),
     "distributed": on_a_cluster,

@@ -18,6 +18,7 @@ from pcli.pictures.marginals import Marginals
 from pcli.pictures.panels import draw_panels
 from pcli.queries.sampling import draws
 from pcli.runtime.errors import BadInput
+from pcli.runtime.extras import loading
 from pcli.runtime.notes import note, printable
 
 Figure: TypeAlias = Any  # matplotlib's, which is imported only when a plot is made
@@ -79,11 +80,9 @@ def plot_images(models: Sequence[Circuit], output: Path | None, shape: tuple[int
 @contextmanager
 def _figure(output: Path | None) -> Iterator[Any]:
     """An empty figure, which is written to the file, if there is one, when the block ends well."""
-    try:
+    with loading("matplotlib", "plot", install="matplotlib"):
         import matplotlib
         from matplotlib.figure import Figure
-    except ImportError:
-        raise BadInput("plot needs matplotlib, which is not installed: pip install matplotlib") from None
     suffix = ".png" if output is None else os.path.splitext(output)[1]
     format = suffix.removeprefix(".").lower()
     if format not in UNDATED:

@@ -30,8 +30,13 @@ def read_parquet(pieces: Iterator[bytes], request: Request) -> Table:
     try:
         import pyarrow
         import pyarrow.parquet
-    except ImportError:
-        raise FormatError(f"{source}: is a Parquet file, which needs pyarrow: pip install pyarrow") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # a library that does not suit its numpy can raise anything
+        fault = f"is installed but fails to load: {type(error).__name__}: {error}"
+        if isinstance(error, ModuleNotFoundError) and error.name == "pyarrow":
+            fault = "is not installed: pip install pyarrow"
+        raise FormatError(f"{source}: is a Parquet file and needs pyarrow, which {fault}") from error
     with _naming_damage(source):
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
     # pandas stores an index without a name under a made-up one.

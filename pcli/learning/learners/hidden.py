@@ -104,7 +104,7 @@ class HiddenStateLearner(Learner):
         schedule = schedule_for(self.settings, table.rows)
         leaf = self.leaf
         if leaf in ("flow", "gaussian") or not any(variable.is_real for variable in table.variables):
-            return [Stage("the weights and leaves", schedule)]
+            return [Stage("the weights and leaves", replace(schedule, ends_on_a_fall=schedule.em_rate > 0))]
         last = Stage(f"the weights and {leaf} leaves", schedule, Fitting.ADAM)
         if leaf == "spline":
             last = replace(last, prepare=partial(with_splines, bins=self.settings.bins or DEFAULT_BINS))

@@ -22,6 +22,8 @@ from pcli.learning.training.run import Run
 from pcli.leaves.variables import listing
 from pcli.runtime.notes import note, silenced
 
+LEAST_EPOCHS = 8  # that a smaller model may take, as it goes on gaining after a larger one has begun to overfit
+
 # Makes the units of a node that reads several variables at once, from the (rows,) states above it.
 Block: TypeAlias = Callable[[Replica, int, Array], Array]
 
@@ -89,8 +91,9 @@ class HiddenTree(HiddenStateLearner):
         return validated(model, self.largest(table), table, partial(self.fit_smaller, model, table, run))
 
     def fit_smaller(self, model: Circuit, table: Table, run: Run, size: Size) -> Circuit:
-        """Behind the model's flows, and in at most as many epochs as that has taken."""
-        settings = replace(self.settings, units=size.units, replicas=size.replicas, epochs=run.progress.epoch)
+        """Behind the model's flows, and in about as many epochs as that has taken."""
+        epochs = max(run.progress.epoch, LEAST_EPOCHS)
+        settings = replace(self.settings, units=size.units, replicas=size.replicas, epochs=epochs)
         learner = type(self)(settings, self.vtree)
         learner.column_flows = ColumnFlows.of(model.leaves).splines
         with silenced():

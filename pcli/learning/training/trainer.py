@@ -22,6 +22,9 @@ class Schedule:
     last_epoch: int  # counted over all stages
     halvings: int = 4  # of both rates, each after a stall; one more stall ends the stage
     patience: int = 1  # epochs without a gain that make a stall
+    ends_on_a_fall: bool = (
+        False  # a further fall after a stall, though the rates were halved, shows that the model overfits
+    )
 
 
 @dataclass
@@ -115,3 +118,6 @@ class Trainer:
         if progress.idle >= self.schedule.patience:
             progress.idle = 0
             progress.halvings += 1
+        falls_further = progress.epoch >= progress.best_epoch + 2 and score < progress.curve[-2]
+        if self.schedule.ends_on_a_fall and falls_further:
+            progress.halvings = self.schedule.halvings + 1
