@@ -52,8 +52,9 @@ def test_a_joint_leaf_binds_its_variables():
     assert not found["omni_compatible"] and not pcli.check(joint("xy"))["omni_compatible"]
     assert "joins {x, y}" in found["compatible"].witness
     assert pcli.check(p + q)["structured_decomposable"].holds is False
-    with pytest.raises(pcli.NotTractable, match="no vtree has both"):
-        pcli.multiply(p, q)
+    assert pcli.info(p * q)["leaves"] == {"joint gaussian": 1}  # Gaussians can be merged across the edge
+    with pytest.raises(pcli.NotTractable, match="no closed form"):
+        pcli.multiply(joint("xy", freedom=5) * normal("z"), q)
 
 
 def test_a_vtree_keeps_a_joint_leaf_under_one_node():
