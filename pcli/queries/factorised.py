@@ -102,6 +102,8 @@ class Factorised:
     def of(p: Circuit, f: Circuit) -> Factorised | None:
         """None unless f is such a sum over variables of p. Both must be decomposable."""
         p, f = aligned(p, f)
+        if f.leaves.has_joint or p.leaves.joint_variables.intersection(f.leaves.variable.tolist()):
+            return None  # a term's leaves would have to be merged to meet a joint one
         if f.scopes.of(f.root) & ~p.scopes.of(p.root):
             return None
         terms = flat_terms(f)
