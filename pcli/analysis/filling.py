@@ -14,6 +14,7 @@ from pcli.inference.shares import shares
 from pcli.leaves.recorded import as_recorded
 from pcli.leaves.variables import Variable, Variables, find
 from pcli.logic.conditioning import Given, restrict
+from pcli.queries.joint_quantiles import joint_quantiles
 from pcli.queries.posterior import NumberedRows, Posterior
 from pcli.queries.quantiles import Quantiles
 from pcli.queries.sampling import filling_leaves, maximized, require_exact_map, require_mixture
@@ -79,13 +80,14 @@ class Imputer:
             return rows
         of_units = shares(circuit.graph, logs)
         gaps = np.isnan(rows)
-        for variable in np.flatnonzero(gaps.any(axis=0)).tolist():
-            found = self.posterior.of(variable, of_units)[gaps[:, variable]]
-            rows[gaps[:, variable], variable] = self._single_values(circuit.variables[variable], found)
+        wanted = np.flatnonzero(gaps.any(axis=0)).tolist()
+        for variable, found in zip(wanted, self.posterior.of_each(wanted, of_units, rows)):
+            own = gaps[:, variable]
+            rows[own, variable] = self._single_values(circuit.variables[variable], found[own])
         return rows
 
     def _single_values(self, variable: Variable, distributions: Array) -> Array:
-        """The (rows,) likeliest states or means, from the (rows, columns) that `Posterior.of` gives."""
+        """The (rows,) likeliest states or means, from the (rows, columns) that `Posterior.of_each` gives."""
         if not variable.is_real:
             return distributions.argmax(axis=1)
         means = distributions[:, 0]
@@ -126,15 +128,19 @@ def predictions(
     circuit = conditioned(p, given, "predict")
     (position,) = find(circuit.variables, [question.target])
     columns = question.columns(circuit.variables[position])
-    quantiles = Quantiles(circuit, position, np.array(question.quantiles)) if question.quantiles else None
+    levels = np.array(question.quantiles)
+    is_joint = position in circuit.leaves.joint_variables
+    quantiles = Quantiles(circuit, position, levels) if len(levels) and not is_joint else None
     own_marker = [marker for marker in markers_of(circuit.variables) if marker.column == position]
 
     def predict(posterior: Posterior, block: NumberedRows) -> Array:
         """(rows, columns)"""
-        _, logs = as_if_recorded(block.rows, own_marker, posterior.logs)
+        rows, logs = as_if_recorded(block.rows, own_marker, posterior.logs)
         posterior.require_possible(block, logs)
         of_units = shares(circuit.graph, logs)
-        found = posterior.of(position, of_units)
+        (found,) = posterior.of_each([position], of_units, rows)
+        if len(levels) and is_joint:
+            return np.c_[found, joint_quantiles(circuit, position, levels, rows, (of_units, found))]
         if quantiles is not None:
             return np.c_[found, quantiles.of(of_units)]
         return np.c_[found, found.argmax(axis=1)] if question.label else found
