@@ -120,6 +120,11 @@ def test_predictions_beside_an_interval(mix):
     assert_allclose([predict()["mean"][0], predict()["std"][0]], expected, 1e-8)
 
 
+def test_a_moment_of_one_variable(mix):
+    y, masses = mix.along([0.3, nan, nan], 1)
+    assert_allclose(pcli.moment(mix.circuit, "y", order=2, given="x = 0.3"), y**2 @ masses / masses.sum(), 1e-8)
+
+
 def test_quantiles(mix):
     found = pcli.predict(mix.circuit, table([0.3, nan, nan]), target="y", quantiles=[0.1])["q0.1"][0]
     assert_allclose(mix.along([0.3, nan, nan], 1, high=found)[1].sum() / mix.pdf([0.3, nan, nan]), 0.1, 1e-7)

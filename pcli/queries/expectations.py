@@ -21,7 +21,7 @@ from pcli.leaves.variables import Variable, find, listing
 from pcli.logic import boxes, formulas
 from pcli.logic.conditioning import Given, event_of, require_function_of, restrict
 from pcli.logic.observations import observe, observe_cells
-from pcli.operations.marginals import mass
+from pcli.operations.marginals import mass, narrowed
 from pcli.operations.products import restricted_power
 from pcli.queries.algebra import Expression, Term
 from pcli.queries.estimator import Estimate, Estimator
@@ -61,11 +61,19 @@ class _Expectation:
 
     def of(self, f: Circuit, power: int = 1, then: Callable[[Real], Real] = Real.of) -> Real:
         """then(E[f^power]), before the rule on digits."""
-        integrand = self.density * Expression((Term(powers={observe(f, self.observed): power}),))
+        f = observe(f, self.observed)
+        integrand = self._density_for(f) * Expression((Term(powers={f: power}),))
         if self.options.estimate is None:
             return then(Integrator(self.purpose)(integrand))
         estimator = Estimator(self.purpose, self.options.estimate, self.options.seed, self.conditional)
         return estimator.estimate(lambda integral: then(integral(integrand)))
+
+    def _density_for(self, f: Circuit) -> Expression:
+        """A joint flow takes no polynomial, but its marginal on one variable is a real leaf, which does."""
+        if self.options.estimate is not None or not self.conditional.leaves.has_joint:
+            return self.density
+        (term,) = self.density.terms
+        return Expression.of(narrowed(self.conditional, f.names)) * term.coefficient
 
 
 def expect(p: Circuit, f: Circuit, order: int = 1, options: Options = DEFAULTS) -> Real:
