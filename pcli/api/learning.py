@@ -10,6 +10,7 @@ from pcli.api.arguments import (
     as_circuit,
     as_data,
     as_flag,
+    as_names,
     as_number,
     as_path,
     as_seed,
@@ -33,6 +34,7 @@ from pcli.learning.training.restarts import Saving
 from pcli.learning.training.run import Run, log_epochs
 from pcli.learning.training.trainer import Trainer
 from pcli.leaves.variables import Variables
+from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 from pcli.runtime.parallel import single_threaded_blas
 
@@ -79,6 +81,8 @@ def learn(
     batch: `trainer.progress` has the `epoch`, the `batch` and the validation `curve`, and `trainer.batches` make an
     epoch. The same rows, options and seed give the same circuit, whatever the threads.
 
+    `target="price"` spends the model on predicting that column.
+
     `step={"price": 0.05}` and `bounds={"age": (18, None)}` overrule the domains that are found. None is an open end,
     and a date is ISO text or a date object.
     """
@@ -111,6 +115,8 @@ def learn(
     if columns.unknown == "missing" and model is None and valid is None:
         note("--unknown changes nothing here: no label is unknown without --init, --like or --valid")
     surveyor = surveyor_for(table, real, categorical, ignore, columns, model)
+    if target is not None and target in as_names(ignore, "ignore"):
+        raise BadInput(f"the target {target} is also ignored. Take it out of --ignore.")
     groups = [[as_data(one) for one in (data, *more)]]
     if valid is not None:
         groups.append([as_data(valid, "valid")])

@@ -58,8 +58,7 @@ def assembled(coding: Coding, mixture: Mixture, students: Students, outcomes: Ou
         nodes = np.flatnonzero(lacks[:, at])
         factors[nodes, 1 + at] = _units(builder, coding, variable, sides.distributions, sides.of_node[nodes])
         masses[:, at] = sides.masses
-    leaves = forest.variable == LEAF
-    factors[leaves, 0] = _units(builder, coding, outcomes.target, outcomes.distributions, outcomes.of_leaf)
+    factors[forest.leaves(), 0] = _units(builder, coding, outcomes.target, outcomes.distributions, outcomes.of_leaf)
     for parent in reversed(forest.splits()):
         children = forest.left[parent, None] + np.arange(2)
         weights = normalized(masses[children, split.searchsorted(forest.variable[parent])[:, None]])

@@ -19,6 +19,9 @@ from pcli.leaves.variables import Variables
 from pcli.runtime.resources import require_memory
 
 CELLS = 256  # of a real column, as in histogram boosting. Each unit on it has a weight for each
+ALL_CELLS = 12_000  # a wide table's columns share so many, since each is a leaf that every row is read at
+MIN_CELLS = 16
+BAND = 32  # codes. Narrower bands would store fewer zeros, in more groups
 MAX_LABELS = 255  # with codes of their own, as in histogram boosting. The rarer ones share one more
 
 
@@ -34,18 +37,22 @@ class Coding:
     centres: dict[int, Array]  # (codes,) for each real variable: the mean of a cell's rows, or its middle
 
     @staticmethod
-    def of(variables: Variables, rows: Array) -> Coding:
-        """From (rows, variables) values."""
-        cells = Cells.of(variables, rows, CELLS)
+    def of(variables: Variables, rows: Array, target: int, answers: Array) -> Coding:
+        """From (rows, variables) values, but for the target, which has its own (answers,)."""
+        cells = Cells.of(variables, rows, int(np.clip(ALL_CELLS // len(variables), MIN_CELLS, CELLS)))
+        of_target = Cells.of((variables[target],), answers[:, None], CELLS)
+        cells.masses[target] = of_target.masses[0]
+        if variables[target].is_real:
+            cells.cuts[target] = of_target.cuts[0]
         of_cell = []
         for variable, masses in zip(variables, cells.masses):
             rank = np.argsort(-masses, kind="stable").argsort()
             of_cell.append(np.arange(len(masses)) if variable.is_real else np.minimum(rank, MAX_LABELS))
-        return Coding(
-            cells,
-            of_cell,
-            {at: _centres(cuts, variables[at].domain.recorded(rows[:, at])) for at, cuts in cells.cuts.items()},
-        )
+        centres = {
+            at: _centres(cuts, variables[at].domain.recorded(answers if at == target else rows[:, at]))
+            for at, cuts in cells.cuts.items()
+        }
+        return Coding(cells, of_cell, centres)
 
     @property
     def variables(self) -> Variables:
@@ -85,10 +92,24 @@ class Coding:
         return builder.leaves(Leaves.of(CategoricalLeaves.of(variable, Signed.of(normalized(tables)))))
 
     def units(self, builder: Builder, variable: int, distributions: Array) -> Array:
-        """One unit for each row of (units, codes) probabilities. They are one dense group over shared leaves."""
+        """One unit for each row of (units, codes) probabilities. They are dense groups over shared leaves.
+
+        Most units allow a narrow range of codes. Those that span the same bands share a group, which omits the rest.
+        """
         leaves = self.leaves(builder, variable)
         ones = builder.products(np.zeros((len(leaves), 0), np.int64))
-        return builder.dense(Dense(leaves[None], ones[None], (distributions[None],)))[0]
+        allowed = distributions > 0
+        first = allowed.argmax(axis=1)
+        last = len(leaves) - 1 - allowed[:, ::-1].argmax(axis=1)
+        spans, span = np.unique(np.c_[first, last] // BAND, axis=0, return_inverse=True)
+        units = np.zeros(len(distributions), np.int64)
+        for number, (first_band, last_band) in enumerate(spans.tolist()):
+            own = span.ravel() == number
+            codes = slice(first_band * BAND, (last_band + 1) * BAND)
+            units[own] = builder.dense(
+                Dense(leaves[None, codes], ones[None, codes], (distributions[None, own, codes],))
+            )[0]
+        return units
 
 
 def _centres(cuts: Cuts, values: Array) -> Array:

@@ -1,8 +1,7 @@
-"""The learner for a target. It has no epochs: see the package's modules for its steps, in the order of `start`."""
+"""The learner for a target. It has no epochs, and `start` lists its steps."""
 
-import difflib
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,25 +13,23 @@ from pcli.learning.data.table import Table
 from pcli.learning.learners.learner import Learner
 from pcli.learning.learners.sample import Sample
 from pcli.learning.learners.target.assembly import Outcomes, assembled
-from pcli.learning.learners.target.coding import Coding, normalized
+from pcli.learning.learners.target.coding import normalized
 from pcli.learning.learners.target.mixture import Mixture
-from pcli.learning.learners.target.spread import FLOOR, Errors, Spread
+from pcli.learning.learners.target.spread import FLOOR, Errors, Spread, Trial
 from pcli.learning.learners.target.students import Lesson, Students
-from pcli.learning.learners.target.teacher import FOLDS, LogLoss, SquaredLoss, Teacher, boosted
-from pcli.learning.learners.target.trees import LEAF
+from pcli.learning.learners.target.task import FOLDS, Task, most_rows
+from pcli.learning.learners.target.teacher import Teacher, boosted
+from pcli.learning.learners.target.trees import TINY
 from pcli.learning.settings import Settings
 from pcli.learning.training.run import Stage
-from pcli.leaves.variables import Variables
-from pcli.runtime.errors import BadInput
 
-MAX_ANSWERS = 200_000  # rows that the teacher learns from; bounds its time
-MAX_SCORES = 4_000_000  # rows times the target's states, real or made; likewise, and bounds memory
 MAX_SAMPLE = 50_000  # rows that the mixture is fitted to, which is plenty for its few components
-COMPONENTS_PER_ROOT_ROW = 0.2  # more give better samples, but each needs trees of its own
-MAX_COMPONENTS = 32
-MADE_PER_ROW = 30  # which gives the students about two leaves for each real row
-MAX_MADE = 600_000  # gives about 40,000 leaves, which bounds the time of every query
-CALIBRATING_ROWS = 10_000  # these measure a coverage to 0.3%
+COMPONENTS_PER_ROOT_ROW = 0.3  # more give better samples, but each needs trees of its own
+MAX_COMPONENTS = 48
+FOCUS = 0.3  # the power of a column's importance by which it counts in the first clusters, which then save splits
+MADE_PER_ROW = 40  # rows that the students learn from; twice as many gain about 1%
+MAX_MADE = 400_000  # allows about 50,000 leaves, which bounds the time of every query
+TRIAL_ROWS = 2_000  # on which intervals are calibrated; each counts with a whole distribution, so few suffice
 
 
 class TargetLearner(Learner):
@@ -49,118 +46,74 @@ class TargetLearner(Learner):
 
     def start(self, table: Table) -> Circuit:
         assert self.settings.target is not None
-        target = _position(table.variables, self.settings.target)
+        task = Task.of(table, self.settings.target)
         rng = generator(table.seed, Purpose.STRUCTURE)
-        task = _Task.of(table, target)
-        coding = task.coding
-        teacher = boosted(task.loss(), coding, task.features, task.codes, task.answers(), task.fold, rng)
-        rows = int(np.count_nonzero(task.fold < FOLDS))
+        teacher = boosted(task, rng)
+        rows = np.count_nonzero(task.fold < FOLDS)
         self.tell(f"boosted {len(teacher.rounds)} rounds on {rows:,} rows with a value of {self.settings.target}")
 
         sample = Sample.of(table, columns_of(table, with_flows=True), MAX_SAMPLE)
-        codes = coding.codes(sample.rows)
-        components = min(MAX_COMPONENTS, math.ceil(COMPONENTS_PER_ROOT_ROW * math.sqrt(table.rows)))
-        mixture = Mixture.fitted(coding, codes, sample.clusters(components, rng), rng)
-        made = min(MADE_PER_ROW * table.rows, MAX_MADE, MAX_SCORES // len(teacher.first_scores))
-        lesson = Lesson(codes, mixture.shares(codes, task.features), made)
-        students = Students.taught(teacher, mixture, coding, lesson, rng)
-        leaves = np.flatnonzero(students.forest.variable == LEAF)
+        codes = task.coding.codes(sample.rows)
+        mixture = Mixture.fitted(task.coding, codes, _clusters(sample, task, teacher, rng), rng)
+        shares = mixture.shares(task.codes, task.features)
+        unseen = teacher.predictions(task.codes, task.fold % FOLDS)
+        lesson = Lesson(
+            codes=codes,
+            shares=mixture.shares(codes, task.features),
+            losses=_local(task.loss.of_rows(unseen, task.answers()), shares),
+            made=min(MADE_PER_ROW * table.rows, MAX_MADE, most_rows(table.variables, task.target)),
+        )
+        students = Students.taught(teacher, mixture, task.coding, lesson, rng)
+        leaves = students.forest.leaves()
         self.tell(f"structure: {len(mixture.weights)} components, whose trees copy that with {len(leaves):,} leaves")
 
-        if table.variables[target].is_real:
-            outcomes = _real_outcomes(task, teacher, mixture, students, rng)
+        if task.is_real:
+            outcomes = _real_outcomes(task, teacher, students, Errors(task.values, task.in_units(unseen), shares), rng)
         else:
-            distributions = normalized(students.predictions[:, leaves].T + FLOOR * coding.masses[target])
-            outcomes = Outcomes(target, distributions, np.arange(len(leaves)))
-        return assembled(coding, mixture, students, outcomes)
+            distributions = normalized(students.predictions[:, leaves].T + FLOOR * task.coding.masses[task.target])
+            outcomes = Outcomes(task.target, distributions, np.arange(len(leaves)))
+        return assembled(task.coding, mixture, students, outcomes)
 
 
-@dataclass(frozen=True, eq=False)
-class _Task:
-    """The rows that have a target."""
-
-    coding: Coding
-    target: int
-    features: Array  # (features,) variables
-    codes: Array  # (variables, rows)
-    values: Array  # (rows,) of the target, as recorded
-    fold: Array  # (rows,), with FOLDS for the validation rows, which come last
-
-    @staticmethod
-    def of(table: Table, target: int) -> "_Task":
-        variables = table.variables
-        own = variables[target]
-        training = _answered(table, target)
-        valid = table.valid[:0] if table.validates_on_training else table.valid[~np.isnan(table.valid[:, target])]
-        rows = np.r_[training, valid]
-        values = own.domain.recorded(rows[:, target])
-        if not len(training):
-            raise BadInput(f"the target {own.name} is empty in every training row, so there is nothing to learn from.")
-        if values.min() == values.max():
-            raise BadInput(f"the target {own.name} is constant, so there is nothing to predict.")
-        coding = Coding.of(variables, table.page(0))
-        # A column and its gap marker would give each other away.
-        features = [
-            at
-            for at, variable in enumerate(variables)
-            if at != target and variable.marks != own.name and variable.name != own.marks
-        ]
-        fold = np.r_[np.arange(len(training)) % FOLDS, np.full(len(valid), FOLDS)]
-        return _Task(coding, target, np.array(features, np.int64), coding.codes(rows), values, fold)
-
-    def loss(self) -> SquaredLoss | LogLoss:
-        return SquaredLoss() if self.target in self.coding.cuts else LogLoss()
-
-    def answers(self) -> Array:
-        """(outputs, rows), as the loss takes them."""
-        if self.target in self.coding.cuts:
-            return (self.values[None] - self.values.mean()) / self.values.std()
-        return (self.codes[self.target] == np.arange(self.coding.sizes[self.target])[:, None]).astype(float)
-
-    def in_units(self, predictions: Array) -> Array:
-        """The (rows,) values of a real target, from (1, rows) predictions."""
-        return self.values.mean() + self.values.std() * predictions[0]
+def _clusters(sample: Sample, task: Task, teacher: Teacher, rng: np.random.Generator) -> Array:
+    """The (rows,) components that the mixture starts from."""
+    importances = teacher.importances() + TINY
+    importances[task.target] = importances.max()
+    scales = (importances / importances.max()) ** FOCUS
+    focused = replace(sample, features=[scale * own for scale, own in zip(scales.tolist(), sample.features)])
+    count = min(MAX_COMPONENTS, math.ceil(COMPONENTS_PER_ROOT_ROW * math.sqrt(sample.table.rows)))
+    return focused.clusters(count, rng)
 
 
-def _position(variables: Variables, name: str) -> int:
-    names = [variable.name for variable in variables]
-    if name in names:
-        return names.index(name)
-    hints = [f" Did you mean {near}?" for near in difflib.get_close_matches(name, names, n=1)]
-    raise BadInput(f"the target {name} is not among the columns that are learned.{''.join(hints)}")
+def _local(losses: Array, shares: Array) -> Array:
+    """(components,) losses, from (rows,) ones and (rows, components) shares.
 
-
-def _answered(table: Table, target: int) -> Array:
-    """The first (rows, variables) training rows that have a target. Pages are shuffled, so they are a fair sample."""
-    states = len(table.variables[target].states or ())
-    wanted = min(MAX_ANSWERS, MAX_SCORES // min(max(states, 1), 256))
-    parts = []
-    for rows in table.pages():
-        parts.append(rows[~np.isnan(rows[:, target])][:wanted])
-        wanted -= len(parts[-1])
-        if not wanted:
-            break
-    return np.concatenate(parts)
+    Each is the geometric mean of the component's own and of the whole table's: the first suits its intervals, and the
+    second the overall error.
+    """
+    overall = losses.mean() + TINY
+    own = (losses @ shares + overall) / (shares.sum(axis=0) + 1)  # with one imagined row
+    return np.sqrt(own * overall)
 
 
 def _real_outcomes(
-    task: _Task, teacher: Teacher, mixture: Mixture, students: Students, rng: np.random.Generator
+    task: Task, teacher: Teacher, students: Students, errors: Errors, rng: np.random.Generator
 ) -> Outcomes:
     """A distribution around each leaf's mean."""
-    unseen = task.in_units(teacher.predictions(task.codes, task.fold % FOLDS))
-    errors = Errors(task.values, unseen, mixture.shares(task.codes, task.features))
     means = task.in_units(students.predictions)  # (nodes,)
-    leaves = np.flatnonzero(students.forest.variable == LEAF)
+    leaves = students.forest.leaves()
     spread = Spread(task.coding, task.target, errors, means[leaves], rng)
 
-    # The students have learned these rows through the teacher. So each row's votes are moved by as much as the
-    # teacher's prediction moves when the row is left out.
-    codes = np.ascontiguousarray(task.codes[:, :CALIBRATING_ROWS])
-    rows = codes.shape[1]
-    seen = np.mean([task.in_units(teacher.predictions(codes, np.full(rows, fold))) for fold in range(FOLDS)], axis=0)
-    votes = students.votes(codes, errors.shares[:rows])
-    moved = means[votes.leaf] + (unseen[:rows] - seen)[votes.row]
-    distributions = spread.calibrated(votes, students.component[votes.leaf], moved)
+    # A table that is too small to hold rows out has only its training rows to try.
+    held_out = np.flatnonzero(task.fold == FOLDS)
+    rows = (held_out if len(held_out) else np.arange(len(task.fold)))[:TRIAL_ROWS]
+    codes = task.codes.take(rows, axis=1)
+    taught = np.stack([task.in_units(teacher.predictions(codes, np.full(len(rows), fold))) for fold in range(FOLDS)])
+    misses = taught - task.values[rows]  # (folds, rows)
+    error_ratio = np.abs(misses.mean(axis=0)).mean() / (np.abs(misses).mean() or 1) if len(held_out) else 1.0
+    votes = students.votes(codes, errors.shares[rows])
+    trial = Trial(votes, students.component[votes.leaf], means[votes.leaf], taught.mean(axis=0), error_ratio)
+    distributions = spread.calibrated(trial)
     _, levels, cells = distributions.shape
     of_leaf = students.component[leaves] * levels + spread.level_of(means[leaves])
     return Outcomes(task.target, distributions.reshape(-1, cells), of_leaf)

@@ -9,7 +9,7 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.learning.learners.target.coding import Coding, normalized
 
-STEPS = 12  # of stochastic EM, after k-means
+STEPS = 5  # of stochastic EM. More drift from the first clusters, which suit the target, to what suits all columns
 PRIOR_ROWS = 1.0  # imagined in each histogram and spread as the marginal, so that no value is impossible
 
 

@@ -18,9 +18,10 @@ PRIOR_ROWS = 60  # the weight of the whole window, beside its rows in the compon
 BLUR = 0.15  # of a window's typical error, added as noise so that the cells between its rows have mass too
 LEAST_TILT = 0.1  # the least factor on a cell's mass by which a mean is put right
 FLOOR = 1e-4  # the marginal's weight in each distribution, so that no value is impossible
-CENTRAL = (0.05, 0.95)  # the interval that is calibrated
-SCALES = (0.4, 0.55, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25)  # of the errors, to choose from
-RELUCTANCE = 0.02  # the coverage that a scale must gain for each unit of its distance from 1
+LOW = 0.05  # with HIGH, the interval that is calibrated
+HIGH = 0.95
+SCALES = (0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.15)  # of the errors, to choose from
+RELUCTANCE = 0.01  # the coverage that a scale must gain for each unit of its distance from 1
 
 
 class Errors(NamedTuple):
@@ -29,6 +30,16 @@ class Errors(NamedTuple):
     values: Array  # (rows,)
     predicted: Array  # (rows,)
     shares: Array  # (rows, components), given the features
+
+
+class Trial(NamedTuple):
+    """What the students and the teacher say of rows that neither has seen."""
+
+    votes: Votes
+    component: Array  # (votes,)
+    means: Array  # (votes,)
+    taught: Array  # (rows,) the mean of the teacher's models
+    error_ratio: float  # of that mean, to one model's error
 
 
 class Spread:
@@ -72,23 +83,32 @@ class Spread:
         found = normalized(np.reshape(counts, (-1, levels, cells)))
         return (1 - FLOOR) * self._tilted(found) + FLOOR * normalized(self._cuts.masses)
 
-    def calibrated(self, votes: Votes, component: Array, means: Array) -> Array:
-        """The `distributions` whose mixtures cover the rows as often as they say.
+    def calibrated(self, trial: Trial) -> Array:
+        """The `distributions` whose mixtures cover as often as they say.
 
-        Trees that disagree widen a mixture, so the errors may have to shrink. `component` and `means` are (votes,).
+        Trees that disagree widen a mixture, so the errors may have to shrink. The values to cover are the teacher's
+        predictions plus all the errors that it makes around them: a few rows' own targets would say much less.
         """
-        level = self.level_of(means)
-        cell = self._cell[votes.row]
-        _, row = np.unique(votes.row, return_inverse=True)
-        weight = votes.weight / np.bincount(row, votes.weight)[row]
-        low, high = CENTRAL
+        from scipy.sparse import csr_array
+
+        components = self._errors.shares.shape[1]
+        rows = len(trial.taught)
+
+        def mixing(row: Array, component: Array, means: Array, weight: Array) -> csr_array:
+            """(rows, components · levels) weights, from four (terms,) arrays."""
+            weight = weight / np.bincount(row, weight)[row]
+            place = component * len(self.levels) + self.level_of(means)
+            return csr_array((weight, (row, place)), shape=(rows, components * len(self.levels)))
+
+        cells = len(self._centres)
+        votes = trial.votes
+        of_students = mixing(votes.row, trial.component, trial.means, votes.weight)
+        of_teacher = mixing(votes.row, trial.component, trial.taught[votes.row], votes.weight)
+        truth = of_teacher @ self.distributions(trial.error_ratio).reshape(-1, cells)
 
         def fault(scale: float) -> float:
-            found = self.distributions(scale)
-            own = np.bincount(row, weight * found[component, level, cell])
-            stop = np.bincount(row, weight * found.cumsum(axis=2)[component, level, cell])
-            inside = (stop.clip(low, high) - (stop - own).clip(low, high)) / own  # the share of the row's cell
-            return abs(float(inside.mean()) - (high - low)) + RELUCTANCE * abs(scale - 1)
+            predicted = of_students @ self.distributions(scale).reshape(-1, cells)
+            return abs(_coverage(predicted, truth) - (HIGH - LOW)) + RELUCTANCE * abs(scale - 1)
 
         return self.distributions(min(SCALES, key=fault))
 
@@ -104,3 +124,10 @@ class Spread:
         # A mean that is off by more than the spread cannot be mended by tilting, and the line stays gentle.
         slope = shortfall / np.maximum(np.maximum(variance, shortfall**2), np.finfo(float).tiny)
         return normalized(found * np.maximum(1 + slope * offsets, LEAST_TILT))
+
+
+def _coverage(predicted: Array, truth: Array) -> float:
+    """The share of the truth within the central interval of the prediction. Both are (rows, cells) probabilities."""
+    stop = predicted.cumsum(axis=1)
+    inside = (stop.clip(LOW, HIGH) - (stop - predicted).clip(LOW, HIGH)) / predicted  # the share of each cell
+    return float((truth * inside).sum(axis=1).mean())

@@ -13,15 +13,16 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.learning.learners.target.coding import Coding, normalized
 from pcli.learning.learners.target.mixture import Mixture
-from pcli.learning.learners.target.teacher import FOLDS, Teacher
+from pcli.learning.learners.target.task import FOLDS
+from pcli.learning.learners.target.teacher import Teacher
 from pcli.learning.learners.target.trees import Columns, Examples, Forest, Limits, grown, totals
 
 TREES = FOLDS  # of a component; each copies one of the teacher's models
 REDRAWN = 0.3  # the share of a made row's cells that come from the component's histograms, and not from a real row
 MAX_VARIABLES = 32  # that are split: those that matter most to the teacher. Time grows with them
 DEPTH = 20  # only a bound, which keeps the circuit's layers few
-LEAST_ROWS = 10  # made ones in a leaf
-LEAST_GAIN = 1e-6  # of a split, in responses of order 1: below it the teacher is constant
+LEAST_ROWS = 6  # made ones in a leaf
+LEAST_GAIN = 1.0  # of a split, in one row's loss. So leaves go where the teacher is sharp, and a noisy target gets few
 REFINEMENTS = 12  # more gain next to nothing on held-out rows
 LEAST_SHARE = 1e-3  # of a component in a row, for its trees to be worth asking
 
@@ -31,6 +32,7 @@ class Lesson(NamedTuple):
 
     codes: Array  # (variables, rows)
     shares: Array  # (rows, components), given the features
+    losses: Array  # (components,) the teacher's on unseen rows, beside which a student's error is to be small
     made: int  # how many rows to make
 
 
@@ -65,7 +67,8 @@ class Students:
         variables = np.argsort(-importances, kind="stable")[: min(MAX_VARIABLES, np.count_nonzero(importances))]
         limits = Limits(DEPTH, LEAST_ROWS, LEAST_GAIN, variables, len(variables))
         # Squared distances between the roots of probabilities are close to divergences.
-        responses = labels if len(labels) == 1 else np.sqrt(labels)
+        responses = labels if len(labels) == 1 else np.sqrt(2 * labels)
+        responses = responses / np.sqrt(lesson.losses[root // TREES])
         row = np.arange(len(root))
         forest = grown(Examples(made, row, root, responses, np.ones(len(row))), roots, Columns.of(coding), limits, rng)
         first_root = root - root % TREES
@@ -73,7 +76,7 @@ class Students:
         return Students(forest, forest.roots() // TREES, _refined(leaves, labels, len(forest)))
 
     def votes(self, codes: Array, shares: Array) -> Votes:
-        """For (variables, rows) codes without gaps, and their (rows, components) shares."""
+        """For (variables, rows) codes and their (rows, components) shares. A gap just takes one side of a split."""
         row, component = np.nonzero(shares > LEAST_SHARE)
         weight = shares[row, component].repeat(TREES) / TREES
         root = (TREES * component[:, None] + np.arange(TREES)).ravel()
@@ -84,7 +87,7 @@ class Students:
 def _refined(leaves: Array, labels: Array, nodes: int) -> Array:
     """(outputs, nodes) predictions, from the (trees, rows) leaves that made rows reach and their (outputs, rows) labels.
 
-    A leaf starts at its rows' mean, and then moves to make up for the other trees' errors (Ren et al. 2015).
+    A leaf starts at its rows' mean, and then moves to make up for the other trees' errors.
     """
     sizes = np.maximum(np.bincount(leaves.ravel(), minlength=nodes), 1)
 

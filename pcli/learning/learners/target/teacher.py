@@ -1,19 +1,19 @@
-"""The teacher: gradient-boosted trees (Friedman 2001), one model for each fold of the rows. It is no circuit."""
+"""The teacher: gradient-boosted trees, one model for each fold of the rows. It is no circuit."""
 
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.learning.learners.target.coding import Coding, normalized
+from pcli.learning.learners.target.coding import normalized
 from pcli.learning.learners.target.contrasts import Contrasts
+from pcli.learning.learners.target.losses import Loss
+from pcli.learning.learners.target.task import FOLDS, Task
 from pcli.learning.learners.target.trees import LEAF, TINY, Examples, Forest, Limits, grown, totals
 
-FOLDS = 4  # each row is judged by a model that has not seen it, and the models' mean is better than any one
 DEPTH = 6  # the usual one
 RATE = 0.1  # the usual one
 MAX_ROUNDS = 300  # bounds the time. Held-out rows are meant to stop it sooner
@@ -23,66 +23,6 @@ ROW_SHARE = 0.6  # that one round looks at, which is quicker and overfits less
 VARIABLE_SHARE = 0.6  # that one level tries, likewise
 MAX_TRIED = 48  # variables; bounds the time on a wide table
 CHUNK = 16_384  # rows whose nodes and codes stay in the cache
-
-
-class Loss(ABC):
-    """Scores and predictions are (outputs, …), and so are the answers that they are held against."""
-
-    least_weight: float  # of a leaf, in the loss's curvature
-    penalty: float  # imagined curvature in a leaf, without a gradient
-
-    @abstractmethod
-    def first_scores(self, answers: Array) -> Array:
-        """The best (outputs,) constants for (outputs, rows) answers."""
-
-    @abstractmethod
-    def predictions(self, scores: Array) -> Array: ...
-
-    @abstractmethod
-    def curvatures(self, predictions: Array) -> Array: ...
-
-    @abstractmethod
-    def mean(self, predictions: Array, answers: Array) -> float: ...
-
-
-class SquaredLoss(Loss):
-    """The one output is a standardised value."""
-
-    least_weight = 5.0
-    penalty = 2.0
-
-    def first_scores(self, answers: Array) -> Array:
-        return answers.mean(axis=1)
-
-    def predictions(self, scores: Array) -> Array:
-        return scores
-
-    def curvatures(self, predictions: Array) -> Array:
-        return np.ones_like(predictions)
-
-    def mean(self, predictions: Array, answers: Array) -> float:
-        return float(np.mean((predictions - answers) ** 2))
-
-
-class LogLoss(Loss):
-    """The outputs are the probabilities of the codes."""
-
-    least_weight = 0.5
-    penalty = 1.0
-
-    def first_scores(self, answers: Array) -> Array:
-        return np.log(answers.sum(axis=1) + 0.5)  # Jeffreys' prior
-
-    def predictions(self, scores: Array) -> Array:
-        odds = np.exp(scores - scores.max(axis=0))
-        return odds / odds.sum(axis=0)
-
-    def curvatures(self, predictions: Array) -> Array:
-        outputs = len(predictions)
-        return predictions * (1 - predictions) * outputs / (outputs - 1)  # Friedman's, as all outputs move at once
-
-    def mean(self, predictions: Array, answers: Array) -> float:
-        return float(-np.log((predictions * answers).sum(axis=0)).mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,16 +52,14 @@ class Teacher:
         return self.contrasts.credited(gains)
 
 
-def boosted(
-    loss: Loss, coding: Coding, features: Array, codes: Array, answers: Array, fold: Array, rng: np.random.Generator
-) -> Teacher:
-    """From (variables, rows) codes, of which it splits the (features,), and (outputs, rows) answers.
-
-    `fold` is (rows,). A row of the fold FOLDS only validates.
-    """
-    contrasts = Contrasts.of(coding, features, codes)
-    codes = contrasts.added_to(codes)
-    features = np.r_[features, contrasts.numbers]
+def boosted(task: Task, rng: np.random.Generator) -> Teacher:
+    """The models grow side by side, until they no longer gain on the rows that they have not seen."""
+    loss = task.loss
+    fold = task.fold
+    answers = task.answers()
+    contrasts = Contrasts.of(task.coding, task.features, task.codes)
+    codes = contrasts.added_to(task.codes)
+    features = np.r_[task.features, contrasts.numbers]
     tried = min(MAX_TRIED, math.ceil(VARIABLE_SHARE * len(features)))
     limits = Limits(DEPTH, loss.least_weight, 0.0, features, tried)
     row = np.tile(np.arange(len(fold)), FOLDS)  # each model has a copy of each row
@@ -137,7 +75,7 @@ def boosted(
     best_loss = math.inf
     best_count = 0
     while True:
-        held_out_loss = loss.mean(loss.predictions(scores.take(unseen, axis=1)), unseen_answers)
+        held_out_loss = loss.of_rows(loss.predictions(scores.take(unseen, axis=1)), unseen_answers).mean()
         if held_out_loss < best_loss * (1 - LEAST_GAIN):
             best_loss = held_out_loss
             best_count = len(rounds)

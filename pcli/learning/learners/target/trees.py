@@ -58,6 +58,10 @@ class Forest:
     def __len__(self) -> int:
         return len(self.left)
 
+    def leaves(self) -> Array:
+        """Their (leaves,) numbers."""
+        return np.flatnonzero(self.variable == LEAF)
+
     def splits(self) -> list[Array]:
         """For each level from the top, its (nodes,) that are no leaves."""
         return [start + np.flatnonzero(self.variable[start:stop] != LEAF) for start, stop in pairwise(self.levels)]
@@ -95,9 +99,9 @@ def grown(examples: Examples, roots: int, columns: Columns, limits: Limits, rng:
         start, stop = levels[-2:]
         level = _Level(stop - start, columns, limits)
         if depth < limits.depth:
-            level.read(node, responses, weights, rng)
+            of_open_nodes = row[level.read(node, responses, weights, rng)]
             for variable in rng.permutation(limits.variables)[: limits.tried].tolist():
-                level.try_splits(variable, codes[variable].take(row))
+                level.try_splits(variable, codes[variable].take(of_open_nodes))
         splits = level.variable != LEAF
         child = 2 * (splits.cumsum() - 1)
         left = np.where(splits, stop + child, np.arange(start, stop))
@@ -124,28 +128,25 @@ class _Level:
         self._columns = columns
         self._least_weight = limits.least_weight
 
-    def read(self, node: Array, responses: Array, weights: Array, rng: np.random.Generator) -> None:
-        """Take the level's examples, by their (examples,) nodes.
-
-        Several outputs become one, along about the direction in which they vary most within the node.
-        """
+    def read(self, node: Array, responses: Array, weights: Array, rng: np.random.Generator) -> Array:
+        """Take the level's examples, by their (examples,) nodes. Gives the positions of those whose node may split."""
         nodes = len(self.gain)
-        self._node = node
-        self._weights = weights
-        self._node_weights = np.bincount(node, weights, nodes)
-        means = totals(node, responses, nodes) / (self._node_weights + TINY)
-        centred = responses - means.take(node, axis=1) * weights
-        if len(centred) == 1:
-            self._response = centred[0]
-            return
-        along_any = (rng.normal(size=(len(centred), 1)) * centred).sum(axis=0)
-        direction = totals(node, centred * along_any, nodes)  # one step of power iteration
-        direction /= np.sqrt((direction**2).sum(axis=0)) + TINY
-        self._response = (centred * direction.take(node, axis=1)).sum(axis=0)
+        node_weights = np.bincount(node, weights, nodes)
+        means = totals(node, responses, nodes) / (node_weights + TINY)
+        response = _along_one_direction(responses - means.take(node, axis=1) * weights, node, nodes, rng)
+        most_gain = np.bincount(node, response**2 / (weights + TINY), nodes)
+        is_open = (node_weights >= 2 * self._least_weight) & (most_gain > self.gain)
+        kept = np.flatnonzero(is_open.take(node))
+        self._open = np.flatnonzero(is_open)
+        self._node_weights = node_weights[is_open]
+        self._node = (is_open.cumsum() - 1).take(node.take(kept))  # among the open ones
+        self._weights = weights.take(kept)
+        self._response = response.take(kept)
+        return kept
 
     def try_splits(self, variable: int, codes: Array) -> None:
-        """`codes` is (examples,)."""
-        nodes = len(self.gain)
+        """`codes` is (examples,), for those that `read` has kept."""
+        nodes = len(self._open)
         size = int(self._columns.sizes[variable]) + 1
         bins = self._node * size + codes
         sums = np.bincount(bins, self._response, nodes * size).reshape(nodes, size)
@@ -167,13 +168,24 @@ class _Level:
         allowed = np.minimum(on_left, on_right) >= self._least_weight
         gains = sums.cumsum(axis=1) ** 2 * allowed / (np.abs(on_left * on_right) + TINY)
         gain = gains.max(axis=1) * self._node_weights
-        better = np.flatnonzero(gain > self.gain)
+        better = np.flatnonzero(gain > self.gain[self._open])
         gains = gains[better]
         # Codes without examples make a tie, which is settled halfway.
         first = gains.argmax(axis=1)
         last = gains.shape[1] - 1 - gains[:, ::-1].argmax(axis=1)
         halfway = (first + last) // 2
         cut = np.where(gains[np.arange(len(better)), halfway] == gains.max(axis=1), halfway, first)
-        self.variable[better] = variable
-        self.gain[better] = gain[better]
-        self.goes_right[better, : rank.shape[1]] = rank[better] > cut[:, None]
+        nodes = self._open[better]
+        self.variable[nodes] = variable
+        self.gain[nodes] = gain[better]
+        self.goes_right[nodes, : rank.shape[1]] = rank[better] > cut[:, None]
+
+
+def _along_one_direction(centred: Array, node: Array, nodes: int, rng: np.random.Generator) -> Array:
+    """(outputs, examples) as (examples,), along about the direction in which they vary most in their (examples,) node."""
+    if len(centred) == 1:
+        return centred[0]
+    along_any = (rng.normal(size=(len(centred), 1)) * centred).sum(axis=0)
+    direction = totals(node, centred * along_any, nodes)  # one step of power iteration
+    direction /= np.sqrt((direction**2).sum(axis=0)) + TINY
+    return (centred * direction.take(node, axis=1)).sum(axis=0)
