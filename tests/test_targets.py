@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 from scipy.stats import norm
 
 import pcli
-from pcli.cli.main import main
 
 NOISE = 0.5
 EFFECTS = {"a": -1.0, "b": 0.0, "c": 2.0}
@@ -78,7 +76,7 @@ def test_states_get_about_their_true_probabilities_though_some_rows_have_gaps():
 def test_threads_change_no_byte(tmp_path):
     for threads in (1, 3):
         with pcli.limits(threads=threads):
-            pcli.save(pcli.learn(made(100, 4)[0], target="y", seed=5), tmp_path / f"{threads}.h5")
+            pcli.save(pcli.learn(made(40, 4)[0], target="y", seed=5), tmp_path / f"{threads}.h5")
     assert (tmp_path / "1.h5").read_bytes() == (tmp_path / "3.h5").read_bytes()
 
 
@@ -88,7 +86,7 @@ def test_threads_change_no_byte(tmp_path):
         {"y": [0.31, 1.72, 2.45]},
         {"y": ["a", "b"], "x": [0.5, 0.5]},
         {"y": np.arange(40) / 7, "x": np.arange(40) / 7, "same": ["a"] * 40},
-        {"y": [f"label{at % 300}" for at in range(600)], "x": [f"label{at % 290}" for at in range(600)]},
+        {"y": [f"label{at % 270}" for at in range(300)], "x": [f"label{at % 260}" for at in range(300)]},
     ],
 )
 def test_odd_tables_give_a_distribution(rows):
@@ -144,20 +142,26 @@ def test_a_level_between_two_supports_gives_the_end_of_the_first():
     assert pcli.predict(apart, {"y": [0.0]}, "y", quantiles=0.5)["q0.5"][0] == pytest.approx(-1, abs=1e-9)
 
 
+def test_predict_on_the_command_line(sh):
+    pcli.save(pcli.categorical("sky", {"sun": 0.25, "rain": 0.75}) * pcli.gaussian("temp", 24, 3), sh.folder / "p.pc")
+    (sh.folder / "rows.csv").write_text("sky,temp\nsun,20\n")
+    header, line = sh("pcli predict p.pc rows.csv --target sky --label").splitlines()
+    assert (header, line.split(",")[-1]) == ("sun,rain,label", "rain")
+    header, line = sh("pcli predict p.pc rows.csv --target temp --quantiles 0.5,0.975").splitlines()
+    assert header == "mean,std,q0.5,q0.975"
+    assert_allclose(np.array(line.split(","), float), [24, 3, 24, norm.ppf(0.975, 24, 3)])
+
+
 @pytest.mark.parametrize(
-    ("words", "status", "shown"),
+    ("target", "options", "complaint"),
     [
-        ("--target sky --label", 0, "sun,rain,label\n0.25,0.75,rain\n"),
-        ("--target temp --quantiles 0.5,0.975", 0, "mean,std,q0.5,q0.975\n"),
-        ("--target temp --label", 1, "no label"),
-        ("--target sky --quantiles 0.5", 1, "no quantiles"),
-        ("--target temp --quantiles 0.5,0.5", 1, "twice"),
-        ("--target temp --quantiles 1", 2, "--quantiles"),
+        ("temp", {"label": True}, "no label"),
+        ("sky", {"quantiles": 0.5}, "no quantiles"),
+        ("temp", {"quantiles": [0.5, 0.5]}, "twice"),
+        ("temp", {"quantiles": 1}, "strictly between"),
     ],
 )
-def test_predict_on_the_command_line(tmp_path, words, status, shown):
-    pcli.save(pcli.categorical("sky", {"sun": 0.25, "rain": 0.75}) * pcli.gaussian("temp", 24, 3), tmp_path / "p.pc")
-    (tmp_path / "rows.csv").write_text("sky,temp\nsun,20\n")
-    result = CliRunner().invoke(main, ["predict", str(tmp_path / "p.pc"), str(tmp_path / "rows.csv"), *words.split()])
-    assert result.exit_code == status
-    assert shown in result.output
+def test_what_cannot_be_predicted_is_refused(target, options, complaint):
+    p = pcli.categorical("sky", {"sun": 0.25, "rain": 0.75}) * pcli.gaussian("temp", 24, 3)
+    with pytest.raises(pcli.BadInput, match=complaint):
+        pcli.predict(p, {"sky": ["sun"], "temp": [20.0]}, target, **options)

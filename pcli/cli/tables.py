@@ -143,7 +143,7 @@ def impute(
 
 def _levels(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
     level = click.FloatRange(0, 1, min_open=True, max_open=True)
-    return [] if text is None else [level.convert(word, option, context) for word in text.split(",")]
+    return [] if text is None else [level(word, option, context) for word in text.split(",")]
 
 
 @command("predict")
