@@ -14,7 +14,6 @@ from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.dense import Dense
 from pcli.circuit.graph import DENSE, LEAF, Graph
-from pcli.inference.walk.merging import merged_leaves
 from pcli.inference.walk.operand import UNWEIGHTED, Operand
 from pcli.inference.walk.pairing import Pairing
 from pcli.leaves.leaves import Leaves
@@ -132,7 +131,7 @@ class Draft:
             wiring,
             weights,
             side_of_factors={start: step.side_of_factors for start, step in dense.items()},
-            sides=(_leaves(self.p, leaves.u, q, leaves.v), _leaves(self.q, leaves.v, p, leaves.u)),
+            sides=(_leaves(p, leaves.u, q, leaves.v), _leaves(q, leaves.v, p, leaves.u)),
             roots=unit_of_slot[roots],
             stuck=unit_of_pair[np.concatenate(self.stuck)],
         )
@@ -145,18 +144,11 @@ def _weights(circuit: Circuit, steps: list[Step], side: int) -> Signed:
     return with_a_last_one[np.concatenate(edges)]
 
 
-def _leaves(side: Operand, units: Array, other: Circuit, partners: Array) -> Leaves:
-    """One side's (leaves,) units as leaves, where the constant 1 becomes a leaf on its partner's first variable."""
-    own = side.circuit.leaves
-    if (units < len(own)).all():
-        return own.take(units)
-    parts = [own, Leaves.ones(side.circuit.variables)]
-    is_merged = (units >= len(own)) & (side.kind[units] == LEAF)
-    is_one = (units >= len(own)) & ~is_merged
-    positions = units.copy()
-    positions[is_one] = len(own) + other.leaves.variable[partners[is_one]]
-    if is_merged.any():
-        distinct, inverse = np.unique(units[is_merged], return_inverse=True)
-        positions[is_merged] = sum(map(len, parts)) + inverse
-        parts.append(merged_leaves(side, distinct))
-    return Leaves.join(parts).take(positions)
+def _leaves(circuit: Circuit, units: Array, other: Circuit, partners: Array) -> Leaves:
+    """One side's (leaves,) units as leaves, where the constant 1 becomes a leaf on its partner's variable."""
+    is_one = units >= len(circuit.leaves)
+    if not is_one.any():
+        return circuit.leaves.take(units)
+    units = units.copy()
+    units[is_one] = len(circuit.leaves) + other.leaves.variable[partners[is_one]]
+    return Leaves.join([circuit.leaves, Leaves.ones(circuit.variables)]).take(units)

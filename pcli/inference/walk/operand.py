@@ -51,8 +51,7 @@ class Operand:
         self._units = len(graph)
         self._edges = len(graph.inputs)
         self._splits: dict[tuple[int, tuple[int, ...]], int | None] = {}
-        self.merges: dict[int, int | None] = {}  # what merging.py has made of each product
-        self.one = self.add(ONE, [], 0)
+        self.one = self._add(ONE, [], 0)
 
     # What the walk reads
 
@@ -159,31 +158,18 @@ class Operand:
                 return None
             stack += self.inputs_of(unit)
             if self.kind[unit] == SUM:  # its weight stays, as a constant
-                factors[0].append(self.weight_of(unit))
+                factors[0].append(self._add(SUM, [self.one], 0, self.edge[self.start[unit]]))
         free = factors.pop(0)
         bundles = [self._bundle(units, part) for part, units in factors.items()]
-        return self.add(PRODUCT, free + bundles, sum(parts))
-
-    def weight_of(self, unit: int) -> int:
-        """The weight of a sum with one input, as a constant."""
-        return self.add(SUM, [self.one], 0, self.edge[self.start[unit]])
-
-    def distributed(self, unit: int, factors: list[int]) -> int:
-        """A sum times other factors, as one sum of products."""
-        scope = sum(map(self.scope_of, [unit, *factors]))
-        terms = [self.add(PRODUCT, [term, *factors], scope) for term in self.inputs_of(unit)]
-        whole = self.add(SUM, terms, scope, self.edge[self.start[unit] : self.start[unit] + len(terms)])
-        self.mask[whole] = self._masks.product(self.mask[[unit, *factors]])
-        return whole
+        return self._add(PRODUCT, free + bundles, sum(parts))
 
     def _bundle(self, units: Sequence[int], scope: int) -> int:
         """One unit that is the product of any number."""
         if len(units) > 1:
-            return self.add(PRODUCT, units, scope)
+            return self._add(PRODUCT, units, scope)
         return units[0] if units else self.one
 
-    def add(self, kind: int, inputs: Sequence[int], scope: int, edge: int | Array = UNWEIGHTED) -> int:
-        """A new unit. A sum's inputs have one scope, and `edge` holds their (inputs,) weights. A leaf's are its factors."""
+    def _add(self, kind: int, inputs: Sequence[int], scope: int, edge: int = UNWEIGHTED) -> int:
         below = np.array(inputs, np.int64)
         below = below[np.argsort(self.scope[below], kind="stable")]
         unit = self._units

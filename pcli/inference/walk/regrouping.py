@@ -8,8 +8,7 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.circuit.dense import Dense
-from pcli.circuit.graph import DENSE, LEAF, PRODUCT
-from pcli.inference.walk.merging import merged
+from pcli.circuit.graph import DENSE, PRODUCT
 from pcli.inference.walk.operand import Operand
 
 NO_MATCH = -1  # in place of a unit
@@ -31,16 +30,9 @@ def regroup(p: Operand, q: Operand, u: Array, v: Array) -> tuple[Array, Array]:
         unsettled[settled] = False
     for pair in np.flatnonzero(unsettled):
         blocks = _blocks([*map(p.scope_of, p.factors(u[pair])), *map(q.scope_of, q.factors(v[pair]))])
-        both = (_as_blocks(p, u[pair], blocks, q.kind[v[pair]]), _as_blocks(q, v[pair], blocks, p.kind[u[pair]]))
-        u[pair], v[pair] = (NO_MATCH, NO_MATCH) if None in both else both
+        u[pair] = p.split(u[pair], blocks) if len(blocks) != 1 else NO_MATCH
+        v[pair] = q.split(v[pair], blocks) if len(blocks) != 1 else NO_MATCH
     return u, v
-
-
-def _as_blocks(side: Operand, unit: int, blocks: tuple[int, ...], partner_kind: int) -> int | None:
-    """A unit as a product with an input for each block. One block is no step forward, unless it is a joint leaf's."""
-    if len(blocks) != 1 or side.kind[unit] == LEAF:
-        return side.split(unit, blocks)
-    return merged(side, unit) if partner_kind == LEAF else None
 
 
 def _split_like(keeper: Operand, products: Array, other: Operand, units: Array) -> Array:
