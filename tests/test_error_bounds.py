@@ -261,3 +261,22 @@ def test_commands_show_standard_errors(sh, sample):
     assert "standard_error" in sh("pcli prob summer.pc 'temp > 25' --estimate 100 --json")
     error = pcli.kld(sample("summer"), sample("winter"), estimate=100).standard_error
     assert f"{error:.3g} for winter.pc" in sh.attempt("pcli matrix kld summer.pc winter.pc --estimate 100").stderr
+
+
+def test_operations_do_not_hide_a_cancellation(caplog):
+    def twins(gap):
+        return pcli.power(normal(0, 1) - normal(gap, 1), 2)
+
+    pcli.normalize(twins(1e-5))
+    assert "once it is normalised" in caplog.text
+    coin = pcli.categorical("c", {"u": 0.25, "v": 0.75})
+    lost = coin * pcli.sum(normal(0, 1), normal(5, 1), normal(0, 2), weights=[1e17, 1, -1e17])
+    assert pcli.info(lost)["mass"] is None
+    for query in (
+        lambda: pcli.normalize(twins(1e-9)),
+        lambda: pcli.condition(twins(1e-9), "x > 0"),
+        lambda: pcli.integrate(pcli.marginalize(lost, out="x")),
+        lambda: pcli.prob(coin * twins(1e-9), "c = u", given="x = 1"),
+    ):
+        with pytest.raises(pcli.NotTractable, match="no digit"):
+            query()

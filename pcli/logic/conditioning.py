@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pcli.arrays.arithmetic import require_sign
 from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.real.family import RealLeaves
@@ -88,6 +89,7 @@ def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -
     event, observed = event_of(given, circuit)
     section = observe_cells(circuit, observed)
     restricted = product(section, event, "conditioning")
+    require_sign(mass(restricted), f"the probability of the condition under {circuit.source}")
     log_mass = mass(restricted).log
     if log_mass == -math.inf:
         raise NotTractable(f"the condition has probability 0 under {circuit.source}, so there is no conditional.")

@@ -7,13 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcli.arrays.arithmetic import power, require_sign, times
+from pcli.arrays.bounded import Bounded
+from pcli.arrays.digits import settled
 from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.graph import LEAF
+from pcli.circuit.rewrite import lowered
 from pcli.circuit.scopes import scope_of
 from pcli.inference import evaluation
+from pcli.inference.drifts import bounded_values
 from pcli.inference.logs import unit_values
 from pcli.inference.requirements import INTEGRAL, require
 from pcli.leaves.joint.family import JointLeaves
@@ -21,6 +27,8 @@ from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variable, Variables, find
 from pcli.operations.sums import STRUCTURAL, scale
 from pcli.runtime.errors import BadInput, NotTractable
+
+FOLDED_DRIFT = 1e-10  # a weight keeps no error, so it stands only for a sum with the ten digits of a quadrature
 
 
 def mass(circuit: Circuit) -> Real:
@@ -37,17 +45,21 @@ def defined(value: Signed | Real, what: str) -> Real:
 
 
 def normalizer(circuit: Circuit) -> Real:
-    """1 over the circuit's mass, which must be positive and finite."""
+    """1 over the circuit's mass, with its error. The mass must be positive and finite."""
     whole = mass(circuit)
+    require_sign(whole, f"the mass of {circuit.source}")
     if whole.negative or math.isinf(whole.log):
         way_out = " A real variable needs a leaf with a finite integral in every branch." if whole.log > 0 else ""
         raise NotTractable(f"{circuit.source} cannot be normalised, because its mass is {whole}.{way_out}")
-    return Real(-whole.log)
+    return power(whole, Real.of(-1.0))
 
 
 def normalize(circuit: Circuit) -> Circuit:
     """A decomposable circuit divided by its mass."""
-    return scale(circuit, normalizer(circuit))
+    factor = normalizer(circuit)
+    # The result keeps no error, so the rule on digits applies here, to its mass of 1.
+    settled(times(Real(-factor.log), factor), f"the mass of {circuit.source} once it is normalised")
+    return scale(circuit, factor)
 
 
 def marginalize(circuit: Circuit, out: Iterable[str] | None = None, keep: Iterable[str] | None = None) -> Circuit:
@@ -96,14 +108,27 @@ def without(circuit: Circuit, row: Array, gone: Array, *kept: str) -> Circuit:
     if len(partly):
         positions, batches = zip(*leaves.take(partly).batch(JointLeaves).without(row, gone))
         leaves = leaves.replaced(partly[np.concatenate(positions)], Leaves.join(list(map(Leaves.of, batches))))
-    return _folded(circuit, leaves, scope_of(np.flatnonzero(gone)), unit_values(circuit.graph, of_leaves), kept)
+    folded = _within(circuit, scope_of(np.flatnonzero(gone)))
+    if circuit.graph.signed or of_leaves.negative.any():
+        # A sum that cancels stays a sum of constants, so that later queries see how few digits it has.
+        drift = bounded_values(circuit.graph, Bounded.stored(of_leaves.finite())).drift
+        cancels = folded & (drift > FOLDED_DRIFT) & (circuit.graph.kinds != LEAF)
+        if cancels.any() and circuit.graph.dense:
+            return without(lowered(circuit), row, gone, *kept)
+        folded &= ~cancels
+        kept = tuple(name for name in kept if name != "deterministic" or not cancels.any())
+    return _folded(circuit, leaves, np.flatnonzero(folded), unit_values(circuit.graph, of_leaves), kept)
 
 
-def _folded(circuit: Circuit, leaves: Leaves, gone: int, values: Signed, kept: Iterable[str]) -> Circuit:
-    """With other leaves, and with one of the (units,) values for each unit whose whole scope is in `gone`."""
-    graph = circuit.graph
+def _within(circuit: Circuit, gone: int) -> Array:
+    """(units,): whether its whole scope is in `gone`."""
     is_constant = np.array([not scope & ~gone for scope in circuit.scopes.table.sets])
-    folded = np.flatnonzero(is_constant[circuit.scopes.ids])
+    return is_constant[circuit.scopes.ids]
+
+
+def _folded(circuit: Circuit, leaves: Leaves, folded: Array, values: Signed, kept: Iterable[str]) -> Circuit:
+    """With other leaves, and with one of the (units,) values in place of each of the (folded,) units."""
+    graph = circuit.graph
 
     # After the copy comes the constant 1, and then a weight on it for each folded unit.
     stand_ins = np.full(len(graph), -1)

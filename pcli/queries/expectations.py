@@ -21,12 +21,12 @@ from pcli.leaves.variables import Variable, find, listing
 from pcli.logic import boxes, formulas
 from pcli.logic.conditioning import Given, event_of, require_function_of, restrict
 from pcli.logic.observations import observe, observe_cells
-from pcli.operations.marginals import mass, narrowed
+from pcli.operations.marginals import mass, narrowed, normalizer
 from pcli.operations.products import restricted_power
 from pcli.queries.algebra import Expression, Term
 from pcli.queries.estimator import Estimate, Estimator
 from pcli.queries.integrator import Integrator
-from pcli.queries.measure import DEFAULTS, Options, distribution, reciprocal_mass
+from pcli.queries.measure import DEFAULTS, Options, distribution
 from pcli.runtime.errors import BadInput, OverLimit
 from pcli.runtime.notes import note
 
@@ -57,7 +57,7 @@ class _Expectation:
         if conditional is p:
             self.density = distribution(p, purpose)
         else:  # a conditional's mass is never 1, so it deserves no note
-            self.density = Expression.of(conditional) * reciprocal_mass(conditional)
+            self.density = Expression.of(conditional) * normalizer(conditional)
 
     def of(self, f: Circuit, power: int = 1, then: Callable[[Real], Real] = Real.of) -> Real:
         """then(E[f^power]), before the rule on digits."""

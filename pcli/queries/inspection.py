@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from pcli.arrays.digits import settled
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit, Verdict
 from pcli.inference import requirements, structure
@@ -80,7 +81,7 @@ def allows(circuit: Circuit, whole: Real | None, requirement: Requirement) -> bo
 
 def _mass(circuit: Circuit) -> Real | None:
     try:
-        return mass(circuit)
+        return settled(mass(circuit), f"the mass of {circuit.source}")
     except NotTractable:
         return None
 

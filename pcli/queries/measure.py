@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from pcli.arrays.arithmetic import power, require_sign, times
+from pcli.arrays.arithmetic import times
 from pcli.arrays.digits import settled
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import listing, union
 from pcli.logic.conditioning import Given, conditionals
-from pcli.operations.marginals import mass, normalizer
+from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
 from pcli.queries.algebra import Expression
 from pcli.queries.coverage import escapes
@@ -150,14 +150,7 @@ def distribution(circuit: Circuit, purpose: str, raw: bool = False) -> Expressio
     require(circuit, DISTRIBUTION, purpose)
     if raw:
         return Expression.of(circuit)
-    scale = reciprocal_mass(circuit)
+    scale = normalizer(circuit)
     if abs(scale.log) > MASS_TOLERANCE:
         note(f"{circuit.source} has mass {Real(-scale.log)} and is normalised first")
     return Expression.of(circuit) * scale
-
-
-def reciprocal_mass(circuit: Circuit) -> Real:
-    """`normalizer`, with its error."""
-    require_sign(mass(circuit), f"the mass of {circuit.source}")
-    normalizer(circuit)
-    return power(mass(circuit), Real.of(-1.0))

@@ -12,9 +12,9 @@ from pcli.circuit.circuit import Circuit
 from pcli.inference import evaluation
 from pcli.inference.properties import stop_at_limit, verdict
 from pcli.leaves.variables import listing, sizes
-from pcli.operations.marginals import marginalize
+from pcli.operations.marginals import marginalize, normalizer
 from pcli.queries.algebra import Expression, log
-from pcli.queries.measure import DEFAULTS, Integral, Measure, Options, reciprocal_mass
+from pcli.queries.measure import DEFAULTS, Integral, Measure, Options
 from pcli.runtime.errors import BadInput, NotTractable
 
 MAX_LISTED = 1 << 16  # each joint state costs a row of evaluation, so this trades reach against time
@@ -35,7 +35,7 @@ def mutual_information(p: Circuit, x: list[str], y: list[str], *, options: Optio
     def formula(integral: Integral, p: Expression) -> Real:
         circuit, scale = _parts(p)
         both = kept(circuit, *x, *y)
-        joint = Expression.of(both) * (scale if options.raw else reciprocal_mass(both))
+        joint = Expression.of(both) * (scale if options.raw else normalizer(both))
         of_x = marginal(joint, x)
         of_y = marginal(joint, y)
         if options.estimate:
