@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+import drift
 import pcli
 from curves import CURVES
 from sides import row
@@ -83,17 +84,7 @@ def mnist(arguments):
 
 
 def alarms(arguments):
-    """Pairs of samples of one distribution: of mixed, dependent and rounded columns, with gaps."""
-
-    def table(rng, count):
-        u = rng.normal(size=count)
-        v = np.where(rng.random(count) < 0.1, np.nan, np.round(u + rng.exponential(size=count), 1))
-        return {"u": u, "v": v, "kind": np.array(["a", "b", "c"])[np.digitize(u + rng.normal(size=count), [0, 3])]}
-
-    generators = map(np.random.default_rng, range(arguments.trials))
-    values = np.array([pcli.compare(table(rng, 100), table(rng, 150))["p_value"] for rng in generators])
-    row("Trials", "False alarms", "p ≤ 0.01", "p ≤ 0.05")
-    row(len(values), *((values <= level).sum() for level in (0.0005, 0.01, 0.05)))
+    drift.alarms(arguments)
 
 
 if __name__ == "__main__":
@@ -101,7 +92,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--data", type=Path)
     parser.add_argument("--pictures", type=Path)
-    parser.add_argument("--trials", type=int, default=3000)
+    parser.add_argument("--trials", type=int, default=20_000)
     arguments = parser.parse_args()
     parts = {
         part.__name__: part

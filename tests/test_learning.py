@@ -229,10 +229,10 @@ def test_labels_are_neither_merged_nor_split(sh):
     assert [len(variable.states) for variable in model.variables] == [5, 3, 1, 0]
 
 
-def test_gaps_alone_are_no_difference():
+def test_gaps_alone_change_no_values():
     a, b = weather(1000)[0], weather(1000, seed=1)[0]
     b["u"][100:] = np.nan
-    assert not pcli.compare(a, b)["differs"]
+    assert [finding["kind"] for finding in pcli.compare(a, b)["findings"]] == ["gaps"]
     b["u"][:] = np.nan
     assert next(column["gaps"] for column in pcli.compare(a, b)["columns"] if column["name"] == "u") == [0, 1]
 

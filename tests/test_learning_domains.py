@@ -149,5 +149,5 @@ def test_compare_takes_dates_and_domains(sh):
     days = np.datetime64("2021-01-01") + np.arange(200)
     for name, shift in ("a", 0), ("b", 100):
         pd.DataFrame({"day": days + shift, "n": np.arange(200) % 30}).to_csv(sh.folder / f"{name}.csv", index=False)
-    assert "Beyond noise on their own: day." in sh("pcli compare a.csv b.csv --dates day --step n=1 --bounds n=0,29")
+    assert "day: later in B, median 2021-07-" in sh("pcli compare a.csv b.csv --dates day --step n=1 --bounds n=0,29")
     assert "b.csv:" in sh.refusal("pcli compare a.csv b.csv --dates day --bounds day=,2021-08-01", 1)
