@@ -180,3 +180,12 @@ def test_refusals():
         pcli.outliers({"score": [1.5, 2.5]}, copy="score")
     with pytest.raises(pcli.BadInput, match="at least 2 rows"):
         Detector(XYZ, correlated(1))
+
+
+def test_a_detector_blames_a_label_that_it_has_not_seen():
+    rows = correlated(200)
+    rows[:, 2] = rows[:, 0] > 0
+    detector = Detector((*XYZ[:2], Variable("sign", ("minus", "plus"))), rows)
+    asked = np.array([[1.0, 1.0, -1.0]])
+    assert detector.rank(asked)[1][0] < 0.01
+    assert np.ravel(detector.blame(asked)).tolist() == [2, 1]

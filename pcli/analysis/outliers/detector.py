@@ -95,7 +95,7 @@ class Detector:
             mixtures = self._mixtures(rng.permutation(filled)[:FILLING_ROWS], VIEWS[0], rng)
             filled = cells.copy()
             for mixture in mixtures:
-                for at in mixture.columns[gaps.any(axis=0)[mixture.columns]].tolist():
+                for at in np.intersect1d(mixture.columns, np.flatnonzero(gaps.any(axis=0))).tolist():
                     filled[gaps[:, at], at] = mixture.draw(filled[gaps[:, at]].clip(*self._coding.fences), at, rng)
         return filled
 

@@ -88,7 +88,7 @@ class Scale:
 
     def _references(self, gaps: Array) -> Iterator[tuple[_Reference, Array]]:
         """Each reference, with the (chosen,) positions among (rows, variables) gaps that it is for."""
-        scattered = ~gaps.all(axis=1)
+        scattered: Array = gaps.sum(axis=1) < self._variables
         for pattern, rows in _by_pattern(gaps):
             if pattern.tobytes() in self._patterns:
                 scattered[rows] = False
