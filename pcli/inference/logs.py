@@ -96,7 +96,10 @@ def _redo_in_logs(groups: Dense, values: Signed, tiny: Array, result: Signed) ->
 
     A term far below the maximum still counts when the maximum's weight is zero.
     """
-    lost = np.nonzero(tiny & (groups.count_terms(values.nonzero) > 0))
+    nonzero = np.empty_like(values.log, dtype=bool)  # only the groups' inputs are read, of all the circuit's units
+    for side in (groups.left, groups.right):
+        nonzero[side] = values[side].nonzero
+    lost = np.nonzero(tiny & (groups.count_terms(nonzero) > 0))
     inputs = groups.product_inputs()
     step = max(1, 4 * CACHE_FLOATS // groups.products)
     for start in range(0, len(lost[0]), step):
