@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pcli.arrays.ragged import Array
+from pcli.circuit import notebook
 from pcli.circuit.graph import Graph
 from pcli.circuit.scopes import Scopes, members
 from pcli.leaves.leaves import Leaves
@@ -46,6 +47,11 @@ class Circuit:
     def __repr__(self) -> str:
         units, edges = self.graph.size
         return f"<Circuit over {listing(self.names)}: {units:,} units, {edges:,} edges>"
+
+    def _repr_html_(self) -> str:
+        units, edges = self.graph.size
+        title = f"Circuit over {len(self.variables):,} variables: {units:,} units, {edges:,} edges"
+        return notebook.summary(title, self.variables, {name: verdict.holds for name, verdict in self.known.items()})
 
     def __add__(self, other: Circuit | float) -> Circuit:
         return _operate("+", self, other)
