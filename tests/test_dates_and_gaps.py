@@ -9,8 +9,9 @@ from numpy.testing import assert_array_equal
 
 import pcli
 from pcli import Variable
+from pcli.io.refilling import refilled
 from pcli.io.surveying import Surveyor
-from pcli.io.tables import Gaps, as_columns, csv_rows, read_rows, refilled
+from pcli.io.tables import Gaps, as_columns, csv_rows, read_rows
 from pcli.leaves.domains import Domain
 
 NAN = np.nan

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from pcli.analysis.markers import as_if_recorded, markers_of
+from pcli.analysis.medians import Medians
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.inference.choices import choose_terms
@@ -21,7 +22,7 @@ from pcli.queries.sampling import filling_leaves, maximized, require_exact_map, 
 from pcli.runtime.errors import BadInput
 from pcli.runtime.parallel import in_order
 
-Method: TypeAlias = Literal["mean", "map", "sample"]
+Method: TypeAlias = Literal["mean", "median", "map", "sample"]
 
 
 def conditioned(p: Circuit, given: Given | None, purpose: str) -> Circuit:
@@ -39,18 +40,19 @@ class Imputer:
         self, p: Circuit, method: Method, seed: int, given: Given | None, approximate: bool, continuous: bool
     ) -> None:
         if method not in get_args(Method):
-            raise BadInput(f"the method is mean, map or sample, not {method!r}.")
+            raise BadInput(f"the method is mean, median, map or sample, not {method!r}.")
         self.circuit = conditioned(p, given, "impute")
         if method == "map" and not approximate:
             require_exact_map(self.circuit, on_cells=True)
         leaves = filling_leaves(self.circuit, continuous)
-        if method == "mean":  # it is the whole density's, as `predict` gives it, and is rounded afterwards
+        if method in ("mean", "median"):  # it is the whole density's, as `predict` gives it, and is rounded afterwards
             leaves = as_recorded(self.circuit.leaves, self.circuit.variables, continuous=True)
         self.method = method
         self.seed = seed
         self.continuous = continuous
         self.markers = markers_of(self.circuit.variables)
         self.posterior = Posterior(self.circuit, leaves)
+        self.medians = Medians(self.posterior, continuous) if method == "median" else None
         self.done = 0  # rows
 
     def __call__(self, rows: Array) -> Array:
@@ -78,13 +80,24 @@ class Imputer:
             visits = choose_terms(circuit.graph, logs, np.arange(len(rows)), rng.random)
             leaves.sample_gaps(rows, visits, rng)
             return rows
-        of_units = shares(circuit.graph, logs)
+        return self._filled_singly(rows, shares(circuit.graph, logs))
+
+    def _filled_singly(self, rows: Array, of_units: Array) -> Array:
+        """(rows, variables) with each gap's own best value, from the (units, rows) shares."""
+        variables = self.circuit.variables
         gaps = np.isnan(rows)
+        filled = rows.copy()
         wanted = np.flatnonzero(gaps.any(axis=0)).tolist()
-        for variable, found in zip(wanted, self.posterior.of_each(wanted, of_units, rows)):
-            own = gaps[:, variable]
-            rows[own, variable] = self._single_values(circuit.variables[variable], found[own])
-        return rows
+        if self.medians:
+            for at in wanted:
+                own = gaps[:, at]
+                if variables[at].is_real:
+                    filled[own, at] = self.medians.of(at, of_units[:, own], rows[own])
+            wanted = [at for at in wanted if not variables[at].is_real]
+        for at, found in zip(wanted, self.posterior.of_each(wanted, of_units, rows)):
+            own = gaps[:, at]
+            filled[own, at] = self._single_values(variables[at], found[own])
+        return filled
 
     def _single_values(self, variable: Variable, distributions: Array) -> Array:
         """The (rows,) likeliest states or means, from the (rows, columns) that `Posterior.of_each` gives."""

@@ -20,7 +20,7 @@ from pcli.api.arguments import (
 )
 from pcli.circuit.circuit import Circuit
 from pcli.io.surveying import Surveyor
-from pcli.io.tables import TableOptions
+from pcli.io.tables import Absent, TableOptions
 from pcli.learning.data.options import Bound, ColumnOptions, Unknown
 from pcli.runtime.errors import BadInput
 
@@ -72,6 +72,7 @@ def surveyor_for(
     ignore: Names,
     columns: ColumnOptions,
     model: Circuit | None = None,
+    absent: Absent = "error",
 ) -> Surveyor:
     """Finds the variables of the tables that it reads, or takes those of a model."""
     real = _as_columns(real, "real")
@@ -89,5 +90,6 @@ def surveyor_for(
         dates=columns.dates,
         gaps=columns.gaps,
         unknown=columns.unknown,
+        absent=absent,
         declared=columns.declared_domains(known or ()),
     )

@@ -7,6 +7,7 @@ from pcli.api.arguments import (
     CircuitLike,
     Names,
     WrongType,
+    as_absent,
     as_circuit,
     as_data,
     as_flag,
@@ -22,7 +23,7 @@ from pcli.api.columns import End, as_column_options, surveyor_for
 from pcli.backends.registry import find_device
 from pcli.circuit.circuit import Circuit
 from pcli.io.streams import Path
-from pcli.io.tables import Data, TableOptions
+from pcli.io.tables import Absent, Data, TableOptions
 from pcli.learning import learn as learning
 from pcli.learning.data.options import Unknown
 from pcli.learning.data.preparation import prepared_table
@@ -74,6 +75,7 @@ def learn(
     gaps: bool = False,
     unknown: Unknown = "error",
     target: str | None = None,
+    absent: Absent = "error",
 ) -> Circuit:
     """A normalised circuit for one table, or for several as one: paths, data frames, mappings or arrays.
 
@@ -114,7 +116,7 @@ def learn(
     model = settings.init if settings.like is None else settings.like
     if columns.unknown == "missing" and model is None and valid is None:
         note("--unknown changes nothing here: no label is unknown without --init, --like or --valid")
-    surveyor = surveyor_for(table, real, categorical, ignore, columns, model)
+    surveyor = surveyor_for(table, real, categorical, ignore, columns, model, as_absent(absent))
     if target is not None and target in as_names(ignore, "ignore"):
         raise BadInput(f"the target {target} is also ignored. Take it out of --ignore.")
     groups = [[as_data(one) for one in (data, *more)]]

@@ -1,7 +1,7 @@
 """Functions that read or return a table."""
 
 from collections.abc import Iterable, Iterator
-from typing import get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from pcli.analysis.filling import Method
 from pcli.api.arguments import (
     CircuitLike,
     Condition,
+    Names,
+    as_absent,
     as_choice,
     as_circuit,
     as_condition,
     as_data,
     as_flag,
+    as_names,
     as_number,
     as_seed,
     as_table_options,
@@ -24,16 +27,17 @@ from pcli.api.arguments import (
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
-from pcli.io.tables import NO_GAPS, Columns, Data, Gaps, TableOptions, Unknown, as_columns, read_rows
-from pcli.leaves.dates import DAY
+from pcli.io.copying import Copied
+from pcli.io.frames import as_rows, frame_of
+from pcli.io.results import WholeTable, copied_columns, labels_like, plain_columns, stacked
+from pcli.io.tables import Absent, Columns, Data, Gaps, TableOptions, Unknown, read_rows
 from pcli.leaves.variables import Variables
 from pcli.logic.conditioning import Given
 from pcli.queries import sampling
-from pcli.runtime.errors import NotTractable
 
 __all__ = ["eval", "expect_rows", "impute", "map", "predict", "sample"]
 
-MAX_MICROS = 2.0**63  # `datetime64` counts in int64
+Frame: TypeAlias = Any  # a pandas DataFrame
 
 
 def eval(
@@ -43,16 +47,21 @@ def eval(
     table: TableOptions | None = None,
     unknown: Unknown = "error",
     device: str = "cpu",
-) -> Array:
+    *,
+    absent: Absent = "error",
+    as_frame: bool = False,
+) -> Array | Frame:
     """The circuit's value as it is, or its logarithm, at each row: an array of shape (rows,).
 
-    An empty cell is integrated out.
+    An empty cell is integrated out. A frame has the one column "value", or "log_value".
     """
     circuit = as_circuit(circuit, "circuit")
     log = as_flag(log, "log")
-    blocks = _blocks(data, circuit.variables, table, unknown)
+    data = as_rows(as_data(data), circuit.names)
+    blocks = _blocks(data, circuit.variables, table, unknown, Gaps(absent=as_absent(absent)))
     values = _joined(rows.values_at(circuit, blocks, log, as_text(device, "device")))
-    return values.log if log else values.values()
+    found = values.log if log else values.values()
+    return frame_of({"log_value" if log else "value": found}, data) if as_flag(as_frame, "as_frame") else found
 
 
 def sample(
@@ -62,7 +71,9 @@ def sample(
     given: Condition | None = None,
     device: str = "cpu",
     continuous: bool = False,
-) -> Columns:
+    *,
+    as_frame: bool = False,
+) -> Columns | Frame:
     """`n` independent draws, exact also under a condition, as a mapping from names to columns.
 
     Values are ones that their columns could hold, unless `continuous`. Dates are `datetime64`, or text if they have a
@@ -79,10 +90,17 @@ def sample(
         as_text(device, "device"),
         as_flag(continuous, "continuous"),
     )
-    return _own_rows(p, condition, _stacked(blocks, len(p.variables)))
+    return _own_rows(p, condition, stacked(blocks, len(p.variables)), as_frame)
 
 
-def map(p: CircuitLike, given: Condition | None = None, approximate: bool = False, continuous: bool = False) -> Columns:
+def map(
+    p: CircuitLike,
+    given: Condition | None = None,
+    approximate: bool = False,
+    continuous: bool = False,
+    *,
+    as_frame: bool = False,
+) -> Columns | Frame:
     """The most probable state of a deterministic circuit, as one row (the flow paper's Lemma 3).
 
     A variable with a step gets its likeliest cell, or with `continuous` the density's mode. With `approximate` any
@@ -91,7 +109,7 @@ def map(p: CircuitLike, given: Condition | None = None, approximate: bool = Fals
     p = as_circuit(p, "p")
     condition = as_condition(given)
     row = sampling.best_row(p, condition, as_flag(approximate, "approximate"), as_flag(continuous, "continuous"))
-    return _own_rows(p, condition, row)
+    return _own_rows(p, condition, row, as_frame)
 
 
 def impute(
@@ -104,10 +122,15 @@ def impute(
     table: TableOptions | None = None,
     unknown: Unknown = "error",
     continuous: bool = False,
-) -> Columns:
+    *,
+    absent: Absent = "error",
+    as_frame: bool = False,
+) -> Columns | Frame:
     """The columns of p's variables with their gaps filled, by values that they could hold unless `continuous`.
 
-    "mean" gives each gap its conditional mean or likeliest state; "map" and "sample" fill a row's gaps jointly.
+    "mean" gives each gap its conditional mean or likeliest state, and "median" gives a real one its median instead; "map"
+    and "sample" fill a row's gaps jointly. Values have the types that they came in. A frame has all the table's
+    columns, with their dtypes.
     """
     imputer = filling.Imputer(
         as_circuit(p, "p"),
@@ -118,9 +141,12 @@ def impute(
         as_flag(continuous, "continuous"),
     )
     variables = imputer.circuit.variables
-    filled = (imputer(block) for block in _blocks(data, variables, table, unknown))
-    shown = markers.columns_of(variables)
-    return _as_columns(tuple(variables[at] for at in shown), _stacked(filled, len(variables))[:, shown])
+    data = as_rows(as_data(data), imputer.circuit.names)
+    whole = WholeTable(data, variables, as_table_options(table), unknown, Gaps(absent=as_absent(absent)))
+    filled = whole.filled(imputer)
+    if as_flag(as_frame, "as_frame"):
+        return whole.as_frame(filled)
+    return whole.as_columns(filled, markers.columns_of(variables))
 
 
 def predict(
@@ -133,20 +159,37 @@ def predict(
     *,
     label: bool = False,
     quantiles: float | Iterable[float] = (),
-) -> Columns:
+    copy: Names = (),
+    absent: Absent = "error",
+    as_frame: bool = False,
+) -> Columns | Frame:
     """The target given each row's other cells: a column for each state's probability, or "mean" and "std".
 
     `label` adds the likeliest state. `quantiles=[0.05, 0.5]` adds "q0.05" and "q0.5", which are exact, and are values
-    that the column could hold.
+    that the column could hold. The columns named in `copy` come first, untouched. The target needs no column; where
+    it has one, the labels have its type.
     """
     p = as_circuit(p, "p")
     target = as_text(target, "target")
-    blocks = _blocks(data, p.variables, table, unknown, Gaps(unread=markers.giving_away(p.variables, target)))
+    as_frame = as_flag(as_frame, "as_frame")
+    data = as_rows(as_data(data), p.names)
+    options = as_table_options(table)
+    copied = Copied(as_names(copy, "copy"))
+    gaps = Gaps(unread=markers.giving_away(p.variables, target), absent=as_absent(absent))
+    blocks = read_rows(data, p.variables, options, unknown, gaps, copied)
     listed = quantiles if isinstance(quantiles, Iterable) and not isinstance(quantiles, str) else [quantiles]
     levels = [as_number(level, "quantiles") for level in listed]
     question = filling.Question(target, as_flag(label, "label"), levels)
     columns, predicted = filling.predictions(p, blocks, question, as_condition(given))
-    return _as_columns(columns, _stacked(predicted, len(columns)))
+    copied.before(column.name for column in columns)
+    found = stacked(predicted, len(columns))
+    result = copied_columns(data, copied, len(found), as_frame) | plain_columns(columns, found)
+    if question.label:
+        labelled = tuple(v._replace(states=columns[-1].states) if v.name == target else v for v in p.variables)
+        result["label"] = labels_like(data, labelled, target, found[:, -1], options)
+        if not as_frame:
+            result["label"] = np.asarray(result["label"])
+    return frame_of(result, data) if as_frame else result
 
 
 def expect_rows(
@@ -157,16 +200,22 @@ def expect_rows(
     given: Condition | None = None,
     table: TableOptions | None = None,
     unknown: Unknown = "error",
-) -> Array:
+    *,
+    absent: Absent | None = None,
+    as_frame: bool = False,
+) -> Array | Frame:
     """E[f^order] given each row's cells, of shape (rows,): a prediction from partly missing features.
 
-    A column that the table lacks is all gaps, so the target need not be there.
+    A column that the table lacks is all gaps, so the target need not be there, unless `absent` is "error". A frame has
+    the one column "expectation".
     """
     expectations = rows.RowExpectations(
         as_circuit(p, "p"), as_circuit(f, "f"), as_whole(order, "the order", least=1), as_condition(given)
     )
-    blocks = _blocks(data, expectations.variables, table, unknown, Gaps(optional=True))
-    return _joined(expectations.at(blocks)).values()
+    data = as_rows(as_data(data), [variable.name for variable in expectations.variables])
+    gaps = Gaps(optional=True) if absent is None else Gaps(absent=as_absent(absent))
+    found = _joined(expectations.at(_blocks(data, expectations.variables, table, unknown, gaps))).values()
+    return frame_of({"expectation": found}, data) if as_flag(as_frame, "as_frame") else found
 
 
 def _blocks(
@@ -174,43 +223,17 @@ def _blocks(
     variables: Variables,
     table: TableOptions | None,
     unknown: Unknown,
-    gaps: Gaps = NO_GAPS,
+    gaps: Gaps,
 ) -> Iterator[Array]:
     """Blocks of (rows, variables)."""
-    return read_rows(as_data(data), variables, as_table_options(table), unknown, gaps)
+    return read_rows(data, variables, as_table_options(table), unknown, gaps)
 
 
-def _own_rows(p: Circuit, given: Given | None, rows: Array) -> Columns:
+def _own_rows(p: Circuit, given: Given | None, rows: Array, as_frame: bool) -> Columns | Frame:
     """(rows, variables) that come from the circuit, as a table."""
     blanker = markers.Blanker(p, given)
-    return _as_columns(blanker.variables, blanker(rows))
-
-
-def _as_columns(variables: Variables, rows: Array) -> Columns:
-    """(rows, variables) by name. Dates with a time zone stay text, since `datetime64` cannot hold one."""
-    columns = {}
-    for variable, column in zip(variables, rows.T):
-        spelling = variable.domain.spelling
-        if spelling and not spelling.zone:
-            columns[variable.name] = _as_datetimes(column, spelling.unit)
-        else:
-            columns |= as_columns((variable,), column[:, None])
-    return columns
-
-
-def _as_datetimes(values: Array, unit: int) -> Array:
-    """(rows,) counts of `unit` microseconds since 1970, in that unit if they are all whole. A gap is NaT."""
-    known = values[~np.isnan(values)]
-    if (np.abs(known) >= MAX_MICROS / unit).any():
-        raise NotTractable("a date lies beyond the range of datetime64. Bound it with `given`.")
-    if (known % 1).any():
-        return np.rint(values * unit).astype("datetime64[us]")
-    return values.astype("datetime64[D]" if unit == DAY else "datetime64[s]")
-
-
-def _stacked(blocks: Iterable[Array], columns: int) -> Array:
-    """One (rows, columns) array, also from no blocks."""
-    return np.concatenate([np.zeros((0, columns)), *blocks])
+    columns = plain_columns(blanker.variables, blanker(rows))
+    return frame_of(columns) if as_flag(as_frame, "as_frame") else columns
 
 
 def _joined(blocks: Iterable[Signed]) -> Signed:

@@ -1,7 +1,7 @@
 """Commands for expectations and composed queries."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -22,7 +22,7 @@ from pcli.cli.options import (
 from pcli.cli.output import circuit_format, number_lines, write, write_circuit, write_line
 from pcli.cli.results import estimate_options, write_result
 from pcli.cli.values import TABLE, CircuitSource, is_file, means_a_file
-from pcli.io.tables import Gaps, Unknown, read_rows
+from pcli.io.tables import Absent, Gaps, Unknown, read_rows
 from pcli.logic.conditioning import Given
 from pcli.logic.expressions import parse
 from pcli.runtime.notes import printable
@@ -96,6 +96,11 @@ def prob(words: tuple[str, ...], as_json: bool, output: str, **options: Any) -> 
 @given_option
 @estimate_options
 @unknown_option
+@click.option(
+    "--absent",
+    type=click.Choice(get_args(Absent)),
+    help="How to take a column that the table lacks.  [default: as all gaps, unless it lacks them all]",
+)
 @table_options
 @json_option
 @output_option
@@ -109,6 +114,7 @@ def expect(
     estimate: int | None,
     seed: int,
     unknown: Unknown,
+    absent: Absent | None,
     table: TableOptions,
     as_json: bool,
     output: str,
@@ -125,7 +131,8 @@ def expect(
         raise click.UsageError("--estimate gives one number, so it takes no table.")
     if rows or data:
         expectations = RowExpectations(p, f, order, given)
-        blocks = expectations.at(read_rows(rows or data, expectations.variables, table, unknown, Gaps(optional=True)))
+        gaps = Gaps(optional=True) if absent is None else Gaps(absent=absent)
+        blocks = expectations.at(read_rows(rows or data, expectations.variables, table, unknown, gaps))
         write((number_lines(values, log=False) for values in blocks), output)
     else:
         write_result(pcli.expect(p, f, order, given, estimate=estimate, seed=seed), as_json, output, query="expect")

@@ -18,6 +18,7 @@ from pcli.cli.options import (
     seed_option,
     table_options,
 )
+from pcli.cli.rows import absent_option
 from pcli.cli.values import CIRCUIT, TABLE
 from pcli.learning.data.options import Unknown
 from pcli.learning.learners.registry import conflict
@@ -70,6 +71,7 @@ POSITIVE = click.IntRange(min=1)  # for counts of things
     default="error",
     help="missing takes a label as a gap if the given model lacks it, or if only --valid has it.",
 )
+@absent_option
 @table_options
 @click.option("--checkpoint", type=click.Path(), help="Save the run here as it goes, and on SIGTERM or SIGUSR1.")
 @click.option("--checkpoint-every", type=click.FloatRange(min=0), default=60.0, metavar="SECONDS", show_default=True)

@@ -1,7 +1,10 @@
 """Commands that read or write a table."""
 
+import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from itertools import chain
+from typing import get_args
 
 import click
 
@@ -20,9 +23,13 @@ from pcli.cli.options import (
     table_options,
     unknown_option,
 )
-from pcli.cli.output import number_lines, write, write_number
+from pcli.cli.output import number_lines, require_text_name, write, write_number
+from pcli.cli.rows import absent_option, copy_option
 from pcli.cli.values import CIRCUIT, TABLE, whole
-from pcli.io.tables import Gaps, Unknown, csv_header, csv_rows, read_rows, refilled
+from pcli.io.copying import Copied
+from pcli.io.refilling import refilled
+from pcli.io.streams import replacing
+from pcli.io.tables import Absent, Gaps, Unknown, csv_header, csv_rows, read_rows
 from pcli.logic.conditioning import Given
 from pcli.queries import sampling
 
@@ -40,6 +47,7 @@ continuous_option = click.option(
 @click.option("--log", is_flag=True, help="Print logarithms.")
 @click.option("--mean", is_flag=True, help="Print only the mean over the rows.")
 @unknown_option
+@absent_option
 @table_options
 @device_option
 @cluster_options
@@ -51,6 +59,7 @@ def eval_(
     log: bool,
     mean: bool,
     unknown: Unknown,
+    absent: Absent,
     table: TableOptions,
     device: str,
     as_json: bool,
@@ -64,7 +73,7 @@ def eval_(
     """
     if as_json and not mean:
         raise click.UsageError("--json goes with --mean.")
-    blocks = rows.values_at(a, read_rows(data, a.variables, table, unknown), log, device)
+    blocks = rows.values_at(a, read_rows(data, a.variables, table, unknown, Gaps(absent=absent)), log, device)
     if mean:
         write_number(rows.mean(blocks, log), as_json, output, query="eval")
     else:
@@ -111,34 +120,46 @@ def map_(p: Circuit, given: Given | None, approximate: bool, continuous: bool, o
 @command("impute")
 @click.argument("p", type=CIRCUIT)
 @click.argument("data", type=TABLE)
-@click.option("--method", type=click.Choice(["mean", "map", "sample"]), default="mean", show_default=True)
+@click.option("--method", type=click.Choice(get_args(filling.Method)), default="mean", show_default=True)
+@click.option(
+    "--mask", type=click.Path(), metavar="FILE", help="Write a table with 1 for each filled cell, and else 0."
+)
 @seed_option
 @given_option
 @approximate_option
 @continuous_option
 @unknown_option
+@absent_option
 @table_options
 @output_option
 def impute(
     p: Circuit,
     data: str,
     method: filling.Method,
+    mask: str | None,
     seed: int,
     given: Given | None,
     approximate: bool,
     continuous: bool,
     unknown: Unknown,
+    absent: Absent,
     table: TableOptions,
     output: str,
 ) -> None:
     """Fill a table's gaps, and leave all else as it is.
 
-    mean gives each gap its conditional mean or likeliest state. map and sample fill a row's gaps jointly.
+    mean gives each gap its conditional mean or likeliest state, and median gives a real one its median instead.
+    map and sample fill a row's gaps jointly.
 
     Example: pcli impute summer.pc days.csv
     """
+    if mask is not None:
+        require_text_name(mask)
+        if os.path.realpath(mask) == os.path.realpath(output):
+            raise click.UsageError("--mask needs a file of its own, apart from the filled table's.")
     imputer = filling.Imputer(p, method, seed, given, approximate, continuous)
-    write(refilled(data, imputer.circuit.variables, imputer, table, unknown), output)
+    with nullcontext() if mask is None else replacing(mask) as stream:
+        write(refilled(data, imputer.circuit.variables, imputer, table, unknown, absent, stream), output)
 
 
 def _levels(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
@@ -149,11 +170,15 @@ def _levels(context: click.Context, option: click.Parameter, text: str | None) -
 @command("predict")
 @click.argument("p", type=CIRCUIT)
 @click.argument("data", type=TABLE)
-@click.option("--target", required=True, metavar="V", help="The variable to predict. Its own cells are not read.")
+@click.option(
+    "--target", required=True, metavar="V", help="The variable to predict. It needs no column, and one is not read."
+)
 @click.option("--label", is_flag=True, help="Add the likeliest state.")
 @click.option("--quantiles", callback=_levels, metavar="Q,Q", help="Add these quantiles, such as 0.05,0.5,0.95.")
+@copy_option
 @given_option
 @unknown_option
+@absent_option
 @table_options
 @output_option
 def predict(
@@ -162,8 +187,10 @@ def predict(
     target: str,
     label: bool,
     quantiles: list[float],
+    copy: list[str],
     given: Given | None,
     unknown: Unknown,
+    absent: Absent,
     table: TableOptions,
     output: str,
 ) -> None:
@@ -173,8 +200,11 @@ def predict(
 
     Example: pcli predict summer.pc days.csv --target sky
     """
-    evidence = read_rows(data, p.variables, table, unknown, Gaps(unread=markers.giving_away(p.variables, target)))
+    copied = Copied(copy)
+    gaps = Gaps(unread=markers.giving_away(p.variables, target), absent=absent)
+    evidence = read_rows(data, p.variables, table, unknown, gaps, copied)
     columns, blocks = filling.predictions(p, evidence, filling.Question(target, label, quantiles), given)
-    lines = (csv_rows(columns, block) for block in blocks)
+    header = csv_header(copied.before(column.name for column in columns))
+    lines = (csv_rows(columns, block, copied) for block in blocks)
     first = next(lines, b"")  # so that a table which is refused prints no header
-    write(chain([csv_header(column.name for column in columns), first], lines), output)
+    write(chain([header, first], lines), output)

@@ -23,9 +23,10 @@ from pcli.io.tables import (
     opened_for,
 )
 from pcli.leaves.dates import DAY
-from pcli.leaves.variables import Variables
+from pcli.leaves.variables import Variables, find
 from pcli.runtime.errors import NotTractable
 from pcli_formats.tables import writing
+from pcli_formats.tables.names import find_column
 from pcli_formats.tables.table import Block
 
 MAX_MICROS = 2.0**63  # `datetime64` counts in int64
@@ -71,6 +72,18 @@ def _untouched(column: Any) -> Array:
     if isinstance(getattr(column, "dtype", None), np.dtype):
         return np.array(column, subok=True)
     return np.fromiter(column.to_pylist() if hasattr(column, "to_pylist") else column, object)
+
+
+def labels_like(data: Data, variables: Variables, name: str, states: Array, options: TableOptions | None) -> Any:
+    """The named variable's (rows,) states, in the type of its column if that is in memory, and else as text."""
+    (at,) = find(variables, [name])
+    typed = None
+    if not is_path(data):
+        others = [variable.name for variable in variables if variable.name != name]
+        with opened_for(data, options, variables, NO_GAPS) as table:
+            is_there = find_column(table, name) is not None
+        typed = WholeTable(data, variables, options, "missing", Gaps(unread=others)).typed(at) if is_there else None
+    return typed.like(states) if typed else as_columns((variables[at],), states[:, None])[name]
 
 
 class WholeTable:

@@ -152,7 +152,7 @@ def narrowed(items: Array, preferred: Any = None) -> Array:
     """(rows,) objects in the preferred dtype, or else in numpy's choice, if that loses nothing. Text stays objects."""
     if any(isinstance(item, str | bytes) for item in items):
         return items
-    dtypes = [None] if preferred is None or preferred.kind == "O" else [preferred, None]
+    dtypes: list[Any] = [None] if preferred is None or preferred.kind == "O" else [preferred, None]
     if any(item is None for item in items) and not any(isinstance(item, bool) for item in items):
         dtypes.append(float)
     for dtype in dtypes:

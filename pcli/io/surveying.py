@@ -15,8 +15,9 @@ from pcli.leaves.variables import Kind, Variable, Variables, listing
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 from pcli_formats.tables import markers
+from pcli_formats.tables.absent import ADVICE
 from pcli_formats.tables.column import Column
-from pcli_formats.tables.names import find_column, fold, require_column
+from pcli_formats.tables.names import find_column, fold, no_column, require_column
 from pcli_formats.tables.survey import Survey
 from pcli_formats.tables.table import Table
 
@@ -78,6 +79,8 @@ class Surveyor:
                         )
                     self._survey = self._started(table)
                 self._note_extra_columns(table, self._survey)
+                if self._known:
+                    _require_columns(table, self._needed_names(marker_names))
                 self._unseen = {name for name in self._unseen if find_column(table, name) is None}
                 if self._learns_gaps or marker_names:
                     table.blocks = markers.without_empty_end(table, table.blocks)
@@ -113,7 +116,8 @@ class Surveyor:
 
     def _needed_names(self, marker_names: Collection[str]) -> list[str]:
         left_out = [column.name for column in self._survey.columns if column.left_out] if self._survey else []
-        return [name for name in self._expected_names() if name not in {*marker_names, *left_out}]
+        not_needed = {*marker_names, *left_out}
+        return [name for name in self._expected_names() if name not in not_needed]
 
     def _note_extra_columns(self, table: Table, survey: Survey) -> None:
         names = [column.name for column in survey.columns] + self._ignore
@@ -210,6 +214,13 @@ def _forced_kinds(real: list[str], categorical: list[str]) -> dict[str, Kind]:
     for name in categorical:
         kinds[name] = "categorical"
     return kinds
+
+
+def _require_columns(table: Table, names: Collection[str]) -> None:
+    present = set(table.names)
+    for name in names:
+        if name not in present and find_column(table, name) is None:
+            raise no_column(table, name, ADVICE)
 
 
 def _blocks(table: Table, survey: Survey) -> Iterator[Array]:

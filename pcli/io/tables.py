@@ -1,8 +1,7 @@
 """Tables to and from rows of numbers: reals, states' positions, and nan for gaps."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias, get_args
 
@@ -23,11 +22,12 @@ from pcli_formats.tables import arrays, writing
 from pcli_formats.tables.absent import Absent as Absent
 from pcli_formats.tables.absent import with_columns
 from pcli_formats.tables.cells import Unknown as Unknown
+from pcli_formats.tables.clues import FEW as FEW
 from pcli_formats.tables.decoder import NO_GAPS as NO_GAPS
 from pcli_formats.tables.decoder import Decoder
 from pcli_formats.tables.decoder import Gaps as Gaps
 from pcli_formats.tables.opening import open_table
-from pcli_formats.tables.table import Block, Cells, Request, Table, gap_words
+from pcli_formats.tables.table import Request, Table, gap_words
 from pcli_formats.tables.table import TableOptions as TableOptions
 
 Data: TypeAlias = Any  # a path, "-", an array, a data frame, a mapping from names to columns, or one row
@@ -163,65 +163,3 @@ def csv_cells(variable: Variable, column: Array, delimiter: str = ",") -> Iterab
         return [writing.cell(text, delimiter) for text in texts] if delimiter != "," else texts
     labels = [*(writing.cell(state, delimiter) for state in variable.states), ""]
     return map(labels.__getitem__, _positions(variable, column).tolist())
-
-
-def refilled(
-    data: Data, variables: Variables, fill: Callable[[Array], Array], options: TableOptions | None, unknown: Unknown
-) -> Iterator[bytes]:
-    """The table as it was typed, but for the gaps in the variables' columns.
-
-    `fill` gives them values: it takes and returns (rows, variables).
-    """
-    with opened_for(data, options, variables, NO_GAPS) as table:
-        refiller = _Refiller(table, variables, unknown)
-        has_typed_head = table.preamble or not table.headed
-        head = table.preamble.encode() if has_typed_head else csv_header(table.names)
-        # The head waits for the first block, so that a refusal of that leaves no output.
-        pieces = (refiller.refilled(block, fill) for block in table.blocks)
-        yield head + next(pieces, b"")
-        yield from pieces
-
-
-class _Refiller:
-    def __init__(self, table: Table, variables: Variables, unknown: Unknown) -> None:
-        self._table = table
-        self._variables = variables
-        self._decoder = decoder_for(table, variables, unknown)
-        self._noted: set[str] = set()
-
-    def refilled(self, block: Block, fill: Callable[[Array], Array]) -> bytes:
-        """The block's lines, with the values that `fill` gives for its (rows, variables) in the gaps."""
-        rows = self._decoder(block)
-        gaps = np.isnan(rows)
-        filled = fill(rows)
-        changes: dict[int, dict[int, str]] = defaultdict(dict)  # by row and column
-        for at, (variable, column) in enumerate(zip(self._variables, self._decoder.columns)):
-            if column is None:
-                continue  # a marker that the table supplies
-            gap_rows = np.flatnonzero(gaps[:, at]).tolist()
-            self._note_replaced_words(variable, block.columns[column], gap_rows)
-            for row, text in zip(gap_rows, self._written(variable, filled[gap_rows, at])):
-                changes[row][column] = text
-        records = list(block.records or writing.records(block.columns))
-        for row, texts in changes.items():
-            records[row] = writing.spliced(records[row], self._table.delimiter, texts)
-        return "".join(records).encode()
-
-    def _written(self, variable: Variable, values: Array) -> Iterable[str]:
-        """Values (cells,) with the table's own decimal mark."""
-        delimiter = self._table.delimiter
-        texts = csv_cells(variable, values, delimiter)
-        if variable.is_real and not variable.domain.dates and self._table.decimal == ",":
-            return [writing.cell(text.replace(".", ","), delimiter) for text in texts]
-        return texts
-
-    def _note_replaced_words(self, variable: Variable, cells: Cells, gap_rows: list[int]) -> None:
-        """Among labels, a word such as NA may have been meant."""
-        if variable.is_real or variable.name in self._noted:
-            return
-        typed = (cells[row] for row in gap_rows)
-        words = (str(cell).strip() for cell in typed if isinstance(cell, str) or not np.isnan(cell))
-        word = next(filter(None, words), None)
-        if word is not None:
-            note(f"{self._table.source}: cells of {variable.name} such as {word!r} count as gaps, and are replaced")
-            self._noted.add(variable.name)

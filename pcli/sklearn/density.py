@@ -1,23 +1,22 @@
-"""pcli's learner as a scikit-learn estimator. Importing this module needs scikit-learn."""
+"""The density estimator."""
 
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import DensityMixin
+from sklearn.utils.validation import check_is_fitted
 
 import pcli
 from pcli.api.arguments import Names
 from pcli.arrays.ragged import Array
-from pcli.io.tables import Data, Unknown, is_path, opened, read_rows
+from pcli.io.results import stacked
+from pcli.io.tables import Data, Unknown, read_rows
 from pcli.leaves.variables import Variable
-from pcli.runtime.errors import BadInput
-
-SEEDS = 1 << 31  # as many as RandomState.randint can draw on every platform
+from pcli.sklearn.base import Seed, TableEstimator, seed_of
 
 
-class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
+class CircuitDensity(DensityMixin, TableEstimator):  # type: ignore[misc]
     """A density model of an array or a data frame, with gaps and labels. The parameters are those of `pcli learn`.
 
     After `fit`, `circuit_` is the model, for all of pcli's operations and queries.
@@ -35,7 +34,7 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         real: Names = (),
         categorical: Names = (),
         unknown: Unknown = "zero",
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: Seed = 0,
         step: Mapping[str, float] | None = None,
         bounds: Mapping[str, tuple[Any, Any]] | None = None,
         continuous: bool = False,
@@ -60,23 +59,17 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.gaps = gaps
 
     def fit(self, X: Data, y: None = None) -> Self:
-        if is_path(X) or isinstance(X, Mapping):
-            raise BadInput("CircuitDensity takes an array or a data frame. pcli.learn takes paths and mappings too.")
-        validate_data(self, X, skip_check_array=True)
+        columns = self._columns(X, fitting=True)
         options = {name: value for name, value in self.get_params().items() if name not in ("unknown", "random_state")}
-        self.circuit_ = pcli.learn(X, seed=_seed(self.random_state), **options)
+        self.circuit_ = pcli.learn(columns, seed=seed_of(self.random_state), **options)
         self._frame = type(X) if hasattr(X, "columns") else None
         self._keys = list(X.columns) if self._frame else list(range(self.n_features_in_))
-        with opened(X) as table:
-            self._names = table.names
         self._cells = {}
         variables = self.circuit_.variables
-        rows = np.concatenate(list(read_rows(X, variables)))
+        rows = stacked(read_rows(columns, variables), len(variables))
         for variable, codes in zip(variables, rows.T):
             if not variable.is_real and variable.name in self._names:
-                at = self._names.index(variable.name)
-                column = np.asarray(X[self._keys[at]]) if self._frame else np.asarray(X).reshape(len(rows), -1)[:, at]
-                self._cells[variable.name] = _cells_of_states(variable, codes, column)
+                self._cells[variable.name] = _cells_of_states(variable, codes, np.asarray(columns[variable.name]))
         return self
 
     def score_samples(self, X: Data) -> Array:
@@ -84,23 +77,21 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
         A label that `fit` did not see has the density 0, or is a gap if `unknown` is "missing".
         """
-        check_is_fitted(self)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return pcli.eval(self.circuit_, X, log=True, unknown=self.unknown)
+        columns = self._columns(X)
+        return pcli.eval(self.circuit_, columns, log=True, unknown=self.unknown)
 
     def score(self, X: Data, y: None = None) -> float:
         """The mean log density."""
         return float(self.score_samples(X).mean())
 
-    def sample(
-        self, n_samples: int = 1, random_state: int | np.random.RandomState | None = None, continuous: bool = False
-    ) -> Any:
+    def sample(self, n_samples: int = 1, random_state: Seed = None, continuous: bool = False) -> Any:
         """A data frame if one was fitted, and else an array. A column that `fit` left out, such as an id, is all nan.
 
-        Values are ones that their columns could hold, unless `continuous`.
+        Values are ones that their columns could hold, unless `continuous`. `random_state` is by default the
+        estimator's.
         """
         check_is_fitted(self)
-        seed = _seed(self.random_state if random_state is None else random_state)
+        seed = seed_of(self.random_state if random_state is None else random_state)
         drawn = pcli.sample(self.circuit_, n_samples, seed, continuous=continuous)
         for name, cells in self._cells.items():
             drawn[name] = _cells_for(drawn[name], cells)
@@ -108,13 +99,6 @@ class CircuitDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if self._frame:
             return self._frame(dict(zip(self._keys, columns)))
         return np.column_stack([column.astype(object) if column.dtype.kind in "UM" else column for column in columns])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.categorical = True
-        tags.input_tags.string = True
-        return tags
 
 
 def _cells_of_states(variable: Variable, codes: Array, column: Array) -> dict[str, Any]:
@@ -135,7 +119,3 @@ def _cells_for(states: Array, cells: Mapping[str, Any]) -> Array:
     found = [cells.get(state) for state in states]
     numeric = all(type(cell) in (int, float) for cell in cells.values())
     return np.array(found, float if numeric and None in found else None)
-
-
-def _seed(state: int | np.random.RandomState | None) -> int:
-    return int(state.randint(SEEDS)) if isinstance(state, np.random.RandomState) else state or 0
