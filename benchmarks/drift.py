@@ -160,7 +160,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--trials", type=int, default=20_000)
+    parser.add_argument("--trials", type=int, default=10_000)
     arguments = parser.parse_args()
     parts = {part.__name__: part for part in (alarms, overlap, columns, *([power, speed] if arguments.data else []))}
     for name in arguments.parts or parts:

@@ -92,7 +92,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--data", type=Path)
     parser.add_argument("--pictures", type=Path)
-    parser.add_argument("--trials", type=int, default=20_000)
+    parser.add_argument("--trials", type=int, default=10_000)
     arguments = parser.parse_args()
     parts = {
         part.__name__: part

@@ -42,7 +42,7 @@ class Model:
 
     def kld(self, other: Model) -> float:
         total = 0.0
-        reached = np.ones((1, 1))  # (own states, the other's states), under this model
+        reached: Array = np.ones((1, 1))  # (own states, the other's states), under this model
         for own, theirs, p, q in zip(self.levels, other.levels, self.probabilities, other.probabilities):
             joint = reached[:, :, None] * p[:, None]  # (own states, the other's states, cells)
             total += np.sum(joint * np.log(p[:, None] / q))
@@ -55,7 +55,7 @@ class Model:
     def marginals(self) -> list[Array]:
         """The (cells,) probabilities of each variable, in the variables' order."""
         marginals = {}
-        reached = np.ones(1)  # (states,)
+        reached: Array = np.ones(1)  # (states,)
         for level, probabilities in zip(self.levels, self.probabilities):
             joint = reached[:, None] * probabilities
             marginals[level.variable] = joint.sum(axis=0)

@@ -46,7 +46,7 @@ def whole_row_findings(trials: Sequence[Trial], columns: Array) -> Iterator[Find
     if len(columns) < 2:
         return
     of_trials = np.array([trial.log_p(columns) for trial in trials])
-    trial = trials[of_trials.argmin()]
+    trial = trials[int(of_trials.argmin())]
     log_p = float(FOR_WHOLE_ROWS.adjusted(of_trials.min(), len(trials)))
     if log_p <= LOG_LEVEL:
         columns = _needed(trial, columns, KEPT_EVIDENCE * of_trials.min())
