@@ -102,3 +102,9 @@ def test_text_is_not_written_under_a_binary_suffix(sh):
 def test_impute_says_when_it_replaces_a_word(sh):
     sh.write("t.csv", "sky,temp\nNA,20\n,21\n")
     assert "such as 'NA'" in sh.attempt("pcli impute summer.pc t.csv").stderr
+
+
+def test_the_entry_module_offers_the_click_group():
+    from pcli.cli import group, main
+
+    assert main.cli is group.cli

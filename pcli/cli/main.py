@@ -1,9 +1,14 @@
-"""Where `pcli` starts. Next to nothing is imported until the process is ready for a Ctrl-C."""
+"""Where `pcli` starts. Programs find the click group here too, as `cli`."""
 
 import gc
 import os
 
 from pcli.cli import process
+
+with process.ending_at_once():
+    from pcli.cli.group import cli, run
+
+__all__ = ["cli", "main"]
 
 
 def main() -> None:
@@ -13,8 +18,6 @@ def main() -> None:
         # pcli has its own threads. BLAS's would cost time to start, and would make rounding depend on the cores.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
         gc.set_threshold(50_000)  # imports and parsers make many objects and next to no cycles
-        from pcli.cli.group import run
-
         run()
     finally:
         gc.freeze()  # or Python would search all those objects for cycles as it exits

@@ -4,7 +4,9 @@ import io
 import os
 import signal
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from pcli.runtime.errors import BadInput
 from pcli.runtime.signals import KILLED
@@ -75,6 +77,20 @@ def _as_text(raw: io.FileIO, original: object) -> io.TextIOWrapper:
     buffer = io.BufferedWriter(raw) if raw.writable() else io.BufferedReader(raw)
     encoding = getattr(original, "encoding", "utf-8")
     return io.TextIOWrapper(buffer, encoding, errors="backslashreplace", line_buffering=True)
+
+
+@contextmanager
+def ending_at_once() -> Iterator[None]:
+    """In this block Ctrl-C ends the process without a traceback. It suits imports, which leave nothing to undo."""
+    is_main = threading.current_thread() is threading.main_thread()  # no other may set a handler
+    is_ours = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if is_ours:
+        signal.signal(signal.SIGINT, lambda number, frame: os._exit(KILLED + number))
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def unwind_on_signals() -> None:
