@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -141,12 +142,24 @@ def test_wild_cells_are_found(caplog):
     assert kinds(report) == [("range", "x1")] and report["kld"] < 0.05 and "as wild" in caplog.text
 
 
+def by_cells(level):
+    """The level with a leaf for each cell, and the same probabilities."""
+    level, probabilities = (
+        replace(level, ranges=np.arange(level.counts.size).reshape(level.counts.shape)),
+        level.probabilities(),
+    )
+    vars(level)["range_probabilities"] = probabilities.ravel()
+    return level
+
+
 def test_the_divergences_are_those_of_the_circuits():
     a, b = mixed(0, 200), mixed(1, 200) * [1, -1, 1]
     fitter = Fitter(VARIABLES, np.r_[a, b], 0)
     p, q = fitter.of_rows(a), fitter.of_rows(b)
     first, second, third = (level.variable for level in p.levels)
-    of_p, of_q = (as_circuit(model.levels, model.cells, [(second, third), (first, 3)]) for model in (p, q))
+    of_p, of_q = (
+        as_circuit(list(map(by_cells, model.levels)), model.cells, [(second, third), (first, 3)]) for model in (p, q)
+    )
     assert p.kld(q) == approx(pcli.kld(of_p, of_q), rel=1e-8) and p.levels[1].states > 1
 
     def logs(rows):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ from pcli.learning.learners.diagram import layout
 from pcli.learning.learners.diagram.counting import recounted
 from pcli.learning.learners.diagram.growth import Grower
 from pcli.learning.learners.diagram.level import Level
+from pcli.learning.learners.smoothing import Smoothing
 from pcli.learning.learners.vtrees import chain_vtree
 from pcli.leaves.variables import Variables
 
@@ -101,11 +102,21 @@ class Fitter:
 
     def of_pages(self, pages: Pages) -> Model:
         table = Table.of(pages, self._seed).standardized_by(self._standardization)
-        grower = Grower(table, self._cells, self._order, generator(self._seed, Purpose.STRUCTURE))
+        cells = self._with_own_marginals(table)
+        grower = Grower(table, cells, self._order, generator(self._seed, Purpose.STRUCTURE))
         levels = grower.best_levels([1, STATES])
         if not grower.saw_every_cell:
-            levels = recounted(levels, table, self._cells)
+            levels = recounted(levels, table, cells)
         return Model(self._cells, levels, [level.probabilities() for level in levels])
+
+    def _with_own_marginals(self, table: Table) -> Cells:
+        """A state with few rows falls back on the marginal. On the pooled one, that would hide much of a shift."""
+        masses = []
+        for at, (train, valid) in enumerate(zip(self._cells.codes(table.page(0)), self._cells.codes(table.valid))):
+            counts = np.bincount(train[train != GAP], minlength=len(self._cells.masses[at]))[None].astype(float)
+            smoothing = Smoothing.tuned(self._cells, at, counts, None, valid[valid != GAP])
+            masses.append(smoothing.probabilities(counts)[0])
+        return replace(self._cells, masses=masses)
 
     def of_rows(self, rows: Array) -> Model:
         """From (rows, variables) cells."""
