@@ -12,7 +12,7 @@ from pcli.analysis.drift.finding import Finding
 from pcli.arrays.ragged import Array
 from pcli.io.streams import Path, require_writable
 from pcli.leaves.variables import Variable, find
-from pcli.pictures.plots import _figure
+from pcli.pictures.plots import new_figure
 from pcli.runtime.notes import printable
 
 MAX_PANELS = 12  # fill a screen
@@ -33,7 +33,7 @@ COLOURS = {"A": "C0", "B": "C1"}
 def findings_figure(output: Path) -> AbstractContextManager[Any]:
     """An empty figure for a file, which is refused now if it cannot be written."""
     require_writable(output)
-    return _figure(output)
+    return new_figure(output)
 
 
 def draw_findings(figure: Any, comparison: Comparison) -> None:

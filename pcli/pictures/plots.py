@@ -55,7 +55,7 @@ def plot_marginals(
     models: Sequence[Circuit], output: Path | None, variables: Sequence[str] | None, read: RowReader | None
 ) -> Figure:
     """Draw models' exact marginals of one and two variables, over a table if there is one to `read`."""
-    with _figure(output) as figure:
+    with new_figure(output) as figure:
         shown = _shown_variables(models, variables)
         marginals = [Marginals(model) for model in models]
         draw_panels(figure, marginals, shown, _some_rows(read, shown))
@@ -65,20 +65,20 @@ def plot_marginals(
 
 def plot_curves(models: Sequence[Circuit], output: Path | None) -> Figure:
     """Draw models' learning curves."""
-    with _figure(output) as figure:
+    with new_figure(output) as figure:
         _curves(figure, models)
     return figure
 
 
 def plot_images(models: Sequence[Circuit], output: Path | None, shape: tuple[int, int], seed: int) -> Figure:
     """Draw models' samples as images of this height and width."""
-    with _figure(output) as figure:
+    with new_figure(output) as figure:
         _images(figure, models, shape, seed)
     return figure
 
 
 @contextmanager
-def _figure(output: Path | None) -> Iterator[Any]:
+def new_figure(output: Path | None) -> Iterator[Any]:
     """An empty figure, which is written to the file, if there is one, when the block ends well."""
     with loading("matplotlib", "plot", install="matplotlib"):
         import matplotlib
