@@ -19,7 +19,7 @@ def log_density(spline, x):
 
 
 @pytest.mark.parametrize(
-    "truth", [stats.norm(5, 2), stats.expon(), stats.t(2), stats.lognorm(2), stats.uniform(1e9, 1e-2)], ids=str
+    "truth", [stats.norm(5, 2), stats.expon(), stats.t(2), stats.lognorm(2), stats.uniform(1e9, 1e-2)]
 )
 def test_unseen_values_have_nearly_their_true_density(truth):
     rng = np.random.default_rng(0)
