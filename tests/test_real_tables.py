@@ -161,3 +161,17 @@ def test_a_zero_in_a_table_under_a_dense_layer_survives_training():
     assert to_bytes(refitted) != to_bytes(first)
     before, after = (np.isinf(model.leaves.to_arrays()["log_entries"]) for model in (first, refitted))
     assert before.any() and (before == after).all()
+
+
+def test_confining_a_model_again_leaves_no_spike_at_the_bound():
+    rng = np.random.default_rng(0)
+    rows = np.round(rng.gamma(3, 4, (600, 2)), 1)
+    (bound, _) = pcli.learn(rows, epochs=0).variables[0].domain.extent
+    past = float(np.nextafter(bound, 1))
+    start = pcli.loads(
+        "circuit 2\nvar x1 real step=0.1 bounds=0,inf\n"
+        f"a = gaussian x1 mean=1 std=3 within=-inf,{past!r}\nb = gaussian x1 mean=12 std=2\nout = sum 0.5*a 0.5*b\n"
+    )
+    model = pcli.learn(rows[:, :1], init=start, epochs=0)
+    assert pcli.prob(model, "x1 <= 0") < 1e-6
+    assert pcli.integrate(model**2) == pytest.approx(1 / (4 * np.sqrt(np.pi)), rel=1e-3)

@@ -13,6 +13,7 @@ from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
 
 LOG_LEAK = math.log(1e-10)  # of a leaf's mass beyond a bound: a tenth of what a model may have there
+LOG_MOST_GAIN = math.log(100)  # of the part within; else a sliver that rounding has left there becomes a spike
 
 
 def confined(circuit: Circuit) -> Circuit:
@@ -34,7 +35,7 @@ def confined(circuit: Circuit) -> Circuit:
     log_masses = np.stack([part.integrals().log for part in parts], axis=1)  # (leaky, 3)
     units = np.stack([builder.leaves(Leaves.of(part.normalized())) for part in parts], axis=1)
     log_weights = np.minimum(log_masses, LOG_LEAK)
-    log_weights[:, 1] = 0
+    log_weights[:, 1] = np.minimum(log_masses[:, 1] + LOG_MOST_GAIN, 0)
     exists = log_masses > -np.inf
     stand_ins = np.full(len(circuit.graph), -1)
     sums = builder.units(SUM, exists.sum(axis=1), units[exists], Signed.exp(log_weights[exists]))
