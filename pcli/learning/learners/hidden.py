@@ -56,6 +56,7 @@ class HiddenStateLearner(Learner):
     options = TRAINING_OPTIONS | {"structure", "units", "replicas", "leaf", "bins", "like"}
     leaves: ClassVar[tuple[Leaf, ...]] = ("flow", "spline", "gaussian", "affine")
     weight_axes: ClassVar[int]  # a node has `units` to this power of weights
+    overfits_early: ClassVar[bool] = False  # as a model with about as many weights as rows does
     column_flows: Mapping[int, Splines] = MappingProxyType({})  # another model's, by variable, to share with it
 
     @property
@@ -104,7 +105,12 @@ class HiddenStateLearner(Learner):
         schedule = schedule_for(self.settings, table.rows)
         leaf = self.leaf
         if leaf in ("flow", "gaussian") or not any(variable.is_real for variable in table.variables):
-            return [Stage("the weights and leaves", replace(schedule, ends_on_a_fall=schedule.em_rate > 0))]
+            return [
+                Stage(
+                    "the weights and leaves",
+                    replace(schedule, ends_on_a_fall=self.overfits_early and schedule.em_rate > 0),
+                )
+            ]
         last = Stage(f"the weights and {leaf} leaves", schedule, Fitting.ADAM)
         if leaf == "spline":
             last = replace(last, prepare=partial(with_splines, bins=self.settings.bins or DEFAULT_BINS))

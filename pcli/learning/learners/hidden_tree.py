@@ -31,6 +31,7 @@ Block: TypeAlias = Callable[[Replica, int, Array], Array]
 class HiddenTree(HiddenStateLearner):
     name = "--structure hclt"
     weight_axes = 2
+    overfits_early = True
 
     @staticmethod
     def is_asked_for(settings: Settings) -> bool:
