@@ -125,3 +125,10 @@ def test_awkward_tables(trouble):
     model = pcli.learn(rows, leaf="joint")
     assert pcli.integrate(model) == pytest.approx(1, abs=1e-9)
     assert np.isfinite(pcli.eval(model, rows + 0.5, log=True)).all()
+
+
+def test_the_models_of_a_stack_share_their_vtree():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.normal(size=(200, 2)), rng.poisson(6, (200, 4))]  # their weak dependence changes with the seed
+    model = pcli.learn(rows, leaf="joint", real=["x3", "x4", "x5", "x6"])
+    assert pcli.check(model)["structured_decomposable"]

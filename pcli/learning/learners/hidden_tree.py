@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
@@ -28,6 +28,14 @@ LEAST_EPOCHS = 8  # that a smaller model may take, as it goes on gaining after a
 Block: TypeAlias = Callable[[Replica, int, Array], Array]
 
 
+class Layout(NamedTuple):
+    """A vtree, and the groups of variables that should be read together."""
+
+    vtree: Vtree
+    ties: list[list[int]]
+    further: list[list[int]]
+
+
 class HiddenTree(HiddenStateLearner):
     name = "--structure hclt"
     weight_axes = 2
@@ -44,14 +52,17 @@ class HiddenTree(HiddenStateLearner):
         size = Size(self.settings.units, 1) if self.settings.units else self.largest(table)
         size = size._replace(replicas=self.settings.replicas or size.replicas)
         self.tell(f"structure: a hidden Chow-Liu tree with {size}, all on one vtree")
-        information = information_of(table)
         is_factorised = size.units == 1 and self.settings.leaf != "joint"  # one state asks for independent columns
-        ties = [] if is_factorised else tied_groups(table, information)
-        further = self.further_groups(table, information, {at for group in ties for at in group})
-        vtree = self.vtree or tied_vtree(information, ties + further)
+        vtree, ties, further = self.layout(table, with_ties=not is_factorised)
         blocks = self._tie_blocks(table, vtree, ties) | self.further_blocks(table, vtree, further)
         rng = generator(table.seed, Purpose.STRUCTURE)
         return self.mixture(table, [vtree] * size.replicas, size.units, partial(_grow, blocks), rng)
+
+    def layout(self, table: Table, with_ties: bool = True) -> Layout:
+        information = information_of(table)
+        ties = tied_groups(table, information) if with_ties else []
+        further = self.further_groups(table, information, {at for group in ties for at in group})
+        return Layout(self.vtree or tied_vtree(information, ties + further), ties, further)
 
     def _tie_blocks(self, table: Table, vtree: Vtree, groups: list[list[int]]) -> dict[int, Block]:
         scopes = tied_nodes(vtree, groups)

@@ -86,9 +86,10 @@ class JointTree(HiddenTree):
 
     def validated(self, model: Circuit, table: Table, run: Run) -> Mixture:
         """Models from other starts err in different places, so a mixture of them beats the best one."""
+        on_one_vtree = JointTree(self.settings, self.layout(table).vtree)  # another seed might choose another
 
         def fit(size: Size, start: int) -> Circuit:
-            return self.fit_smaller(model, replace(table, seed=table.seed + start), run, size)
+            return on_one_vtree.fit_smaller(model, replace(table, seed=table.seed + start), run, size)
 
         return stacked(model, self.largest(table), table, fit)
 
