@@ -27,8 +27,8 @@ ROWS_PER_LEAF_AND_COLUMN = 3  # in a wide table a state must be placed in many c
 SHRINKING = 16  # of the weights from one size to the next, so that trying it costs little beside the first
 FEWER_REPLICAS = 4  # their part in that, as far as there are any to spare
 FALLBACK_SHARE = 0.05  # of a smaller model beside a larger: it catches the rows that one misses, and blurs few samples
-MAX_RESTARTS = 5  # each gains less than the one before
-RESTART_LEAVES = 256  # on a variable, in all restarts together; bounds their time
+MAX_RESTARTS = 2  # each gains less than the one before
+RESTART_LEAVES = 768  # times the table's columns, in all restarts together; bounds their time
 LEAST_WEIGHT = 0.02  # of a model in a stack; a lighter one adds more to the size than to the score
 STACKING_ROUNDS = 50  # of EM on a few weights, which then move by less than a hundredth
 CELLS_PER_WEIGHT = 10  # a table with more leaves a model little room to overfit, and no smaller one is tried
@@ -124,7 +124,8 @@ def stacked(model: Circuit, size: Size, table: Table, fit: Callable[[Size, int],
         if logs[-1].mean() < logs[-2].mean():
             break
         size = size.halved()
-    for start in range(1, 1 + min(MAX_RESTARTS, RESTART_LEAVES // (size.units * size.replicas))):
+    affordable = RESTART_LEAVES // (size.units * size.replicas * len(table.variables))
+    for start in range(1, 1 + min(MAX_RESTARTS, affordable)):
         add(size, start)
     weights = _likeliest_weights(np.array(logs))
     kept = np.flatnonzero(weights >= LEAST_WEIGHT)
