@@ -62,7 +62,8 @@ class HiddenTree(HiddenStateLearner):
         information = information_of(table)
         ties = tied_groups(table, information) if with_ties else []
         further = self.further_groups(table, information, {at for group in ties for at in group})
-        return Layout(self.vtree or tied_vtree(information, ties + further), ties, further)
+        vtree = tied_vtree(information, ties + further) if self.vtree is None else self.vtree
+        return Layout(vtree, ties, further)
 
     def _tie_blocks(self, table: Table, vtree: Vtree, groups: list[list[int]]) -> dict[int, Block]:
         scopes = tied_nodes(vtree, groups)
