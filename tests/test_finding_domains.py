@@ -13,7 +13,6 @@ from pcli.learning.data.options import ColumnOptions
 from pcli.learning.data.points import MAX_POINTS
 from pcli.learning.data.preparation import prepared_table, prepared_together
 from pcli.learning.data.spool import Pages
-from pcli.learning.data.table import Table
 from pcli.learning.data.wild import tame_range
 from pcli.learning.settings import Settings
 from pcli.leaves.domains import WHOLE_LINE, Domain
@@ -127,7 +126,7 @@ def test_a_domain_widens_only_as_far_as_it_must():
 def test_training_values_fill_their_own_cells_and_no_other_moves(rng):
     zeros = rng.exponential(size=3000) * (rng.random(3000) < 0.3)
     rows = pages(rng.poisson(9, 3000) / 4, zeros, rng.normal(size=3000), np.full(3000, math.pi))
-    table = Table.of(rows, 0).with_domains()
+    table = prepared_table(rows, None, 0, ColumnOptions(), Settings())
     read = rows.page(0)
     assert_array_equal(table.valid, read[: table.held_out])
     for variable, spread, values in zip(table.variables, table.page(0).T, read[table.held_out :].T):

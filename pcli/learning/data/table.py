@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.learning.data.domains import find_domain, says_something, spread_over_cells, widened
+from pcli.learning.data.domains import says_something, spread_over_cells
 from pcli.learning.data.randomness import Purpose, generator
-from pcli.learning.data.spool import Pages, denoised
+from pcli.learning.data.spool import Pages
 from pcli.learning.data.standardization import FARTHEST, Standardization, cell_width
-from pcli.leaves.domains import Domain
 from pcli.leaves.variables import Variables
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
@@ -73,31 +72,9 @@ class Table:
             follows_domain=follows_domain,
         )
 
-    def with_domains(self, domains: Sequence[Domain] | None = None) -> Table:
-        """The same rows, with a domain for each variable: these, or those that are found in the rows."""
-        source = self.source.with_domains(self._found_domains() if domains is None else domains)
-        table = replace(
-            self,
-            source=source,
-            valid=denoised(source.variables, self.valid.copy()),
-            standardization=Standardization.of(source.variables, source.page(0)),
-        )
-        return table.spread_by_domains()
-
     def spread_by_domains(self) -> Table:
         """The same rows, spread only over the cells of their domains, also where a domain is the whole line."""
         return replace(self, jitter=_cell_widths(self.variables), follows_domain=np.ones(len(self.variables), bool))
-
-    def _found_domains(self) -> list[Domain]:
-        domains = [variable.domain for variable in self.variables]
-        reals = [at for at, variable in enumerate(self.variables) if variable.is_real]
-        first = self.source.page(0)
-        for at in reals:
-            domains[at] = widened(find_domain(first[:, at], domains[at]), self.valid[:, at])
-        for rows in map(self.source.page, range(1, len(self.sizes))):
-            for at in reals:
-                domains[at] = widened(domains[at], rows[:, at])
-        return domains
 
     def standardized_by(self, standardization: Standardization) -> Table:
         """The same rows, with other centres, scales and rounding steps. Domains stay as they are."""

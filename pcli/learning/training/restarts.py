@@ -122,7 +122,7 @@ class Checkpoint:
         """Between batches: save if it is time, and stop if a signal has come."""
         self._unsaved = trainer
         # Once a stage is over its trainer is spent, and what follows may keep no checkpoint.
-        if _has_finished(trainer) or self._is_due(trainer.progress):
+        if trainer.has_finished or self._is_due(trainer.progress):
             self._save(trainer)
         signals.stop_if_pending()
 
@@ -155,8 +155,3 @@ class Checkpoint:
         if self._saved_at is None:
             return "no batch was finished, so there is no checkpoint"
         return f"the run is saved, and --resume goes on from {self._path}"
-
-
-def _has_finished(trainer: Trainer) -> bool:
-    progress = trainer.progress
-    return progress.epoch >= trainer.schedule.last_epoch or progress.halvings > trainer.schedule.halvings

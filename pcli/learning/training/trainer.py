@@ -22,9 +22,7 @@ class Schedule:
     last_epoch: int  # counted over all stages
     halvings: int = 4  # of both rates, each after a stall; one more stall ends the stage
     patience: int = 1  # epochs without a gain that make a stall
-    ends_on_a_fall: bool = (
-        False  # a further fall after a stall, though the rates were halved, shows that the model overfits
-    )
+    ends_on_a_fall: bool = False  # a further fall after a stall, at halved rates, shows that the model overfits
 
 
 @dataclass
@@ -65,10 +63,14 @@ class Trainer:
         self.progress.idle = 0
         self._keep_as_best(self._validate())
 
+    @property
+    def has_finished(self) -> bool:
+        return self.progress.epoch >= self.schedule.last_epoch or self.progress.halvings > self.schedule.halvings
+
     def __iter__(self) -> Iterator[None]:
         progress = self.progress
         schedule = self.schedule
-        while progress.epoch < schedule.last_epoch and progress.halvings <= schedule.halvings:
+        while not self.has_finished:
             for visit in visits(self.engine.table, progress.epoch, schedule.batch_size)[progress.batch :]:
                 self._step(visit)
                 if progress.batch < self.batches:
