@@ -79,7 +79,7 @@ def test_statistics_of_training(parse, device):
 
 
 @pytest.mark.parametrize(
-    ("name", "module", "library"), [("cuda", "cupy", "CuPy"), ("numba", "pcli.backends.compiled", "Numba")]
+    ("name", "module", "library"), [("cuda", "cupy", "CuPy"), ("numba", "pcli.backends.compiled.device", "Numba")]
 )
 def test_without_its_library_a_device_has_no_fallback(sample, monkeypatch, name, module, library):
     monkeypatch.setitem(sys.modules, module, None)

@@ -155,7 +155,7 @@ USES = {
     ],
 )
 def test_a_broken_library_is_told_from_an_absent_one(tmp_path, monkeypatch, module, source, complaint):
-    monkeypatch.delitem(sys.modules, "pcli.backends.compiled", raising=False)
+    monkeypatch.delitem(sys.modules, "pcli.backends.compiled.device", raising=False)
     monkeypatch.setitem(sys.modules, module, None)
     if source:
         del sys.modules[module]

@@ -35,7 +35,7 @@ MAX_SUMMED_LOG = 690  # float64 ends at e^709.8, which leaves room to add e^19 s
 MAX_PLAIN_LOG = 700  # a number within e^±700 is a normal float64
 
 
-def values_at(circuit: Circuit, blocks: Iterable[Array], log: bool, device: str = "cpu") -> Iterator[Signed]:
+def values_at(circuit: Circuit, blocks: Iterable[Array], log: bool, device: str | None = None) -> Iterator[Signed]:
     """The (rows,) values of each block of (rows, variables), in constant memory. `log` refuses negative ones."""
     evaluator = evaluator_of(circuit, find_device(device))
     done = 0

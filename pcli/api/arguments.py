@@ -92,6 +92,11 @@ def as_absent(value: object) -> Absent:
     return as_choice(value, "way to take an absent column", get_args(Absent))
 
 
+def as_device(value: object) -> str | None:
+    """None leaves the choice to the size of the job."""
+    return None if value is None else as_text(value, "device")
+
+
 def as_text(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise WrongType.of(value, name, "a string")

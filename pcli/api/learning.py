@@ -10,6 +10,7 @@ from pcli.api.arguments import (
     as_absent,
     as_circuit,
     as_data,
+    as_device,
     as_flag,
     as_names,
     as_number,
@@ -66,7 +67,7 @@ def learn(
     checkpoint: Path | None = None,
     resume: bool = False,
     checkpoint_every: float = 60.0,
-    device: str = "cpu",
+    device: str | None = None,
     watch: Callable[[Trainer], None] = log_epochs,
     step: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[End, End]] | None = None,
@@ -108,7 +109,7 @@ def learn(
     seed = as_seed(seed)
     if not callable(watch):
         raise WrongType.of(watch, "watch", "a function of the trainer")
-    run = Run(find_device(as_text(device, "device")), watch)
+    run = Run(find_device(as_device(device)), watch)
     saving = None
     if checkpoint is not None:
         interval = as_number(checkpoint_every, "checkpoint_every")

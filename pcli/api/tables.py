@@ -16,6 +16,7 @@ from pcli.api.arguments import (
     as_circuit,
     as_condition,
     as_data,
+    as_device,
     as_flag,
     as_names,
     as_number,
@@ -46,7 +47,7 @@ def eval(
     log: bool = False,
     table: TableOptions | None = None,
     unknown: Unknown = "error",
-    device: str = "cpu",
+    device: str | None = None,
     *,
     absent: Absent = "error",
     as_frame: bool = False,
@@ -59,7 +60,7 @@ def eval(
     log = as_flag(log, "log")
     data = as_rows(as_data(data), circuit.names)
     blocks = _blocks(data, circuit.variables, table, unknown, Gaps(absent=as_absent(absent)))
-    values = _joined(rows.values_at(circuit, blocks, log, as_text(device, "device")))
+    values = _joined(rows.values_at(circuit, blocks, log, as_device(device)))
     found = values.log if log else values.values()
     return frame_of({"log_value" if log else "value": found}, data) if as_flag(as_frame, "as_frame") else found
 
@@ -69,7 +70,7 @@ def sample(
     n: int,
     seed: int = 0,
     given: Condition | None = None,
-    device: str = "cpu",
+    device: str | None = None,
     continuous: bool = False,
     *,
     as_frame: bool = False,
@@ -87,7 +88,7 @@ def sample(
         as_whole(n, "n"),
         as_whole(seed, "seed"),
         condition,
-        as_text(device, "device"),
+        as_device(device),
         as_flag(continuous, "continuous"),
     )
     return _own_rows(p, condition, stacked(blocks, len(p.variables)), as_frame)

@@ -8,6 +8,7 @@ from pcli.backends.devices import Device
 
 
 class Cuda(Device):
+    name = "cuda"
     # A GPU wants few large kernels, where a CPU wants many small ones. These sizes have not been tuned on one.
     part_units = 1 << 17
     block_rows = 2048

@@ -18,6 +18,7 @@ MAX_KNOTS = 128  # a knot has two pieces, and a piece's number must fit a byte
 class Device:
     """The CPU, with numpy. Rows are always the last axis, and the loops work in either precision."""
 
+    name = "cpu"  # as --device has it
     part_units = 1024  # with `block_rows`, this makes a kernel's arrays about the size of a core's cache
     block_rows = 256
     on_host = True

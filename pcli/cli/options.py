@@ -66,9 +66,7 @@ given_option = condition_option("Condition on a formula, such as 'sky = sun and 
 device_option = click.option(
     "--device",
     type=click.Choice(list(DEVICES)),
-    default="cpu",
-    show_default=True,
-    help="numba is the CPU with compiled kernels.",
+    help="cpu is numpy, and numba is compiled kernels. By default a long job takes numba, if it is installed.",
 )
 unknown_option = click.option(
     "--unknown",

@@ -61,7 +61,7 @@ def eval_(
     unknown: Unknown,
     absent: Absent,
     table: TableOptions,
-    device: str,
+    device: str | None,
     as_json: bool,
     output: str,
 ) -> None:
@@ -88,7 +88,9 @@ def eval_(
 @continuous_option
 @device_option
 @output_option
-def sample(p: Circuit, count: int, seed: int, given: Given | None, continuous: bool, device: str, output: str) -> None:
+def sample(
+    p: Circuit, count: int, seed: int, given: Given | None, continuous: bool, device: str | None, output: str
+) -> None:
     """Draw independent samples, as CSV.
 
     Example: pcli sample summer.pc -n 5 --given 'temp < 20'

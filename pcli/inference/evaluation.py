@@ -94,7 +94,7 @@ class Evaluator:
 
 
 def evaluator_of(circuit: Circuit, device: Device = CPU) -> Evaluator:
-    key = type(device).__name__
+    key = device.name
     if key not in circuit.prepared:
         circuit.prepared[key] = Evaluator(circuit, device)
     return circuit.prepared[key]

@@ -89,7 +89,7 @@ def _require_modes(circuit: Circuit, on_cells: bool) -> None:
 
 
 def draws(
-    p: Circuit, n: int, seed: int = 0, given: Given | None = None, device: str = "cpu", continuous: bool = True
+    p: Circuit, n: int, seed: int = 0, given: Given | None = None, device: str | None = None, continuous: bool = True
 ) -> Iterator[Array]:
     """Blocks of (rows, variables). Each block has its own random numbers, so threads change nothing.
 

@@ -1,19 +1,13 @@
-"""The inner loops compiled by Numba. Each makes one pass within a core's cache, where numpy makes several through memory.
-
-Nothing is cached on disk, since a job may not write outside its outputs. Logarithms and exponentials stay with numpy,
-whose vector code for them is faster.
-"""
+"""The inner loops compiled by Numba. Each makes one pass within a core's cache, where numpy makes several through memory."""
 
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg  # noqa: F401  # its BLAS, which Numba calls, must be loaded before threads are limited
-from numba import njit
 
 from pcli.arrays.ragged import Array
+from pcli.backends.compiled.jit import kernel
 from pcli.backends.devices import Device
-
-compiled = njit(nogil=True, error_model="numpy")
 
 
 class _Side(NamedTuple):
@@ -30,6 +24,8 @@ class _Side(NamedTuple):
 
 
 class Compiled(Device):
+    name = "numba"
+
     def parabolas(self, columns: Array, variables: Array, table: Array) -> Array:
         out = np.empty((len(variables), columns.shape[1]), columns.dtype)
         _parabolas(columns, variables, table, out)
@@ -61,7 +57,7 @@ class Compiled(Device):
         return out
 
 
-@compiled
+@kernel
 def _parabolas(columns: Array, variables: Array, table: Array, out: Array) -> None:
     """Into (leaves, rows)."""
     for leaf in range(len(variables)):
@@ -73,7 +69,7 @@ def _parabolas(columns: Array, variables: Array, table: Array, out: Array) -> No
             logs[row] = peak - z * z
 
 
-@compiled
+@kernel
 def _splines(columns: Array, variables: Array, starts: Array, table: Array, out: tuple[Array, Array, Array]) -> None:
     """`variables` is (leaves,), `starts` is (pieces − 1, leaves), and the results are (leaves, rows)."""
     all_values, all_slopes, all_pieces = out
@@ -111,7 +107,7 @@ def _splines(columns: Array, variables: Array, starts: Array, table: Array, out:
             slopes[row] = slope[row] * shrink * shrink
 
 
-@compiled
+@kernel
 def _outer(left: _Side, right: _Side, group: int, products: Array) -> None:
     """One group's products, into (I·J, rows)."""
     right_size = right.units.shape[1]
@@ -124,7 +120,7 @@ def _outer(left: _Side, right: _Side, group: int, products: Array) -> None:
                 product[row] = x[row] * y[row]
 
 
-@compiled
+@kernel
 def _tucker(weights: Array, left: _Side, right: _Side, floor: float, out: Array) -> None:
     """From (groups, O, I·J) weights into (groups, O, rows)."""
     products = np.empty((weights.shape[2], out.shape[2]), out.dtype)
@@ -136,7 +132,7 @@ def _tucker(weights: Array, left: _Side, right: _Side, floor: float, out: Array)
                 sums[at] += floor
 
 
-@compiled
+@kernel
 def _tucker_shares(weights: Array, left: _Side, right: _Side, ratio: Array, out: tuple[Array, Array, Array]) -> None:
     """The shapes are those of `Device.tucker_shares`."""
     gradient, of_left, of_right = out
