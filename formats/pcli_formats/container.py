@@ -3,14 +3,16 @@
 import io
 import json
 import math
+import os
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from pcli_formats.errors import FormatError, TooLarge
 from pcli_formats.record import Array
+from pcli_formats.streams import Path
 
 MAGIC = b"\x89HDF\r\n\x1a\n"
 CHUNK_BYTES = 1 << 22  # a filter copies a chunk at a time; smaller chunks take less memory and more calls
@@ -41,15 +43,29 @@ def _filters(array: Array) -> dict[str, Any]:
     return {"chunks": (rows, *array.shape[1:]), "fletcher32": True, "compression": "gzip", "compression_opts": 0}
 
 
-def unpack(data: bytes, name: str, kind: str, newest: int, limit: int) -> tuple[dict[str, Any], dict[str, Array]]:
+def lies_in_place(path: Path, limit: int) -> bool:
+    """Whether it is an HDF5 file of at most `limit` bytes that can be read as it lies: no pipe, and not compressed."""
+    if path == "-" or not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return file.read(len(MAGIC)) == MAGIC and os.path.getsize(path) <= limit
+    except OSError:
+        return False  # reading it as a stream says what is wrong
+
+
+def unpack(
+    data: bytes | BinaryIO, name: str, kind: str, newest: int, limit: int
+) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header, and the arrays in the shapes that they were stored in. Together they may take `limit` bytes."""
     import h5py
 
-    if not MAGIC.startswith(data[: len(MAGIC)]):
+    stream = io.BytesIO(data) if isinstance(data, bytes) else data
+    if not MAGIC.startswith(stream.read(len(MAGIC))):
         raise FormatError(f"{name}: is no {kind}.")
     key = "/"  # what is being read, for the message
     try:
-        with h5py.File(io.BytesIO(data), "r") as file:
+        with h5py.File(stream, "r") as file:
             _check_attributes(file.attrs, name, kind, newest)
             arrays = {}
             for key in file:

@@ -1,7 +1,7 @@
 """pcli's HDF5 circuit files. docs/hdf5-format.md is the specification."""
 
 import math
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -72,7 +72,7 @@ def write(record: Record) -> bytes:
 def _narrow(array: Array) -> Array:
     """The same values and shape, in the type that they are stored in."""
     if array.dtype == bool:
-        return array.astype(np.uint8)
+        return array.view(np.uint8)
     if array.dtype == np.int64 and array.max(initial=0) <= np.iinfo(np.int32).max:
         return array.astype(np.int32)
     return array
@@ -94,7 +94,8 @@ def _dense_datasets(groups: list[Group]) -> dict[str, Array]:
     }
 
 
-def read(data: bytes, name: str, options: ReadOptions) -> Record:
+def read(data: bytes | BinaryIO, name: str, options: ReadOptions) -> Record:
+    """From a file's content, or from the open file, which spares a copy of it in memory."""
     header, stored = container.unpack(data, name, KIND, VERSION, options.limit)
     try:
         record = _record(header, stored)
@@ -125,12 +126,14 @@ def _record(header: dict[str, Any], stored: dict[str, Array]) -> Record:
 
 
 def _widened(stored: dict[str, Array], key: str, empty: Array) -> Array:
-    """A dataset in its stored shape, with the type and the number of axes of `empty`."""
-    array = stored.get(key, empty)
+    """A dataset in its stored shape, with the type and the number of axes of `empty`. It leaves `stored`."""
+    array = stored.pop(key, empty)
     loses_fractions = array.dtype.kind == "f" and empty.dtype.kind != "f"
     need(array.ndim == empty.ndim and not loses_fractions, key, "has the wrong type")
+    if empty.dtype == bool and array.dtype == np.uint8 and array.max(initial=0) <= 1:
+        return array.view(bool)
     widened = array.astype(empty.dtype, copy=False)
-    need(array.dtype == empty.dtype or (widened == array).all(), key, "holds a value out of range")
+    need(np.can_cast(array.dtype, empty.dtype) or (widened == array).all(), key, "holds a value out of range")
     return widened
 
 

@@ -84,12 +84,15 @@ def _check_graph(record: Record) -> None:
     counts = _counts(record.offsets, len(kinds), len(record.inputs), "offsets")
     need(not counts[(kinds == LEAF) | (kinds == DENSE)].any(), "offsets", "gives inputs to a leaf or a dense unit")
     need(counts[kinds == SUM].all(), "offsets", "leaves a sum without inputs")
-    _need_within(record.inputs, 0, np.arange(len(kinds)).repeat(counts), "inputs")  # each comes before its unit
+    users = np.flatnonzero(counts)
+    starts = record.offsets[users]
+    for extreme in (np.minimum, np.maximum):  # each input comes before its unit
+        _need_within(extreme.reduceat(record.inputs, starts), 0, users, "inputs")
     _need_shape(record, record.inputs.shape, "log_weights", "negative_weights")
     need((record.log_weights < np.inf).all(), "log_weights", "holds nan or inf")
-    weighted = (record.log_weights != 0) | record.negative_weights
-    of_products = (kinds == PRODUCT).repeat(counts)
-    need(not weighted[of_products].any(), "log_weights", "weighs the input of a product")
+    is_weighted = np.logical_or.reduceat(record.log_weights != 0, starts)  # (users,)
+    is_weighted |= np.logical_or.reduceat(record.negative_weights, starts)
+    need(not is_weighted[kinds[users] == PRODUCT].any(), "log_weights", "weighs the input of a product")
 
 
 def _check_groups(record: Record) -> None:

@@ -19,6 +19,8 @@ from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variables
 from pcli.runtime.resources import require_edges
 
+BLOCK_EDGES = 1 << 17  # that are put in order at a time, so that their indices stay in the cache
+
 
 class _Batch(NamedTuple):
     kinds: Array  # (units,)
@@ -81,7 +83,8 @@ class Builder:
             number = np.where(stand_ins < 0, number, stand_ins)
         self._leaves.append(leaves)
         self._dense += [(self.size + start, groups.renumbered(number)) for start, groups in graph.dense.items()]
-        self.units(graph.kinds, graph.fan_in(), number[graph.inputs], graph.weights)
+        keeps_numbers = self.size == 0 and stand_ins is None
+        self.units(graph.kinds, graph.fan_in(), graph.inputs if keeps_numbers else number[graph.inputs], graph.weights)
         return number
 
     def rewire(self, inputs: Array) -> None:
@@ -91,16 +94,15 @@ class Builder:
     def finish(self, root: int, known: Mapping[str, Verdict] = {}, labels: Array | None = None) -> Circuit:
         """The circuit under `root`, in layers, without the units and variables that it does not use.
 
-        `labels` is (units,) or shorter: the names of the first units.
+        `labels` is (units,) or shorter: the names of the first units. Edges and leaves that were given as one graph
+        and are in order already, as in a file that pcli wrote, are not copied.
         """
         if self._shares_a_group(root):  # the output must come last
             root = self.sums(np.array([[root]]), Signed.ones(1))[0]
         unsorted = self._unsorted()
-        groups = self._single_groups()
-        depths, used = depths_and_use(unsorted, groups, root)
-        groups = [(start, group) for start, group in groups if used[start]]
-        leaves = Leaves.join(self._leaves or [Leaves.ones(())])
-        shapes = _shapes(unsorted, leaves, groups)
+        depths, used = depths_and_use(unsorted, self._dense, root)
+        leaves = self._joined_leaves()
+        shapes = _shapes(unsorted, leaves, self._dense, used)
 
         layer = (DENSE + 1) * depths + unsorted.kinds
         place = layer * (shapes.max() + 1) + shapes
@@ -109,18 +111,13 @@ class Builder:
         number = np.zeros(self.size, np.int64)
         number[order] = np.arange(len(order))
 
-        counts, edges = ragged.select(unsorted.offsets, order)
-        graph = Graph(
-            unsorted.kinds[order],
-            depths[order],
-            ragged.offsets_of(counts),
-            number[unsorted.inputs[edges]],
-            unsorted.weights[edges],
-            _stacked(groups, place, number),
-        )
+        dense = _stacked(self._dense, used, place, number)
+        graph = Graph(unsorted.kinds[order], depths[order], *_edges_in_order(unsorted, order, number), dense)
         is_leaf = unsorted.kinds == LEAF
         rank = is_leaf.cumsum() - 1
-        leaves = leaves.take(rank[order[is_leaf[order]]])
+        chosen = rank[order[is_leaf[order]]]
+        if not _changes_nothing(chosen, len(leaves)):
+            leaves = leaves.take(chosen)
         in_use = np.flatnonzero(np.bincount(leaves.scopes().ravel()))
         variables = tuple(self.variables[variable] for variable in in_use)
         if labels is not None:
@@ -133,34 +130,69 @@ class Builder:
 
     def _unsorted(self) -> Graph:
         """The sparse edges as they were given. It has no depths, and so no layers."""
-        kinds, counts, inputs, weights = zip(*self._batches)
-        offsets = ragged.offsets_of(np.concatenate(counts))
-        return Graph(np.concatenate(kinds), np.zeros(0), offsets, np.concatenate(inputs), Signed.join(weights))
+        if len(self._batches) > 1:
+            self._batches = [_joined(self._batches)]  # which lets go of the parts
+        ((kinds, counts, inputs, weights),) = self._batches
+        return Graph(kinds, np.zeros(0), ragged.offsets_of(counts), inputs, weights)
 
-    def _single_groups(self) -> list[tuple[int, Dense]]:
-        """Each group with its first unit. Groups that were added together may end up at different depths."""
-        return [
-            (start + group * groups.width, groups.take(slice(group, group + 1)))
-            for start, groups in self._dense
-            for group in range(len(groups))
-        ]
+    def _joined_leaves(self) -> Leaves:
+        if len(self._leaves) != 1:
+            self._leaves = [Leaves.join(self._leaves or [Leaves.ones(())])]
+        return self._leaves[0]
 
 
-def _shapes(graph: Graph, leaves: Leaves, groups: Sequence[tuple[int, Dense]]) -> Array:
+def _joined(batches: Sequence[_Batch]) -> _Batch:
+    kinds, counts, inputs, weights = zip(*batches)
+    return _Batch(np.concatenate(kinds), np.concatenate(counts), np.concatenate(inputs), Signed.join(weights))
+
+
+def _changes_nothing(order: Array, count: int) -> bool:
+    """Whether the (chosen,) positions are all of so many, as they stand."""
+    return np.array_equal(order, np.arange(count))
+
+
+def _edges_in_order(graph: Graph, order: Array, number: Array) -> tuple[Array, Array, Signed]:
+    """The offsets, inputs and weights of some (chosen,) units, whose new numbers are in the (units,) array."""
+    if _changes_nothing(order, len(graph)):
+        return graph.offsets, graph.inputs.astype(np.int64, copy=False), graph.weights
+    starts = graph.offsets[order]
+    counts = graph.fan_in()[order]
+    offsets = ragged.offsets_of(counts)
+    inputs = np.empty(offsets[-1], np.int64)
+    weights = Signed(np.empty(len(inputs)), np.empty(len(inputs), bool))
+    for some in ragged.batches(counts, BLOCK_EDGES):
+        old = ragged.ranges(starts[some], counts[some])
+        new = slice(offsets[some.start], offsets[some.stop])
+        inputs[new] = number[graph.inputs[old]]
+        weights[new] = graph.weights[old]
+    return offsets, inputs, weights
+
+
+def _shapes(graph: Graph, leaves: Leaves, dense: Sequence[tuple[int, Dense]], used: Array) -> Array:
     """(units,) numbers by which like units stand together in a layer: a family, a count of inputs, or a group's shape."""
     shapes = graph.fan_in()
     shapes[graph.kinds == LEAF] = leaves.family
     numbers: dict[object, int] = {}
-    for start, group in groups:
-        shapes[start : start + group.width] = numbers.setdefault(group.shape, len(numbers))
+    for start, groups in dense:
+        units = slice(start, start + len(groups) * groups.width)
+        if used[units].any():
+            shapes[units] = numbers.setdefault(groups.shape, len(numbers))
     return shapes
 
 
-def _stacked(groups: Sequence[tuple[int, Dense]], place: Array, number: Array) -> dict[int, Dense]:
-    """Groups of one depth and shape as one layer. `place` and `number` are (units,): the sort key and its result."""
+def _stacked(dense: Sequence[tuple[int, Dense]], used: Array, place: Array, number: Array) -> dict[int, Dense]:
+    """The groups in use, with those of one depth and shape as one layer. Groups of one batch may differ in depth.
+
+    The arrays are (units,): flags, the sort key and its result.
+    """
     stacks = defaultdict(list)
-    for start, group in groups:
-        stacks[place[start]].append((start, group))
+    for start, groups in dense:
+        firsts = start + groups.width * np.arange(len(groups))
+        kept = np.flatnonzero(used[firsts])
+        kept = kept[np.argsort(place[firsts[kept]], kind="stable")]
+        for begin, end in ragged.runs(place[firsts[kept]]):
+            first = firsts[kept[begin]]
+            stacks[place[first]].append((first, groups.take(ragged.as_index(kept[begin:end]))))
     layers = {}
     for _, stack in sorted(stacks.items()):
         starts, members = zip(*stack)
