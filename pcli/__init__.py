@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pcli.api.inspection import *  # noqa: F403
     from pcli.api.learning import *  # noqa: F403
     from pcli.api.leaves import *  # noqa: F403
+    from pcli.api.marginals import *  # noqa: F403
     from pcli.api.operations import *  # noqa: F403
     from pcli.api.outliers import *  # noqa: F403
     from pcli.api.pictures import *  # noqa: F403

@@ -16,7 +16,7 @@ from pcli.leaves.recorded import as_recorded
 from pcli.leaves.variables import Variable, Variables, find
 from pcli.logic.conditioning import Given, restrict
 from pcli.queries.joint_quantiles import joint_quantiles
-from pcli.queries.posterior import NumberedRows, Posterior
+from pcli.queries.posterior import NumberedRows, Posterior, numbered
 from pcli.queries.quantiles import Quantiles
 from pcli.queries.sampling import filling_leaves, maximized, require_exact_map, require_mixture
 from pcli.runtime.errors import BadInput
@@ -160,15 +160,5 @@ def predictions(
 
     leaves = as_recorded(circuit.leaves, circuit.variables, continuous=True)
     return columns, in_order(
-        predict, Posterior(circuit, leaves, variance=True), _numbered(blocks, block_rows(circuit.graph))
+        predict, Posterior(circuit, leaves, variance=True), numbered(blocks, block_rows(circuit.graph))
     )
-
-
-def _numbered(blocks: Iterable[Array], most: int) -> Iterator[NumberedRows]:
-    """Blocks of (rows, variables), cut to at most so many rows."""
-    done = 0
-    for rows in blocks:
-        for start in range(0, len(rows), most):
-            part = rows[start : start + most]
-            yield NumberedRows(part, done + np.arange(len(part)))
-            done += len(part)

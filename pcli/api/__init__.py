@@ -13,6 +13,7 @@ TOPICS = {
     "squared_loss matrix",
     "pcli.api.expectations": "integrate moment prob expect query explain",
     "pcli.api.tables": "eval sample map impute predict expect_rows",
+    "pcli.api.marginals": "marginals",
     "pcli.api.learning": "learn",
     "pcli.api.compare": "compare",
     "pcli.api.outliers": "outliers",

@@ -24,7 +24,12 @@ SECTIONS = {
     },
     "Expectations and composed queries": {"expectations": "moment prob expect query"},
     "Learning": {"learning": "learn", "compare": "compare"},
-    "Tables in or out": {"tables": "eval sample map impute predict", "outliers": "outliers", "queries": "matrix"},
+    "Tables in or out": {
+        "tables": "eval sample map impute predict",
+        "marginals": "marginals",
+        "outliers": "outliers",
+        "queries": "matrix",
+    },
 }
 SHORT_HELP_WIDTH = 80  # with the column of names, a line fits the help's width
 HELP_WIDTH = 110  # trades wrapped lines against lines too long to read

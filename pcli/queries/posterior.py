@@ -1,6 +1,6 @@
 """Each variable's distribution given a row's cells: a mixture of its leaves, weighted by their shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,16 @@ NEGLIGIBLE = 1e-20  # a share: even a mean 10⁵ deviations away then leaves the
 class NumberedRows(NamedTuple):
     rows: Array  # (rows, variables)
     numbers: Array  # (rows,): their places in the table, from 0
+
+
+def numbered(blocks: Iterable[Array], most: int) -> Iterator[NumberedRows]:
+    """Blocks of (rows, variables), cut to at most so many rows."""
+    done = 0
+    for rows in blocks:
+        for start in range(0, len(rows), most):
+            part = rows[start : start + most]
+            yield NumberedRows(part, done + np.arange(len(part)))
+            done += len(part)
 
 
 class _Summary(NamedTuple):

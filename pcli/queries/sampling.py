@@ -15,7 +15,6 @@ from pcli.inference.logs import unit_values
 from pcli.inference.properties import stop_at_limit, verdict
 from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
 from pcli.inference.semirings import Maxima
-from pcli.inference.signs import non_negative
 from pcli.leaves.family import Visits
 from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
@@ -23,6 +22,7 @@ from pcli.leaves.recorded import as_recorded, domains_of, on_whole_cells
 from pcli.leaves.variables import Variables, find
 from pcli.logic.conditioning import Given, restrict
 from pcli.operations.marginals import normalizer
+from pcli.queries.evidence import require_terms
 from pcli.runtime.errors import BadInput, NotTractable
 from pcli.runtime.parallel import in_order
 
@@ -33,14 +33,9 @@ MAX_BLOCK_ROWS = 1 << 16  # so that a narrow table still has blocks for several 
 
 
 def require_mixture(circuit: Circuit, purpose: str) -> None:
-    """Choosing among a sum's terms needs every one of them to be non-negative, which a square's are not."""
+    """A distribution that is a mixture of its terms, so that one can be chosen."""
     require(circuit, DISTRIBUTION, purpose)
-    terms = non_negative(circuit)
-    if not terms:
-        raise NotTractable(
-            f"{purpose} needs a circuit without negative terms, and in {circuit.source} {terms.witness}. "
-            "Its probabilities and moments are still exact."
-        )
+    require_terms(circuit, purpose)
     normalizer(circuit)
 
 
