@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -75,6 +76,37 @@ class CategoricalLeaves(Family):
         counts, positions = ragged.select(self.offsets, leaves)
         return type(self)(self.variable[leaves], ragged.offsets_of(counts), self.entries[positions])
 
+    def without_states(self) -> Self:
+        """Stand-ins on the same variables, with empty tables."""
+        return type(self)(self.variable, np.zeros_like(self.offsets), self.entries[:0])
+
+    def on_common_states(self, ours: Array, other: Self, theirs: Array) -> tuple[Self, Self]:
+        """Both sides of some (pairs,) of leaves, with tables that hold only the states at which neither is 0.
+
+        Only the states of the side that has fewer are looked at.
+        """
+        our_offsets, our_states = self._allowed
+        their_offsets, their_states = other._allowed
+        our_counts = ragged.lengths(our_offsets)[ours]
+        their_counts = ragged.lengths(their_offsets)[theirs]
+        counts = np.minimum(our_counts, their_counts)
+        require_memory(2 * BYTES_PER_ENTRY * float(counts.sum()), "the categorical leaves")
+        starts = np.where(our_counts <= their_counts, our_offsets[ours], len(our_states) + their_offsets[theirs])
+        states = np.concatenate([our_states, their_states])[ragged.ranges(starts, counts)]
+        our_entries = self.entries[self.offsets[ours].repeat(counts) + states]
+        their_entries = other.entries[other.offsets[theirs].repeat(counts) + states]
+        common = our_entries.nonzero & their_entries.nonzero
+        offsets = ragged.offsets_of(common)[ragged.offsets_of(counts)]
+        variable = self.variable[ours]
+        return type(self)(variable, offsets, our_entries[common]), type(self)(variable, offsets, their_entries[common])
+
+    @cached_property
+    def _allowed(self) -> tuple[Array, Array]:
+        """The states at which each leaf is not 0, as (leaves + 1,) offsets into (states,)."""
+        entries = np.flatnonzero(self.entries.nonzero)
+        offsets = entries.searchsorted(self.offsets)
+        return offsets, entries - self.offsets[:-1].repeat(ragged.lengths(offsets))
+
     def moved(self, target: Array, old: Variables, new: Variables) -> Self:
         """A state that is new has the value 0, and one that is gone is dropped."""
         variable = target[self.variable]
@@ -117,9 +149,8 @@ class CategoricalLeaves(Family):
     @property
     def bounded_integrals(self) -> Bounded:
         """(leaves,). Without its zeros, an indicator has nothing to add up and is exact."""
-        counted = self.entries.nonzero
-        offsets = ragged.offsets_of(counted)[self.offsets]
-        return Bounded.stored(self.entries[counted]).sum_rows(offsets)
+        offsets, _ = self._allowed
+        return Bounded.stored(self.entries[self.entries.nonzero]).sum_rows(offsets)
 
     @property
     def stored_drifts(self) -> Array:
@@ -138,9 +169,9 @@ class CategoricalLeaves(Family):
         return ragged.reduce(np.logical_or, flags, self.offsets, False)
 
     def support(self) -> Support:
-        entries = np.flatnonzero(self.entries.nonzero)
-        leaf = ragged.owners(self.sizes)[entries]
-        state = (entries - self.offsets[leaf]).astype(float)
+        offsets, states = self._allowed
+        leaf = ragged.owners(ragged.lengths(offsets))
+        state = states.astype(float)
         return Support(leaf, self.variable[leaf], state, state + 1)
 
     def logs_on_support(self) -> Array:

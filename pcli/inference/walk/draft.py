@@ -11,11 +11,12 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
+from pcli.backends.walk import WalkLoops
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.dense import Dense
 from pcli.circuit.graph import DENSE, LEAF, Graph
 from pcli.inference.walk.operand import UNWEIGHTED, Operand
-from pcli.inference.walk.pairing import Pairing
+from pcli.inference.walk.pairing import Pairing, Part, Weights
 from pcli.leaves.leaves import Leaves
 from pcli.runtime.resources import require_edges
 
@@ -53,7 +54,8 @@ class Step(NamedTuple):
 
 
 class Draft:
-    def __init__(self, p: Operand, q: Operand) -> None:
+    def __init__(self, p: Operand, q: Operand, loops: WalkLoops) -> None:
+        self.loops = loops
         self.p = p
         self.q = q
         self.slots = 0
@@ -80,25 +82,32 @@ class Draft:
         self.slots += len(u)
         keys = u << UNIT_BITS | v
         depths = np.maximum(self.p.depth[u], self.q.depth[v])
-        shallow = depths.max(initial=0) < 1 << 16  # numpy sorts 16-bit numbers by radix, in linear time
-        order = np.argsort(depths.astype(np.uint16) if shallow else depths, kind="stable")
+        if not len(u):
+            return slots
+        if not np.count_nonzero(depths != depths[0]):
+            self._queue(int(depths[0]), slots, keys)
+            return slots
+        shallow = depths.max() < 1 << 16  # numpy sorts 16-bit numbers by radix, in linear time
+        order = (depths.astype(np.uint16) if shallow else depths).argsort(kind="stable")
         depths = depths[order]
         for start, stop in ragged.runs(depths):
-            depth = int(depths[start])
-            if depth not in self._waiting:
-                self._waiting[depth] = []
-                heapq.heappush(self._depths, -depth)
             alike = order[start:stop]
-            self._waiting[depth].append((slots[alike], keys[alike]))
+            self._queue(int(depths[start]), slots[alike], keys[alike])
         return slots
+
+    def _queue(self, depth: int, slots: Array, keys: Array) -> None:
+        """(pairs,) of one depth."""
+        if depth not in self._waiting:
+            self._waiting[depth] = []
+            heapq.heappush(self._depths, -depth)
+        self._waiting[depth].append((slots, keys))
 
     def frontiers(self) -> Iterator[Pairs]:
         """The distinct pairs of the greatest depth that is waiting, until none is."""
         while self._depths:
             depth = -heapq.heappop(self._depths)
             slots, keys = map(np.concatenate, zip(*self._waiting.pop(depth)))
-            distinct, inverse = ragged.distinct(keys, stable=False)
-            keys = keys[distinct]
+            keys, inverse = self.loops.distinct(keys)
             numbers = self.new_pairs(len(keys))
             self._filled.append((slots, numbers[inverse]))
             yield Pairs(numbers, keys >> UNIT_BITS, keys & ((1 << UNIT_BITS) - 1))
@@ -116,39 +125,39 @@ class Draft:
 
         p = self.p.circuit
         q = self.q.circuit
-        weights = (_weights(p, steps, 0), _weights(q, steps, 1))
+        inputs = unit_of_slot[np.concatenate([step.slots for step in steps])]
         sizes = [len(step.pairs) for step in steps]
         dense = {int(unit_of_pair[step.pairs[0]]): step for step in steps if step.kind == DENSE}
         wiring = Graph(
             kinds=np.array([step.kind for step in steps], np.int8).repeat(sizes),
             depths=np.arange(len(steps)).repeat(sizes),
             offsets=ragged.offsets_of(np.concatenate([step.counts for step in steps])),
-            inputs=unit_of_slot[np.concatenate([step.slots for step in steps])],
-            weights=weights[0],
+            inputs=inputs,
+            weights=Signed.ones(0),
             dense={start: step.groups.renumbered(unit_of_slot) for start, step in dense.items() if step.groups},
         )
         return Pairing(
             wiring,
-            weights,
+            side_weights=(_weights(p, steps, 0), _weights(q, steps, 1)),
             side_of_factors={start: step.side_of_factors for start, step in dense.items()},
-            sides=(_leaves(p, leaves.u, q, leaves.v), _leaves(q, leaves.v, p, leaves.u)),
+            parts=(_leaves(p, leaves.u, q, leaves.v), _leaves(q, leaves.v, p, leaves.u)),
             roots=unit_of_slot[roots],
             stuck=unit_of_pair[np.concatenate(self.stuck)],
         )
 
 
-def _weights(circuit: Circuit, steps: list[Step], side: int) -> Signed:
+def _weights(circuit: Circuit, steps: list[Step], side: int) -> Weights:
     """One side's weight on each of the product's (edges,)."""
     edges = [step.edges[side] if step.edges else np.full(len(step.slots), UNWEIGHTED) for step in steps]
     with_a_last_one = Signed.join([circuit.graph.weights, Signed.ones(1)])
-    return with_a_last_one[np.concatenate(edges)]
+    return Weights(with_a_last_one, np.concatenate(edges))
 
 
-def _leaves(circuit: Circuit, units: Array, other: Circuit, partners: Array) -> Leaves:
+def _leaves(circuit: Circuit, units: Array, other: Circuit, partners: Array) -> Part:
     """One side's (leaves,) units as leaves, where the constant 1 becomes a leaf on its partner's variable."""
     is_one = units >= len(circuit.leaves)
     if not is_one.any():
-        return circuit.leaves.take(units)
+        return Part(circuit.leaves, units)
     units = units.copy()
     units[is_one] = len(circuit.leaves) + other.leaves.variable[partners[is_one]]
-    return Leaves.join([circuit.leaves, Leaves.ones(circuit.variables)]).take(units)
+    return Part(Leaves.join([circuit.leaves, Leaves.ones(circuit.variables)]), units)

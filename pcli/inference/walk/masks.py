@@ -6,6 +6,7 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
+from pcli.backends.walk import ALL, Layout, WalkLoops
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.layers import ProductLayer, SparseLayer, SumLayer
 from pcli.circuit.passes import Descent, Semiring, downward, upward
@@ -19,7 +20,6 @@ MAX_WORDS = 1 << 24  # over all units: 128 MiB
 WORK = 1 << 23  # a unit keeps about WORK / edges words, so that the time follows the edges
 MIN_WIDTH = 8  # words that a unit keeps in any case: one cache line
 BIT = np.uint64(1)  # the lowest
-ALL = ~np.uint64(0)  # every bit
 
 
 class Masks(Semiring[Array]):
@@ -34,10 +34,12 @@ class Masks(Semiring[Array]):
     and the second half of a mask names the word in each slot: the one whose variables are read nearest to the root.
     """
 
-    def __init__(self, circuits: Sequence[Circuit]) -> None:
+    def __init__(self, circuits: Sequence[Circuit], loops: WalkLoops) -> None:
+        self.loops = loops
         self.cuts: dict[int, Array] = {}  # between the cells of each real variable
         self.coarse = False  # whether some of those cells hold ends of intervals
         self.cells = self._count_cells(circuits)  # (digits, variables), as `word` and `shift` are: of each field
+        self.telling = bool(self.cells.any())  # whether they can prune anything
         words = self._lay_out(np.arange(self.cells.shape[1]))
         units = max(len(circuit.graph) for circuit in circuits)
         edges = max(len(circuit.graph.inputs) for circuit in circuits)
@@ -46,11 +48,12 @@ class Masks(Semiring[Array]):
         if self.folded:
             words = self._lay_out(_nearest_first(circuits[0]))
         self.no_word = words  # what an empty slot names
-        self.full = np.zeros(words + self.folded, np.uint64)  # (words,): the bits of all cells
-        self.guards = np.zeros_like(self.full)
+        full = np.zeros(words + self.folded, np.uint64)
+        guards = np.zeros_like(full)
         ends = self.shift + self.cells
-        np.bitwise_or.at(self.full, self.word, _bits(self.shift, ends))
-        np.bitwise_or.at(self.guards, self.word, _bits(ends, ends + (self.cells > 0)))
+        np.bitwise_or.at(full, self.word, _bits(self.shift, ends))
+        np.bitwise_or.at(guards, self.word, _bits(ends, ends + (self.cells > 0)))
+        self.layout = Layout(self.width, full, guards, self.no_word)
 
     def _count_cells(self, circuits: Sequence[Circuit]) -> Array:
         """(digits, variables). Only a variable on which every circuit has zeros can tell units apart."""
@@ -72,80 +75,40 @@ class Masks(Semiring[Array]):
 
     def _lay_out(self, order: Array) -> int:
         """Give the fields their words and shifts, with the (variables,) in this order. Returns the words used."""
-        self.word = np.zeros_like(self.cells)
-        self.shift = np.zeros_like(self.cells)
+        positions, digits = np.nonzero(self.cells.T[order])
+        fields = (digits, order[positions])
+        words = []
+        shifts = []
         word = shift = 0
-        for position, digit in np.argwhere(self.cells.T[order]).tolist():
-            field = (digit, order[position])
-            if shift + self.cells[field] > CELLS:
+        for cells in self.cells[fields].tolist():
+            if shift + cells > CELLS:
                 word += 1
                 shift = 0
-            self.word[field] = word
-            self.shift[field] = shift
-            shift += self.cells[field] + 1
+            words.append(word)
+            shifts.append(shift)
+            shift += cells + 1
+        self.word = np.zeros_like(self.cells)
+        self.shift = np.zeros_like(self.cells)
+        self.word[fields] = words
+        self.shift[fields] = shifts
         return word + 1
-
-    def __bool__(self) -> bool:
-        """Whether they can prune anything."""
-        return bool(self.cells.any())
 
     def of(self, circuit: Circuit) -> Array:
         """The (units, words) masks."""
         graph = circuit.graph
-        if not self:
+        if not self.telling:
             return np.zeros((len(graph), 1), np.uint64)
         return upward(graph.layers, self, graph.allocate(self._of_leaves(circuit.leaves)))
 
     def sums(self, layer: SumLayer, values: Array) -> None:
-        bits = self._of_inputs(layer, values)
-        counted = layer.weights.nonzero
-        if not counted.all():
-            bits[~counted] = 0
-        values[layer.units, : self.width] = layer.reduce(np.bitwise_or, bits, 0)
+        self.loops.unite(self.layout, values, layer.units, layer.offsets, layer.inputs, layer.weights.nonzero)
 
     def products(self, layer: ProductLayer, values: Array) -> None:
-        values[layer.units, : self.width] = layer.reduce(np.bitwise_and, self._of_inputs(layer, values), ALL)
+        self.loops.intersect(self.layout, values, layer.units, layer.offsets, layer.inputs)
 
-    def _of_inputs(self, layer: SparseLayer, masks: Array) -> Array:
-        """The (edges, width) bits from (units, words) masks. Folded ones first settle which word each slot keeps."""
-        below = masks.take(layer.inputs, axis=0)
-        if not self.folded:
-            return below
-        bits, words = self._halves(below)
-        kept = layer.reduce(np.minimum, words, self.no_word)
-        masks[layer.units, self.width :] = kept
-        return np.where(words == layer.repeat(kept), bits, ALL)
-
-    def _halves(self, masks: Array) -> tuple[Array, Array]:
-        """Of (units, words) masks: the bits, and the words that folded ones hold."""
-        return masks[:, : self.width], masks[:, self.width :]
-
-    def product(self, masks: Array) -> Array:
-        """The (words,) mask of a product, from its inputs' (inputs, words)."""
-        bits, words = self._halves(masks)
-        kept = words.min(axis=0, initial=self.no_word)
-        if self.folded:
-            bits = np.where(words == kept, bits, ALL)
-        return np.r_[np.bitwise_and.reduce(bits, axis=0), kept]
-
-    def agree(self, a: Array, b: Array) -> Array:
-        """(pairs,): whether two (pairs, words) masks allow a common cell in every variable."""
-        a_bits, a_words = self._halves(a)
-        b_bits, b_words = self._halves(b)
-        full = self.full
-        guards = self.guards
-        if self.folded:
-            words = np.where(a_words == b_words, a_words.view(np.int64), self.no_word)
-            full = full[words]
-            guards = guards[words]
-        carries: Array = a_bits & b_bits
-        carries &= full
-        carries += full
-        carries &= guards
-        if self.width > MIN_WIDTH:
-            return (carries == guards).all(axis=1)
-        # Along so short an axis, numpy is faster word by word.
-        return np.logical_and.reduce([word == guard for word, guard in zip(carries.T, guards.T)])
+    def of_product(self, masks: Array, unit: int, inputs: Array) -> None:
+        """Fill in one row of (units, words) masks, as the product of some (inputs,)."""
+        self.loops.intersect(self.layout, masks, slice(unit, unit + 1), np.array([0, len(inputs)]), inputs)
 
     def _of_leaves(self, leaves: Leaves) -> Array:
         """The (leaves, words) masks."""

@@ -18,13 +18,17 @@ from pcli.runtime.resources import require_edges
 
 ONE = DENSE + 1  # the kind of the constant 1, which partners a unit that has none of the shared variables
 UNWEIGHTED = -1  # in place of an edge of the circuit: the weight is 1
+NO_PRODUCT = -1  # in place of a number of inputs. The constant 1 is a product without any
+OF_UNITS = ("kind", "depth", "scope", "mask", "start", "count", "first_term", "terms", "free", "bound", "first_bound")
 
 
 class Operand:
     """Scopes here hold only the shared variables; a unit that has none of them is *free*.
 
-    A product lists its free inputs first and the others in the order of their scopes' numbers, so two products
-    match exactly if those lists are equal. Regrouping appends units, and leaves the circuit's own as they are.
+    A product lists its free inputs first and the others by their first variables, so two products match exactly if
+    their lists of scopes are equal. Regrouping appends units, and leaves the circuit's own as they are.
+
+    A sum's *terms* are its inputs. Any other unit is its own only term, which `inputs` lists as well.
     """
 
     def __init__(self, circuit: Circuit, shared: int, scopes: ScopeNumbers, masks: Masks) -> None:
@@ -32,26 +36,44 @@ class Operand:
         self.circuit = circuit
         self.scopes = scopes
         self._masks = masks
-        shared_part = np.array([scopes.number(scope & shared) for scope in circuit.scopes.table.sets])
+        shared_parts = [scope & shared for scope in circuit.scopes.table.sets]
 
         # (units,) arrays, with room at their ends once units are appended.
         self.kind = graph.kinds
         self.depth = graph.depths
-        self.scope = shared_part[circuit.scopes.ids]
+        self.scope = np.array([scopes.number(scope) for scope in shared_parts])[circuit.scopes.ids]
         self.mask = masks.of(circuit)
         self.start = graph.offsets[:-1]  # of its inputs
         self.count = graph.fan_in()
-        owners = ragged.owners(self.count)
-        self.free = np.bincount(owners[self.scope[graph.inputs] == 0], minlength=len(graph))  # inputs
+        units = np.arange(len(graph))
+        is_sum = graph.kinds == SUM
+        self.first_term = np.where(is_sum, self.start, len(graph.inputs) + units)
+        self.terms = np.where(is_sum, self.count, 1)
 
-        # (edges,) arrays.
-        self.edge = np.argsort(owners * len(scopes.sets) + self.scope[graph.inputs], kind="stable")  # in the circuit
-        self.inputs = graph.inputs[self.edge]
+        # (edges + units,) arrays.
+        self.inputs = np.concatenate([graph.inputs, units])
+        self.edge = np.arange(len(self.inputs))  # in the circuit
+        self.edge[len(graph.inputs) :] = UNWEIGHTED
+
+        products = np.flatnonzero(graph.kinds == PRODUCT)
+        counts, edges = ragged.select(graph.offsets, products)
+        owners = products.repeat(counts)
+        place = np.array([_place(scope) for scope in shared_parts])[circuit.scopes.ids[graph.inputs[edges]]]
+        self.reorder(edges, np.argsort(owners * (len(circuit.variables) + 1) + place, kind="stable"))
+        self.free = np.bincount(owners[place == 0], minlength=len(graph))  # (units,): a product's free inputs
+        self.bound = np.where(graph.kinds == PRODUCT, self.count - self.free, NO_PRODUCT)  # its other inputs
+        self.first_bound = self.start + self.free
 
         self._units = len(graph)
-        self._edges = len(graph.inputs)
+        self._edges = self._own_edges = len(self.inputs)
         self._splits: dict[tuple[int, tuple[int, ...]], int | None] = {}
         self.one = self._add(ONE, [], 0)
+
+    def reorder(self, edges: Array, order: Array) -> None:
+        """Permute some units' (edges,), each within its unit."""
+        source = edges[order]
+        self.inputs[edges] = self.inputs[source]
+        self.edge[edges] = self.edge[source]
 
     # What the walk reads
 
@@ -68,27 +90,8 @@ class Operand:
 
     def bound_inputs(self, products: Array) -> tuple[Array, Array]:
         """How many inputs with shared variables each of the (products,) has, and those (inputs,)."""
-        free = self.free[products]
-        counts = self.count[products] - free
-        return counts, self.inputs[ragged.ranges(self.start[products] + free, counts)]
-
-    def count_terms(self, units: Array) -> Array:
-        """How many terms each of the (units,) has. A unit that is no sum is its own only term."""
-        return np.where(self.kind[units] == SUM, self.count[units], 1)
-
-    def terms(self, units: Array, counts: Array) -> tuple[Array, Array]:
-        """The (terms,) of (units,) with these counts, and the edges that hold their weights."""
-        is_sum = self.kind[units] == SUM
-        if not is_sum.any():
-            return units, np.full(len(units), UNWEIGHTED)
-        positions = ragged.ranges(np.where(is_sum, self.start[units], 0), counts)
-        inputs = self.inputs[positions]
-        edges = self.edge[positions]
-        if not is_sum.all():
-            itself = ~is_sum.repeat(counts)
-            inputs[itself] = units[~is_sum]
-            edges[itself] = UNWEIGHTED
-        return inputs, edges
+        counts = self.bound[products]
+        return counts, self.inputs[ragged.ranges(self.first_bound[products], counts)]
 
     @cached_property
     def spans(self) -> Spans:
@@ -170,27 +173,33 @@ class Operand:
         return units[0] if units else self.one
 
     def _add(self, kind: int, inputs: Sequence[int], scope: int, edge: int = UNWEIGHTED) -> int:
-        below = np.array(inputs, np.int64)
-        below = below[np.argsort(self.scope[below], kind="stable")]
+        below = np.array(sorted(inputs, key=lambda unit: _place(self.scope_of(unit))), np.int64)
         unit = self._units
         edges = slice(self._edges, self._edges + len(below))
-        require_edges(edges.stop - len(self.circuit.graph.inputs), "regrouping the products")
+        itself = edges.stop
+        require_edges(itself - self._own_edges, "regrouping the products")
         # Growing by an eighth keeps the copies few, and the waste small beside a large circuit.
         if unit == len(self.kind):
-            self._grow(("kind", "depth", "scope", "mask", "start", "count", "free"), unit // 8 + 64)
-        if edges.stop > len(self.inputs):
-            self._grow(("inputs", "edge"), edges.stop // 8 + len(below))
+            self._grow(OF_UNITS, unit // 8 + 64)
+        if itself >= len(self.inputs):
+            self._grow(("inputs", "edge"), itself // 8 + len(below) + 1)
         self.inputs[edges] = below
         self.edge[edges] = edge
+        self.inputs[itself] = unit
+        self.edge[itself] = UNWEIGHTED
+        self.first_term[unit] = edges.start if kind == SUM else itself
+        self.terms[unit] = 1
         self.kind[unit] = kind
         self.depth[unit] = self.depth[below].max(initial=-1) + 1
         self.scope[unit] = self.scopes.number(scope)
-        self.mask[unit] = self._masks.product(self.mask[below])
+        self._masks.of_product(self.mask, unit, below)
         self.start[unit] = edges.start
         self.count[unit] = len(below)
         self.free[unit] = (self.scope[below] == 0).sum()
+        self.bound[unit] = NO_PRODUCT if kind == SUM else len(below) - self.free[unit]
+        self.first_bound[unit] = edges.start + self.free[unit]
         self._units += 1
-        self._edges = edges.stop
+        self._edges = itself + 1
         return unit
 
     def _grow(self, names: Sequence[str], extra: int) -> None:
@@ -198,3 +207,8 @@ class Operand:
             array = getattr(self, name)
             room = np.zeros((extra, *array.shape[1:]), array.dtype)
             setattr(self, name, np.concatenate([array, room]))
+
+
+def _place(scope: int) -> int:
+    """What a product's inputs are sorted by: 0 for a free one, and else its first variable, counted from 1."""
+    return (scope & -scope).bit_length()

@@ -13,6 +13,7 @@ from pcli.circuit.layers import ProductLayer, SumLayer
 from pcli.circuit.passes import Semiring, upward
 from pcli.leaves.family import Support
 from pcli.leaves.leaves import Leaves
+from pcli.leaves.variables import sizes
 
 NO_VARIABLE = -1
 
@@ -41,7 +42,11 @@ class Spans(NamedTuple):
         spans.variable[support.leaf] = support.variable
         np.minimum.at(spans.low, support.leaf, support.low)
         np.maximum.at(spans.high, support.leaf, support.high)
+        # A leaf that spans all of its variable tells nothing, and must not hide another factor's span.
         spans.variable[(spans.low == -np.inf) & (spans.high == np.inf)] = NO_VARIABLE
+        states = np.bincount(support.leaf, minlength=len(leaves))
+        has_every_state = states == sizes(circuit.variables)[leaves.variable]
+        spans.variable[: len(leaves)][has_every_state] = NO_VARIABLE
         return upward(circuit.graph.layers, _Hulls(len(leaves)), spans)
 
     def take(self, units: Array) -> Spans:

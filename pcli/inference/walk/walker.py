@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import cached_property
 
 import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
+from pcli.backends.walk import Terms, loops_for
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.dense import Dense
 from pcli.circuit.graph import DENSE, LEAF, PRODUCT, SUM
 from pcli.circuit.scopes import ScopeNumbers
 from pcli.inference.walk.draft import NOTHING, Draft, Pairs, Step
+from pcli.inference.walk.joins import WIDE, Join
 from pcli.inference.walk.masks import Masks
-from pcli.inference.walk.operand import ONE, Operand
+from pcli.inference.walk.operand import NO_PRODUCT, ONE, Operand
 from pcli.inference.walk.pairing import Pairing
 from pcli.inference.walk.regrouping import NO_MATCH, facing, group_starts, regroup
 from pcli.runtime.resources import require_edges, require_memory
 
 CANDIDATE_WORDS = 1 << 20  # mask words compared at once: 8 MiB for each side
 PRUNED_SHARE = 64  # candidates that may be looked at for each edge that the limit allows; a look keeps no memory
+BYTES_PER_TERM = 48  # while a sum's terms look for partners: six arrays of int64
 BYTES_PER_PRODUCT = 32  # while a dense group is evaluated: four arrays of float64
 
 
@@ -49,27 +53,45 @@ class Walker:
     def __init__(self, p: Circuit, q: Circuit, tolerant: bool = False) -> None:
         shared = p.scopes.of(p.root) & q.scopes.of(q.root)
         scopes = ScopeNumbers()
-        self.masks = Masks([p, q])
+        self.loops = loops_for(len(p.graph.inputs) + len(q.graph.inputs))
+        self.masks = Masks([p, q], self.loops)
         self.p = Operand(p, shared, scopes, self.masks)
         self.q = self.p if q is p else Operand(q, shared, scopes, self.masks)
         self.tolerant = tolerant
 
     def agreeing(self, u: Array, v: Array) -> Array:
         """The positions of those of the (pairs,) of units that the masks, or else the spans, do not rule out."""
-        agree = np.flatnonzero(self.masks.agree(self.p.mask.take(u, axis=0), self.q.mask.take(v, axis=0)))
-        if self.masks.coarse:
-            agree = agree[~self.p.spans.take(u[agree]).apart(self.q.spans.take(v[agree]))]
+        agree, _ = self._meetings(u, Terms(v, np.arange(len(v)), np.ones(len(v), np.int64)))
         return agree
+
+    def _meetings(self, u: Array, partners: Terms) -> tuple[Array, Array]:
+        """The same for (runs,) of p's units, each with a run of q's: the (pairs,) runs, and the partners' positions."""
+        if not self.masks.telling:
+            return ragged.owners(partners.counts), ragged.ranges(partners.first, partners.counts)
+        run, position = self.loops.meetings(self.masks.layout, self.p.mask, u, self.q.mask, partners)
+        if not self.masks.coarse:
+            return run, position
+        meet = ~self.p.spans.take(u[run]).apart(self.q.spans.take(partners.units[position]))
+        return run[meet], position[meet]
+
+    @cached_property
+    def _join(self) -> Join:
+        return Join(self.q, self.loops)
 
     def walk(self, u: Array, v: Array) -> Pairing:
         """The products of (pairs,) of units."""
-        draft = Draft(self.p, self.q)
+        draft = Draft(self.p, self.q, self.loops)
         roots = draft.push(u, v)
         expand = {LEAF: self._leaves, SUM: self._sums, PRODUCT: self._products, DENSE: self._dense}
         for pairs in draft.frontiers():
-            kinds = STEP_KINDS[self.p.kind[pairs.u], self.q.kind[pairs.v]]
-            nothing_in_common = (self.p.scope[pairs.u] == 0) & (pairs.u != self.p.one) & (pairs.v != self.q.one)
-            kinds[nothing_in_common] = PRODUCT
+            kinds = STEP_KINDS.take(self.p.kind[pairs.u] * len(STEP_KINDS) + self.q.kind[pairs.v])
+            scopes = self.p.scope[pairs.u]
+            if np.count_nonzero(scopes) < len(scopes):
+                nothing_in_common = (scopes == 0) & (pairs.u != self.p.one) & (pairs.v != self.q.one)
+                kinds[nothing_in_common] = PRODUCT
+            if not np.count_nonzero(kinds != kinds[0]):
+                expand[kinds[0]](draft, pairs)
+                continue
             for kind in np.flatnonzero(np.bincount(kinds)).tolist():
                 expand[kind](draft, pairs.take(np.flatnonzero(kinds == kind)))
         return draft.finish(roots)
@@ -78,64 +100,83 @@ class Walker:
         draft.leaves.append(pairs)
 
     def _sums(self, draft: Draft, pairs: Pairs) -> None:
-        """Every term of one sum meets every term of the other, unless the masks rule the two out."""
-        p_counts = self.p.count_terms(pairs.u)
-        q_counts = self.q.count_terms(pairs.v)
-        candidates = (p_counts * q_counts).sum(dtype=float)
-        require_edges(draft.slots + candidates / (PRUNED_SHARE if self.masks else 1), "the product")
-        p_inputs, p_edges = self.p.terms(pairs.u, p_counts)
-        q_inputs, q_edges = self.q.terms(pairs.v, q_counts)
+        """Every term of one sum meets every term of the other, unless the spans or the masks rule the two out."""
+        p = self.p
+        q = self.q
+        looks_per_edge = PRUNED_SHARE if self.masks.telling else 1
+        p_counts = p.terms[pairs.u]
+        q_counts = q.terms[pairs.v]
+        join = self._join if self.masks.telling and np.count_nonzero(q_counts >= WIDE) else None
+        least_tried = np.where(join.can_search(pairs.v), 1, q_counts) if join else q_counts
+        candidates = (p_counts * least_tried).sum(dtype=float)
+        require_edges(draft.slots + candidates / looks_per_edge, "the product")
+        require_memory(BYTES_PER_TERM * int(p_counts.sum()), "the product")
 
-        owner = ragged.owners(p_counts)  # the pair of each of p's terms
-        partners = q_counts[owner]
-        q_starts = q_counts.cumsum() - q_counts
+        # (terms,) arrays, for all of p's terms.
+        owner = ragged.owners(p_counts)
+        positions = ragged.ranges(p.first_term[pairs.u], p_counts)
+        terms = p.inputs[positions]
+        partners = Terms(q.inputs, q.first_term[pairs.v][owner], q_counts[owner])
+        if join:
+            partners = join.narrowed(pairs.v[owner], partners, p.spans.take(terms))
+            candidates = partners.counts.sum(dtype=float)
+            require_edges(draft.slots + candidates / looks_per_edge, "the product")
+
+        if candidates * self.masks.width <= CANDIDATE_WORDS:
+            i, j = self._meetings(terms, partners)
+        else:
+            i, j = self._meetings_in_batches(draft, terms, partners)
+        counts = np.bincount(owner[i], minlength=len(pairs.u))
+        slots = draft.push(terms[i], q.inputs[j])
+        draft.steps.append(Step(SUM, pairs.numbers, counts, slots, (p.edge[positions[i]], q.edge[j])))
+
+    def _meetings_in_batches(self, draft: Draft, u: Array, partners: Terms) -> tuple[Array, Array]:
+        """`_meetings` in bounded memory, which stops as soon as they are too many."""
         kept = [(NOTHING, NOTHING)]
         edges = draft.slots
-        for batch in ragged.batches(partners, max(1, CANDIDATE_WORDS // self.masks.width)):
-            i = np.arange(batch.start, batch.stop).repeat(partners[batch])
-            j = ragged.ranges(q_starts[owner[batch]], partners[batch])
-            if self.masks:
-                agree = self.agreeing(p_inputs[i], q_inputs[j])
-                i = i[agree]
-                j = j[agree]
-            kept.append((i, j))
-            edges += len(i)
+        for batch in ragged.batches(partners.counts, max(1, CANDIDATE_WORDS // self.masks.width)):
+            some = Terms(partners.units, partners.first[batch], partners.counts[batch])
+            run, position = self._meetings(u[batch], some)
+            kept.append((batch.start + run, position))
+            edges += len(run)
             require_edges(edges, "the product")
-        i, j = map(np.concatenate, zip(*kept))
-        counts = np.bincount(owner[i], minlength=len(pairs.u))
-        slots = draft.push(p_inputs[i], q_inputs[j])
-        draft.steps.append(Step(SUM, pairs.numbers, counts, slots, (p_edges[i], q_edges[j])))
+        runs, positions = map(np.concatenate, zip(*kept))
+        return runs, positions
 
     def _products(self, draft: Draft, pairs: Pairs) -> None:
         """Inputs with the same shared variables pair up, and each free input goes with the constant 1."""
         p = self.p
         q = self.q
-        self._require_inputs(draft, pairs)
-        counts, a = p.bound_inputs(pairs.u)
-        q_counts, b = q.bound_inputs(pairs.v)
-        match = (counts == q_counts) & _is_product(p.kind[pairs.u]) & _is_product(q.kind[pairs.v])
-        if not (match.all() and (p.scope[a] == q.scope[b]).all()):
-            differ = p.scope[a[match.repeat(counts)]] != q.scope[b[match.repeat(q_counts)]]
-            match[np.flatnonzero(match).repeat(counts[match])[differ]] = False
+        counts = p.bound[pairs.u]
+        match = (counts == q.bound[pairs.v]) & (counts != NO_PRODUCT)
+        all_match = np.count_nonzero(match) == len(match)
+        counts, a, b = self._bound_inputs(draft, pairs if all_match else pairs.take(match))
+        differ = p.scope[a] != q.scope[b]
+        if not all_match or np.count_nonzero(differ):
+            match[np.flatnonzero(match).repeat(counts)[differ]] = False
             pairs = self._regrouped(draft, pairs, ~match)
-            self._require_inputs(draft, pairs)
-            counts, a = p.bound_inputs(pairs.u)
-            _, b = q.bound_inputs(pairs.v)
-        if p.free[pairs.u].any() or q.free[pairs.v].any():
+            counts, a, b = self._bound_inputs(draft, pairs)
+        free = p.free[pairs.u] + q.free[pairs.v]
+        if np.count_nonzero(free):
+            require_edges(draft.slots + len(a) + int(free.sum()), "the product")
             p_counts, p_free = p.free_inputs(pairs.u)
             q_counts, q_free = q.free_inputs(pairs.v)
             owners = np.concatenate([ragged.owners(part) for part in (counts, p_counts, q_counts)])
             order = np.argsort(owners, kind="stable")
             a = np.concatenate([a, p_free, np.full(len(q_free), p.one)])[order]
             b = np.concatenate([b, np.full(len(p_free), q.one), q_free])[order]
-            counts = counts + p_counts + q_counts
+            counts = counts + free
         draft.steps.append(Step(PRODUCT, pairs.numbers, counts, draft.push(a, b)))
 
-    def _require_inputs(self, draft: Draft, pairs: Pairs) -> None:
-        """Before the inputs of products are listed, since a few pairs of wide ones can have very many."""
-        inputs = np.where(self.p.kind[pairs.u] == PRODUCT, self.p.count[pairs.u], 0)
-        free = np.where(self.q.kind[pairs.v] == PRODUCT, self.q.free[pairs.v], 0)
-        require_edges(draft.slots + int(inputs.sum() + free.sum()), "the product")
+    def _bound_inputs(self, draft: Draft, pairs: Pairs) -> tuple[Array, Array, Array]:
+        """Of products with as many inputs that have shared variables: those (pairs,) counts, and both sides' (inputs,)."""
+        counts = self.p.bound[pairs.u]
+        # Before the inputs are listed, since a few pairs of wide products can have very many.
+        require_edges(draft.slots + int(counts.sum()), "the product")
+        ours = self.p.first_bound[pairs.u]
+        positions = ragged.ranges(ours, counts)
+        shifts = (self.q.first_bound[pairs.v] - ours).repeat(counts)
+        return counts, self.p.inputs[positions], self.q.inputs[positions + shifts]
 
     def _regrouped(self, draft: Draft, pairs: Pairs, unmatched: Array) -> Pairs:
         """With products that match input by input, where the (pairs,) flags are set. A stuck pair becomes 1·1."""
@@ -181,11 +222,6 @@ class Walker:
         if len(pairs) and not self.tolerant:
             raise Stuck
         draft.stuck.append(pairs)
-
-
-def _is_product(kinds: Array) -> Array:
-    """In the same shape. The constant 1 is a product without inputs."""
-    return (kinds == PRODUCT) | (kinds == ONE)
 
 
 def _all_pairs(draft: Draft, u: Array, v: Array) -> Array:
