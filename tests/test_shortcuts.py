@@ -12,20 +12,28 @@ from test_learning import weather
 from test_real_leaves import random_flow
 
 
+@pytest.fixture(params=["cpu", "numba"])
+def device(request):
+    if request.param == "numba":
+        pytest.importorskip("numba")
+    return request.param
+
+
 @pytest.mark.parametrize("seed", range(10))
-def test_many_complete_rows_take_their_one_path(parse, seed):
+def test_many_complete_rows_take_their_one_path(parse, seed, device):
     a, _ = pair(seed, {"holes": True, "structured": False})
     rows = {name: column * 9 + [None, "other"] for name, column in ROWS.items()}
-    assert_allclose(pcli.eval(parse(a.text), rows, unknown="zero"), [*np.tile(a.table.ravel(), 9), a.table.sum(), 0])
+    found = pcli.eval(parse(a.text), rows, unknown="zero", device=device)
+    assert_allclose(found, [*np.tile(a.table.ravel(), 9), a.table.sum(), 0])
 
 
-def test_paths_through_real_leaves():
+def test_paths_through_real_leaves(device):
     model, rows = pcli.learn(weather(1000)[0], deterministic=True), weather(600, seed=1)[0]
     model = pcli.condition(model, "v < 1")
     few = [
         pcli.eval(model, {name: column[at : at + 100] for name, column in rows.items()}) for at in range(0, 600, 100)
     ]
-    assert_allclose(pcli.eval(model, rows), np.concatenate(few))
+    assert_allclose(pcli.eval(model, rows, device=device), np.concatenate(few))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from pcli.arrays.digits import RowDigits
 from pcli.arrays.number import Real, total
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
-from pcli.backends.registry import find_device
+from pcli.backends.plan import WORD_ROWS
+from pcli.backends.registry import START_UP_SECONDS, find_device
 from pcli.circuit.circuit import Circuit
-from pcli.inference.evaluation import WORTH_A_SHORTCUT, Evaluator, bounded_outputs, evaluator_of
+from pcli.inference.evaluation import Evaluator, bounded_outputs, evaluator_of, row_seconds
 from pcli.inference.recorded import CellEvaluator
 from pcli.inference.requirements import EXPECTATION, INTEGRAL, require
 from pcli.leaves.recorded import RecordedLeaves, as_recorded
@@ -30,6 +32,8 @@ from pcli.runtime.clusters import spread
 from pcli.runtime.errors import BadInput, NotTractable
 
 PIECE_EDGES = 100_000_000  # rows times edges: some tens of milliseconds
+AHEAD_CELLS = 1 << 20  # 8 MiB of a table may be held back while the device is chosen
+LONG_TABLE = 10  # a table with more cells than that is taken to have so many times as many
 BLOCK_CELLS = 1 << 21  # rows times units, so 16 MiB an array: trades memory against the cost of each call
 MAX_SUMMED_LOG = 690  # float64 ends at e^709.8, which leaves room to add e^19 such values
 MAX_PLAIN_LOG = 700  # a number within e^±700 is a normal float64
@@ -37,7 +41,8 @@ MAX_PLAIN_LOG = 700  # a number within e^±700 is a normal float64
 
 def values_at(circuit: Circuit, blocks: Iterable[Array], log: bool, device: str | None = None) -> Iterator[Signed]:
     """The (rows,) values of each block of (rows, variables), in constant memory. `log` refuses negative ones."""
-    evaluator = evaluator_of(circuit, find_device(device))
+    work, blocks = _looked_ahead(circuit, blocks) if device is None else (0.0, blocks)
+    evaluator = evaluator_of(circuit, find_device(device, work))
     done = 0
     digits = RowDigits()
     for values, bounded in spread(_with_bounds, evaluator, _pieces(evaluator, blocks), evaluator.device.on_host):
@@ -60,6 +65,31 @@ def values_at(circuit: Circuit, blocks: Iterable[Array], log: bool, device: str 
     digits.report()
 
 
+def _looked_ahead(circuit: Circuit, blocks: Iterable[Array]) -> tuple[float, Iterable[Array]]:
+    """The seconds of numpy's work that compiled kernels could take over, and the same blocks of (rows, variables).
+
+    A pipe does not tell its length, so no table is asked for it. Blocks are held back until they settle the choice.
+    """
+    most_rows = AHEAD_CELLS // max(1, len(circuit.variables))
+    if LONG_TABLE * most_rows * row_seconds(circuit) < START_UP_SECONDS:  # reading outweighs so small a circuit
+        return 0.0, blocks
+    rest = iter(blocks)
+    held = []
+    rows = incomplete = 0
+    work = 0.0
+    for block in rest:
+        held.append(block)
+        rows += len(block)
+        incomplete += int(np.isnan(block).any(axis=1).sum())
+        times = LONG_TABLE if rows > most_rows else 1
+        work = times * rows * row_seconds(circuit)
+        if work >= START_UP_SECONDS:  # only then is it worth asking which way the rows would go
+            work = times * evaluator_of(circuit).seconds(rows - incomplete, incomplete)
+        if work >= START_UP_SECONDS or rows > most_rows:
+            break
+    return work, chain(iter(held), rest)  # an iterator lets go of its list at the end
+
+
 def _with_bounds(evaluator: Evaluator, rows: Array) -> tuple[Signed, Bounded | None]:
     """The (rows,) `outputs`, and the same with errors if terms can cancel."""
     values = outputs(evaluator, rows)
@@ -70,12 +100,11 @@ def _pieces(evaluator: Evaluator, blocks: Iterable[Array]) -> Iterator[Array]:
     """Cut blocks of (rows, variables) into pieces of work that are worth a thread or a task, whichever does them."""
     _, edges = evaluator.circuit.graph.size
     for rows in blocks:
-        shortcut = evaluator.shortcut if len(rows) >= WORTH_A_SHORTCUT else None
-        step = shortcut.block_rows if shortcut else evaluator.step
+        step = evaluator.rows_at_once(len(rows))
         size = step * max(1, PIECE_EDGES // (step * edges + 1))
-        if shortcut:
-            size = max(size, WORTH_A_SHORTCUT)
-        yield from np.array_split(rows, max(1, len(rows) // size))
+        count = max(1, len(rows) // size)
+        cuts = np.arange(1, count) * len(rows) // count
+        yield from np.split(rows, cuts - cuts % min(size, WORD_ROWS))  # whole words of bits, and whole vectors
 
 
 def outputs(evaluator: Evaluator, rows: Array) -> Signed:

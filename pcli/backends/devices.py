@@ -11,6 +11,7 @@ import numpy as np
 
 from pcli.arrays.contraction import chunks, sums_of_pairs
 from pcli.arrays.ragged import Array
+from pcli.backends.plan import Fused, Plan, Trace, Wiring
 
 MAX_KNOTS = 128  # a knot has two pieces, and a piece's number must fit a byte
 
@@ -22,6 +23,15 @@ class Device:
     part_units = 1024  # with `block_rows`, this makes a kernel's arrays about the size of a core's cache
     block_rows = 256
     on_host = True
+    fuses = False  # whether it has `fused`. Without that, evaluation is array code on the loops below
+
+    def fused(self, plan: Plan) -> Fused:
+        """What takes blocks of rows through a whole circuit. The plan's arrays are put on the device once, here."""
+        raise NotImplementedError
+
+    def tracer(self, wiring: Wiring) -> Trace | None:
+        """What follows a deterministic circuit's paths, if the device has a faster way than array code."""
+        return None
 
     def put(self, array: Array) -> Array:
         """From the host, in the same shape."""

@@ -7,17 +7,20 @@ from typing import cast
 
 import numpy as np
 
+from pcli.arrays import ragged
 from pcli.arrays.bounded import Bounded, rounding
 from pcli.arrays.contraction import CACHE_FLOATS
 from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.backends.devices import CPU, Device
+from pcli.backends.registry import START_UP_SECONDS, find_device
 from pcli.circuit.circuit import Circuit
-from pcli.circuit.graph import SUM, Graph
+from pcli.circuit.graph import Graph
 from pcli.circuit.layers import SparseLayer
 from pcli.circuit.passes import upward
 from pcli.inference import drifts, signs
+from pcli.inference.fused import FusedPass
 from pcli.inference.logs import SignedLogs, unit_values
 from pcli.inference.paths import Paths
 from pcli.inference.properties import verdict
@@ -27,6 +30,19 @@ from pcli.leaves.leaves import LeafReader
 
 LEAF_ROUNDINGS = 8  # of a leaf's value: those of a spline, a base and a scale
 WORTH_A_SHORTCUT = 256  # with fewer rows, preparing one costs more than it saves
+# What numpy takes for each row, as measured on einsum networks and PSDDs.
+LEAF_SECONDS = 8e-9
+EDGE_SECONDS = 2e-9
+DENSE_EDGE_SECONDS = 8e-11
+PATH_EDGE_SECONDS = 7e-11
+
+
+def row_seconds(circuit: Circuit) -> float:
+    """About how long numpy takes for a row that has no path to follow, from the circuit's size alone."""
+    graph = circuit.graph
+    sparse = len(graph.inputs)
+    _, edges = graph.size
+    return LEAF_SECONDS * len(circuit.leaves) + EDGE_SECONDS * sparse + DENSE_EDGE_SECONDS * (edges - sparse)
 
 
 def block_rows(graph: Graph, device: Device = CPU) -> int:
@@ -50,25 +66,47 @@ class Evaluator:
         self.step = block_rows(circuit.graph, device)
 
     @cached_property
+    def fused(self) -> FusedPass | None:
+        """The device's own way for any rows. It gives nan for a row that it cannot do exactly."""
+        suits = self.device.fuses and not self.signed and FusedPass.suits(self.circuit)
+        return FusedPass(self.circuit, self.device) if suits else None
+
+    @cached_property
     def shortcut(self) -> Paths | ScaledNumbers | None:
         """A faster semiring for complete rows. It gives nan for a row that it cannot do exactly."""
         circuit = self.circuit
         if not self.device.on_host or self.signed or not verdict(circuit, "decomposable"):
             return None
-        # A path is a set of units, and a constant is the one unit that can be a factor twice.
-        weighted_constants = ((circuit.graph.kinds == SUM) & (circuit.scopes.ids == 0)).any()
-        if not circuit.graph.dense and not weighted_constants and verdict(circuit, "deterministic"):
-            return Paths(circuit)
-        return ScaledNumbers(circuit, self.step, self.device) if ScaledNumbers.suits(circuit) else None
+        if Paths.suits(circuit):
+            return Paths(circuit, self.device)
+        if self.fused or not ScaledNumbers.suits(circuit):
+            return None
+        return ScaledNumbers(circuit, self.step, self.device)
+
+    def seconds(self, complete: int, incomplete: int) -> float:
+        """About how long numpy takes for so many rows without and with gaps, or 0 if no device would be faster."""
+        circuit = self.circuit
+        if self.signed or not FusedPass.suits(circuit):
+            return 0.0
+        if verdict(circuit, "decomposable") and Paths.suits(circuit):
+            return complete * PATH_EDGE_SECONDS * len(circuit.graph.inputs) + incomplete * row_seconds(circuit)
+        return (complete + incomplete) * row_seconds(circuit)
+
+    def rows_at_once(self, count: int) -> int:
+        """How many of so many rows make a block."""
+        if count >= WORTH_A_SHORTCUT and self.shortcut:
+            return max(self.shortcut.block_rows, WORTH_A_SHORTCUT)
+        return self.device.block_rows if self.fused else self.step
 
     def __call__(self, rows: Array) -> Signed:
         """The (rows,) outputs at (rows, variables). Rows hold reals and states' positions; a nan is integrated out."""
         values = Signed.exp(np.full(len(rows), np.nan))
         complete = np.flatnonzero(~np.isnan(rows).any(axis=1))
         if len(complete) >= WORTH_A_SHORTCUT and self.shortcut:
-            blocks = -(-len(complete) // self.shortcut.block_rows)
-            for block in np.array_split(complete, blocks):
-                values.log[block] = self.shortcut.log_values(rows[block])
+            _fill(values.log, self.shortcut, rows, complete)
+        rest = np.flatnonzero(np.isnan(values.log))
+        if len(rest) and self.fused:
+            _fill(values.log, self.fused, rows, rest)
         rest = np.flatnonzero(np.isnan(values.log))
         for start in range(0, len(rest), self.step):
             block = rest[start : start + self.step]
@@ -93,11 +131,24 @@ class Evaluator:
         return Signed(self.device.get(values.log), self.device.get(values.negative))
 
 
+def _fill(logs: Array, route: Paths | ScaledNumbers | FusedPass, rows: Array, chosen: Array) -> None:
+    """The (chosen,) ones of the (rows,) logs at (rows, variables)."""
+    for block in np.array_split(chosen, -(-len(chosen) // route.block_rows)):
+        index = ragged.as_index(block)
+        logs[index] = route.log_values(rows[index])
+
+
 def evaluator_of(circuit: Circuit, device: Device = CPU) -> Evaluator:
     key = device.name
     if key not in circuit.prepared:
         circuit.prepared[key] = Evaluator(circuit, device)
     return circuit.prepared[key]
+
+
+def evaluator_for(circuit: Circuit, rows: int) -> Evaluator:
+    """On the device that suits so many complete rows."""
+    may_repay = rows * row_seconds(circuit) >= START_UP_SECONDS
+    return evaluator_of(circuit, find_device(None, evaluator_of(circuit).seconds(rows, 0) if may_repay else 0.0))
 
 
 def outputs(circuit: Circuit, rows: Array) -> Signed:

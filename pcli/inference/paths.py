@@ -10,14 +10,17 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
+from pcli.backends.devices import CPU, Device
+from pcli.backends.plan import WORD_ROWS, Wiring
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.graph import PRODUCT, SUM, Graph
 from pcli.circuit.layers import ProductLayer, SumLayer
 from pcli.circuit.passes import Descent, Semiring, downward, upward
+from pcli.inference.properties import verdict
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.real.family import RealLeaves
 
-WORD_ROWS = 64  # the bits of a machine word
 MAX_WORDS = 64  # for each unit: enough to hide Python's cost for each layer
 BLOCK_WORDS = 1 << 22  # 32 MiB, over all units
 CACHE_WORDS = 1 << 15  # 256 KiB, so that a few such arrays fit a core's cache
@@ -101,79 +104,37 @@ class ActivePaths(Descent[Array]):
         self.narrow(layer.units, values)
 
 
-class Paths:
-    """For a sparse, decomposable, deterministic circuit without signs.
+class _Tracer:
+    """A `Trace` in array code."""
 
-    Each state in use is one more row of bits, after the units. A categorical leaf is then a sum over its states.
-    """
-
-    def __init__(self, circuit: Circuit) -> None:
-        self.graph = graph = circuit.graph
-        self.leaves = slice(0, len(circuit.leaves))
-        self.reals = circuit.leaves.batch(RealLeaves)
-        self.real_units = circuit.leaves.units_of(RealLeaves)
-        self.joint_units = circuit.leaves.units_of(JointLeaves)
-        self.joint = circuit.leaves.take(self.joint_units)
-        categoricals = circuit.leaves.batch(CategoricalLeaves)
-        support = categoricals.support()
-        used, state = ragged.distinct_rows(np.c_[support.low.astype(np.int64), support.variable])
-        self.state_variable = support.variable[used]
-        self.state_value = support.low[used]
-
-        edges = np.flatnonzero(graph.weights.nonzero)
-        users = np.append(graph.owners()[edges], circuit.leaves.units_of(CategoricalLeaves)[support.leaf])
-        inputs = np.append(graph.inputs[edges], len(graph) + state)
-        logs = np.append(graph.weights.log[edges], categoricals.logs_on_support())
-        self.size = len(graph) + len(used)
+    def __init__(self, graph: Graph, wiring: Wiring) -> None:
+        self.graph = graph
+        self.wiring = wiring
+        users, inputs = wiring.users, wiring.inputs
+        size = len(graph) + len(wiring.state_variable)
+        self.leaves = slice(0, graph.layers[0].units.start if graph.layers else len(graph))
         spans = [self.leaves, *(layer.units for layer in graph.layers)]
-        (self.of_states,) = _gathers(users[len(edges) :], inputs[len(edges) :], self.size, spans[:1]).values()
-        self.supports = Supports(_gathers(users, inputs, self.size, spans[1:]))
+        to_state = inputs >= len(graph)
+        (self.of_states,) = _gathers(users[to_state], inputs[to_state], size, spans[:1]).values()
+        self.supports = Supports(_gathers(users, inputs, size, spans[1:]))
         # Which leaves a path ends in does not matter if they are all indicators.
-        indicators_only = not len(self.reals) and not len(self.joint) and not categoricals.logs_on_support().any()
-        self.paths = ActivePaths(_gathers(inputs, users, self.size, spans[1:-1] if indicators_only else spans[:-1]))
-
-        weighted = logs != 0
-        self.logs = logs[weighted]
+        indicators_only = not len(wiring.outer) and not wiring.logs[to_state].any()
+        self.paths = ActivePaths(_gathers(inputs, users, size, spans[1:-1] if indicators_only else spans[:-1]))
+        weighted = wiring.logs != 0
+        self.logs = wiring.logs[weighted]
         self.ends = (users[weighted], inputs[weighted])
-        words_each = self.size + len(self.logs) + 8 * len(self.reals)  # a real leaf's rows are unpacked to bytes
-        words_each += WORD_ROWS * len(self.joint)  # and a joint one has a number for each
-        self.block_rows = WORD_ROWS * int(np.clip(BLOCK_WORDS // words_each, 1, MAX_WORDS))
 
-    def log_values(self, rows: Array) -> Array:
-        """The (rows,) outputs at (rows, variables)."""
-        words = -(-len(rows) // WORD_ROWS)
-        columns = np.full((rows.shape[1], words * WORD_ROWS), np.nan)
-        columns[:, : len(rows)] = rows.T
-        bits = self._leaf_supports(columns)
-        if len(self.joint):
-            of_joint = self.joint.at(np.nan_to_num(columns.T)).log
-            bits[self.joint_units] = _packed(of_joint > -np.inf)
-        bits = upward(self.graph.layers, self.supports, bits)
+    def __call__(self, columns: Array, bits: Array) -> Array:
+        wiring = self.wiring
+        of_outer = bits[wiring.outer]
+        bits[len(self.graph) :] = _packed(columns[wiring.state_variable] == wiring.state_value[:, None])
+        self.of_states(np.bitwise_or, bits, bits[self.leaves])
+        bits[wiring.outer] = of_outer
+        upward(self.graph.layers, self.supports, bits)
         supported = _unpacked(bits[len(self.graph) - 1])
         downward(self.graph.layers, self.paths, bits)
         self.paths.narrow(self.leaves, bits)
-
-        logs = self._weights_taken(bits)
-        if len(self.reals):
-            leaf, row = np.nonzero(_unpacked(bits[self.real_units]))
-            values = self.reals.take(leaf).at(columns[self.reals.variable[leaf], row, None])
-            logs += np.bincount(row, values.log[:, 0], len(logs))
-        if len(self.joint):
-            logs += np.where(_unpacked(bits[self.joint_units]), of_joint, 0.0).sum(axis=0)
-        return np.where(supported, logs, -np.inf)[: len(rows)]
-
-    def _leaf_supports(self, columns: Array) -> Array:
-        """The (units and states, words) bits for a pass up, from (variables, rows)."""
-        bits = np.empty((self.size, columns.shape[1] // WORD_ROWS), np.uint64)
-        bits[len(self.graph) :] = _packed(columns[self.state_variable] == self.state_value[:, None])
-        self.of_states(np.bitwise_or, bits, bits[self.leaves])
-        reals = self.reals
-        nonzero = reals.nonzero()
-        for start, stop in ragged.runs(reals.variable):
-            x = columns[reals.variable[start]]
-            inside = (reals.low[start:stop, None] <= x) & (x < reals.high[start:stop, None])
-            bits[self.real_units[start:stop]] = _packed(inside & nonzero[start:stop, None])
-        return bits
+        return np.where(supported, self._weights_taken(bits), -np.inf)
 
     def _weights_taken(self, bits: Array) -> Array:
         """The (rows,) sums of the logs on the edges whose ends both have the row's bit, in (units, words).
@@ -195,3 +156,70 @@ class Paths:
             logs.append(self.logs[start + edge])
         by_value = np.bincount(np.concatenate(places), np.concatenate(logs), bytes_each * len(BITS))
         return (by_value.reshape(bytes_each, len(BITS)) @ BITS).ravel()
+
+
+class Paths:
+    """For complete rows of a circuit that `suits` it."""
+
+    def __init__(self, circuit: Circuit, device: Device = CPU) -> None:
+        graph = circuit.graph
+        self.reals = circuit.leaves.batch(RealLeaves)
+        self.real_units = circuit.leaves.units_of(RealLeaves)
+        self.joint_units = circuit.leaves.units_of(JointLeaves)
+        self.joint = circuit.leaves.take(self.joint_units)
+        categoricals = circuit.leaves.batch(CategoricalLeaves)
+        support = categoricals.support()
+        used, state = ragged.distinct_rows(np.c_[support.low.astype(np.int64), support.variable])
+        edges = np.flatnonzero(graph.weights.nonzero)
+        wiring = Wiring(
+            is_product=graph.kinds == PRODUCT,
+            users=np.append(graph.owners()[edges], circuit.leaves.units_of(CategoricalLeaves)[support.leaf]),
+            inputs=np.append(graph.inputs[edges], len(graph) + state),
+            logs=np.append(graph.weights.log[edges], categoricals.logs_on_support()),
+            state_variable=support.variable[used],
+            state_value=support.low[used],
+            outer=np.append(self.real_units, self.joint_units),
+        )
+        self.trace = device.tracer(wiring) or _Tracer(graph, wiring)
+        self.size = len(graph) + len(used)
+        words_each = self.size + np.count_nonzero(wiring.logs)
+        words_each += 8 * len(self.reals)  # a real leaf's rows are unpacked to bytes
+        words_each += WORD_ROWS * len(self.joint)  # and a joint one has a number for each
+        self.block_rows = WORD_ROWS * int(np.clip(BLOCK_WORDS // words_each, 1, MAX_WORDS))
+
+    @staticmethod
+    def suits(circuit: Circuit) -> bool:
+        """Of a decomposable circuit without signs: whether it is sparse and deterministic."""
+        # A path is a set of units, and a constant is the one unit that can be a factor twice.
+        weighted_constants = ((circuit.graph.kinds == SUM) & (circuit.scopes.ids == 0)).any()
+        return not circuit.graph.dense and not weighted_constants and bool(verdict(circuit, "deterministic"))
+
+    def log_values(self, rows: Array) -> Array:
+        """The (rows,) outputs at (rows, variables)."""
+        words = -(-len(rows) // WORD_ROWS)
+        columns = np.empty((rows.shape[1], words * WORD_ROWS))
+        columns[:, : len(rows)] = rows.T
+        columns[:, len(rows) :] = np.nan
+        bits = np.empty((self.size, words), np.uint64)
+        self._real_supports(columns, bits)
+        if len(self.joint):
+            of_joint = self.joint.at(np.nan_to_num(columns.T)).log
+            bits[self.joint_units] = _packed(of_joint > -np.inf)
+
+        logs = self.trace(columns, bits)
+        if len(self.reals):
+            leaf, row = np.nonzero(_unpacked(bits[self.real_units]))
+            values = self.reals.take(leaf).at(columns[self.reals.variable[leaf], row, None])
+            logs += np.bincount(row, values.log[:, 0], len(logs))
+        if len(self.joint):
+            logs += np.where(_unpacked(bits[self.joint_units]), of_joint, 0.0).sum(axis=0)
+        return logs[: len(rows)]
+
+    def _real_supports(self, columns: Array, bits: Array) -> None:
+        """From (variables, rows), into the real leaves' part of (nodes, words)."""
+        reals = self.reals
+        nonzero = reals.nonzero()
+        for start, stop in ragged.runs(reals.variable):
+            x = columns[reals.variable[start]]
+            inside = (reals.low[start:stop, None] <= x) & (x < reals.high[start:stop, None])
+            bits[self.real_units[start:stop]] = _packed(inside & nonzero[start:stop, None])

@@ -13,7 +13,7 @@ from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
-from pcli.inference.evaluation import Evaluator
+from pcli.inference.evaluation import Evaluator, evaluator_for
 from pcli.leaves.variables import Variable, find
 from pcli.operations.marginals import normalizer
 from pcli.queries.algebra import Expression, Term
@@ -152,7 +152,7 @@ class Estimator:
         new = [circuit for circuit in dict.fromkeys([sampled, *circuits]) if (sampled, circuit) not in self._values]
         if new:
             seed = self._seeds.setdefault(sampled, self.seed + len(self._seeds) * SEED_STRIDE)
-            evaluators = [Evaluator(circuit) for circuit in new]
+            evaluators = [evaluator_for(circuit, self.count) for circuit in new]
             blocks = in_order(_values_at, (sampled, evaluators), draws(sampled, self.count, seed))
             for circuit, values in zip(new, zip(*blocks)):
                 self._values[sampled, circuit] = Signed.join(values)

@@ -6,8 +6,11 @@ import numpy as np
 import scipy.linalg  # noqa: F401  # its BLAS, which Numba calls, must be loaded before threads are limited
 
 from pcli.arrays.ragged import Array
+from pcli.backends.compiled.evaluation import Player
 from pcli.backends.compiled.jit import kernel
+from pcli.backends.compiled.paths import Tracer
 from pcli.backends.devices import Device
+from pcli.backends.plan import Fused, Plan, Trace, Wiring
 
 
 class _Side(NamedTuple):
@@ -25,11 +28,13 @@ class _Side(NamedTuple):
 
 class Compiled(Device):
     name = "numba"
+    fuses = True
 
-    def parabolas(self, columns: Array, variables: Array, table: Array) -> Array:
-        out = np.empty((len(variables), columns.shape[1]), columns.dtype)
-        _parabolas(columns, variables, table, out)
-        return out
+    def fused(self, plan: Plan) -> Fused:
+        return Player(plan)
+
+    def tracer(self, wiring: Wiring) -> Trace:
+        return Tracer(wiring)
 
     def splines(self, columns: Array, variables: Array, starts: Array, table: Array) -> tuple[Array, Array, Array]:
         shape = (starts[0].size, columns.shape[1])
@@ -37,14 +42,6 @@ class Compiled(Device):
         _splines(columns, variables.repeat(starts.shape[2]), starts.reshape(len(starts), -1), table, out)
         y, slope, piece = (result.reshape(*starts.shape[1:], -1) for result in out)
         return y, slope, piece
-
-    def dense(self, weights: Array, inputs: tuple[Array, Array], values: Array, floor: float, out: Array) -> None:
-        if weights.ndim < 4:  # a hidden tree's layer is one matrix product already
-            super().dense(weights, inputs, values, floor, out)
-            return
-        matrices = np.ascontiguousarray(weights).reshape(*weights.shape[:2], -1)
-        left, right = (_Side(values, np.ascontiguousarray(units)) for units in inputs)
-        _tucker(matrices, left, right, floor, out)
 
     def tucker(self, weights: Array, a: Array, b: Array) -> Array:
         out = np.empty((*weights.shape[:2], a.shape[2]), a.dtype)
@@ -55,18 +52,6 @@ class Compiled(Device):
         out = (np.empty_like(weights), np.zeros_like(a), np.zeros_like(b))
         _tucker_shares(weights, _Side.gathered(a), _Side.gathered(b), ratio, out)
         return out
-
-
-@kernel
-def _parabolas(columns: Array, variables: Array, table: Array, out: Array) -> None:
-    """Into (leaves, rows)."""
-    for leaf in range(len(variables)):
-        x = columns[variables[leaf]]
-        logs = out[leaf]
-        knot, y, slope, peak = table[:, leaf]
-        for row in range(len(x)):
-            z = (x[row] - knot) * slope + y
-            logs[row] = peak - z * z
 
 
 @kernel

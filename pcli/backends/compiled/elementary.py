@@ -53,6 +53,9 @@ class Code:
     def add(self, a: Any, b: Any) -> Any:
         return self.builder.fadd(self.number(a), self.number(b), flags=["contract"])
 
+    def minus(self, a: Any, b: Any) -> Any:
+        return self.builder.fsub(self.number(a), self.number(b), flags=["contract"])
+
     def times(self, a: Any, b: Any) -> Any:
         return self.builder.fmul(self.number(a), self.number(b), flags=["contract"])
 
@@ -66,6 +69,29 @@ class Code:
         """No relation holds of a nan."""
         holds = self.builder.fcmp_ordered(relation, self.number(a), self.number(b))
         return self.builder.select(holds, self.number(then), self.number(otherwise))
+
+    def any(self, flags: Any) -> Any:
+        """Of a vector of flags."""
+        word = self.builder.bitcast(flags, ir.IntType(self.kind.count))
+        return self.builder.icmp_unsigned("!=", word, word.type(0))
+
+    def call(self, name: str, x: Any) -> Any:
+        """One of LLVM's own functions, on a vector."""
+        full_name = f"llvm.{name}.v{self.kind.count}f{self.info.bits}"
+        module = self.builder.module
+        function = module.globals.get(full_name) or ir.Function(module, ir.FunctionType(x.type, [x.type]), full_name)
+        return self.builder.call(function, [x])
+
+    def exponent_field(self, bits: Any) -> Any:
+        """A positive number's biased exponent, plus 2^52 or 2^23. AVX2 cannot convert 64-bit integers."""
+        field = self.builder.lshr(bits, self.whole(self.info.nmant))
+        return self.from_bits(self.builder.or_(field, self.bits(2**self.info.nmant)))
+
+    def exp_of_rest(self, x: Any, k: Any) -> Any:
+        """exp(x − k·ln 2), for the whole k that makes this nearest 1."""
+        r = self.times_plus(k, -LN2_LOW, self.times_plus(k, -LN2_HIGH, x))
+        series = [1 / math.factorial(n) for n in range(2, self.precision.exp_degree + 1)]
+        return self.add(self.times_plus(self.times(r, r), self.polynomial(r, series), r), 1)
 
     def polynomial(self, x: Any, coefficients: list[float]) -> Any:
         """The lowest power comes first. Pairs of terms are joined in a tree, whose branches run side by side."""
@@ -84,10 +110,7 @@ class Code:
         within = self.where(x, "<", lowest, 0, self.where(x, ">", highest, highest, x))  # underflowing is slow
         rounder = 1.5 * 2**info.nmant + 2 * self.bias  # adding it leaves k + 2·bias in the lowest bits
         rounded = self.times_plus(within, 1 / math.log(2), rounder)
-        k = self.add(rounded, -rounder)
-        r = self.times_plus(k, -LN2_LOW, self.times_plus(k, -LN2_HIGH, within))
-        series = [1 / math.factorial(n) for n in range(2, self.precision.exp_degree + 1)]
-        value = self.add(self.times_plus(self.times(r, r), self.polynomial(r, series), r), 1)
+        value = self.exp_of_rest(within, self.add(rounded, -rounder))
         # 2^k is applied in halves, since it may itself be out of range.
         half = builder.lshr(self.bits(rounded), self.whole(1))
         for exponent in (half, builder.sub(self.bits(rounded), half)):
@@ -97,13 +120,11 @@ class Code:
     def log(self, x: Any) -> Any:
         """k·ln 2 + log(1 + f), for the whole k that puts 1 + f = x / 2^k between √½ and √2."""
         builder, info = self.builder, self.info
-        mantissa = self.whole(info.nmant)
         normal = self.times(x, self.where(x, "<", info.smallest_normal, 2**info.nmant, 1))
         root = self.bits(math.sqrt(0.5))
         moved = builder.add(self.bits(normal), builder.sub(self.bits(1), root))  # the exponent now steps at √2
-        # AVX2 cannot convert 64-bit integers, so the exponent is put into the lowest bits of a large number.
         large = 2**info.nmant
-        exponent = self.from_bits(builder.or_(builder.lshr(moved, mantissa), self.bits(large)))
+        exponent = self.exponent_field(moved)
         offset = -large - self.bias
         k = self.add(exponent, self.where(x, "<", info.smallest_normal, offset - info.nmant, offset))
         f = self.add(self.from_bits(builder.add(builder.and_(moved, self.whole(large - 1)), root)), -1)

@@ -12,6 +12,7 @@ import numpy as np
 from pcli.arrays.bounded import Bounded, rounding
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
+from pcli.backends import plan
 from pcli.backends.devices import Device
 from pcli.leaves.family import Family, Reader, Support
 from pcli.leaves.real import drawing, forms, integrals, modes, moments, roots, sharing, storage, transforms, values
@@ -22,6 +23,7 @@ from pcli.leaves.real.forms import Densities, Lines
 from pcli.leaves.real.parts import Interval
 from pcli.leaves.real.reading import RealReader
 from pcli.leaves.real.splines import Splines
+from pcli.leaves.real.steps import steps
 from pcli.leaves.variables import Kind, Variables
 
 __all__ = ["Densities", "Lines", "RealLeaves"]
@@ -222,6 +224,10 @@ class RealLeaves(Family):
     def reader(self, units: Array, device: Device) -> Reader:
         """`units` is (leaves,)."""
         return RealReader(self, self._functions, units, device)
+
+    def steps(self, units: Array) -> tuple[plan.Splines, plan.Densities]:
+        """Those leaves that a device's fused kernels can read. `units` is (leaves,)."""
+        return steps(self._functions, self.variable, units)
 
     def draw(self, chosen: Array, rng: np.random.Generator) -> Array:
         """(chosen,)"""

@@ -1,0 +1,121 @@
+"""A deterministic circuit's active paths, 64 rows to a word, in one call for a block of rows."""
+
+import math
+
+import numpy as np
+
+from pcli.arrays import ragged
+from pcli.arrays.ragged import Array
+from pcli.backends.compiled.jit import kernel
+from pcli.backends.plan import WORD_ROWS, Wiring
+
+
+class Tracer:
+    """A `Trace`."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        size = len(wiring.is_product) + len(wiring.state_variable)
+        self._wiring = wiring
+        self._inputs = _grouped(wiring.users, size, wiring.inputs)
+        # An edge matters on the way down if it has a weight, or if the path goes on below it.
+        goes_on = np.zeros(size, bool)
+        goes_on[wiring.users[(wiring.logs != 0) | (wiring.inputs < len(wiring.is_product))]] = True
+        goes_on[wiring.outer] = True
+        kept = goes_on[wiring.inputs] | (wiring.logs != 0)
+        self._users = _grouped(wiring.inputs[kept], size, wiring.users[kept], wiring.logs[kept])
+        self._is_inner = np.ones(len(wiring.is_product), bool)
+        self._is_inner[wiring.outer] = False
+
+    def __call__(self, columns: Array, bits: Array) -> Array:
+        wiring = self._wiring
+        units = len(wiring.is_product)
+        logs = np.zeros(columns.shape[1])
+        _states(columns, wiring.state_variable, wiring.state_value, bits[units:])
+        offsets, inputs = self._inputs
+        _supports(offsets, inputs, wiring.is_product, self._is_inner, bits)
+        offsets, users, weights = self._users
+        _paths(offsets, users, weights, units - 1, bits, np.empty((3, bits.shape[1]), np.uint64), logs)
+        return logs
+
+
+def _grouped(groups: Array, size: int, *fields: Array) -> tuple[Array, ...]:
+    """(edges,) fields in the order of their (edges,) groups, after the (size + 1,) offsets of those."""
+    order = np.argsort(groups, kind="stable")
+    return ragged.offsets_of(np.bincount(groups, minlength=size)), *(field[order] for field in fields)
+
+
+@kernel
+def _states(columns: Array, variables: Array, values: Array, bits: Array) -> None:
+    """Into (states, words): the rows that have each."""
+    for state in range(len(bits)):
+        value = values[state]
+        for word in range(bits.shape[1]):
+            found = np.uint64(0)
+            for bit in range(WORD_ROWS):
+                found |= np.uint64(columns[variables[state], WORD_ROWS * word + bit] == value) << np.uint64(bit)
+            bits[state, word] = found
+
+
+@kernel
+def _supports(offsets: Array, inputs: Array, is_product: Array, is_inner: Array, bits: Array) -> None:
+    """Up: a product has the rows that all its inputs have, and a sum those that any has."""
+    words = bits.shape[1]
+    for unit in range(len(is_product)):
+        if not is_inner[unit]:
+            continue
+        start, stop = offsets[unit], offsets[unit + 1]
+        if start == stop:
+            bits[unit] = ~np.uint64(0) if is_product[unit] else np.uint64(0)
+            continue
+        a, b = inputs[start], inputs[stop - 1]
+        if is_product[unit]:
+            for word in range(words):
+                bits[unit, word] = bits[a, word] & bits[b, word]
+            for edge in range(start + 1, stop - 1):
+                a = inputs[edge]
+                for word in range(words):
+                    bits[unit, word] &= bits[a, word]
+        else:
+            for word in range(words):
+                bits[unit, word] = bits[a, word] | bits[b, word]
+            for edge in range(start + 1, stop - 1):
+                a = inputs[edge]
+                for word in range(words):
+                    bits[unit, word] |= bits[a, word]
+
+
+@kernel
+def _paths(offsets: Array, users: Array, weights: Array, root: int, bits: Array, room: Array, logs: Array) -> None:
+    """Down: a unit keeps the rows that a user has too, and each row adds up the logs of the weights that it passes."""
+    words = bits.shape[1]
+    for row in range(len(logs)):
+        if not bits[root, row // WORD_ROWS] >> np.uint64(row % WORD_ROWS) & np.uint64(1):
+            logs[row] = -math.inf
+    for step in range(1, len(bits)):
+        unit = (root - step) % len(bits)  # the states come last
+        if offsets[unit] == offsets[unit + 1]:
+            continue
+        for word in range(words):
+            room[0, word] = 0
+        for edge in range(offsets[unit], offsets[unit + 1]):
+            user = users[edge]
+            anywhere = np.uint64(0)
+            for word in range(words):
+                taken = bits[user, word] & bits[unit, word]
+                room[0, word] |= taken
+                anywhere |= taken
+            weight = weights[edge]
+            if weight and anywhere:
+                count = np.uint64(0)
+                for word in range(words):
+                    room[1, count] = word
+                    count += np.uint64(bits[user, word] & bits[unit, word] != 0)
+                for at in range(count):
+                    word = room[1, at]
+                    taken = bits[user, word] & bits[unit, word]
+                    for bit in range(WORD_ROWS):
+                        logs[np.uint64(WORD_ROWS) * word + np.uint64(bit)] += (
+                            weight if taken >> np.uint64(bit) & np.uint64(1) else 0.0
+                        )
+        for word in range(words):
+            bits[unit, word] = room[0, word]
