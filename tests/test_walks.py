@@ -14,6 +14,11 @@ from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
 
 
+@pytest.fixture(autouse=True)
+def eager_joins(monkeypatch):
+    monkeypatch.setattr(walker, "MANY_LOOKS", 0)
+
+
 def transitions(variables, states, seed, kept=1.0):
     """For each variable, its distribution given the one before. About a share `kept` of the entries are not 0."""
     rng = np.random.default_rng(seed)
@@ -69,6 +74,18 @@ def test_a_join_looks_only_at_what_it_keeps(monkeypatch):
     assert sum(looks) == 100 + 2 * 100**2
     for side in pairing.for_integrals().sides:
         assert len(side.batch(CategoricalLeaves).entries) == len(side) == 300
+
+
+def test_joins_and_pieces_change_no_bit(monkeypatch):
+    p, q = (chain(transitions(3, 30, seed, kept=0.5), seed) for seed in (0, 1))
+    graphs = []
+    for looks, words in ((0, 50), (np.inf, 1 << 20)):
+        monkeypatch.setattr(walker, "MANY_LOOKS", looks)
+        monkeypatch.setattr(walker, "WORDS_AT_ONCE", words)
+        monkeypatch.setattr(masks, "WORDS_AT_ONCE", words)
+        graphs.append(pair(p + pcli.uniform(p, 0.5), q, "the test").graph(1, 1))
+    np.testing.assert_array_equal(*(graph.inputs for graph in graphs))
+    np.testing.assert_array_equal(*(graph.weights.log for graph in graphs))
 
 
 def steps(low, high, heights):

@@ -107,10 +107,11 @@ class Bounded:
     def sum_rows(self, offsets: Array) -> Bounded:
         """From (values, …) to (rows, …): the sum of each row of a ragged array."""
         counts = ragged.lengths(offsets)
-        shift = np.maximum(ragged.reduce(np.maximum, self.value.log, offsets, -np.inf), -LARGEST)
+        shift = ragged.highest(self.value.log, offsets, -LARGEST)
         logs = self.value.log - np.minimum(shift, LARGEST).repeat(counts, axis=0)
         magnitudes = np.exp(logs)
-        terms = np.where(self.value.negative, -magnitudes, magnitudes) if self.value.negative.any() else magnitudes
+        signed = np.count_nonzero(self.value.negative)
+        terms = np.where(self.value.negative, -magnitudes, magnitudes) if signed else magnitudes
         total = ragged.reduce(np.add, terms, offsets, 0.0)
         value = Signed(np.log(np.abs(total)), total < 0)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import decimal
 import math
 from collections.abc import Sequence
@@ -32,7 +31,8 @@ class Real(float):
     def __new__(cls, log: float, negative: bool = False, value: float | None = None) -> Real:
         is_plain = value is not None or log == 0
         if value is None:
-            value = float(Signed(np.array(log), np.array(negative)).values())
+            magnitude = float(np.exp(log) if abs(log) < LOG_RANGE else quiet(np.exp)(log))
+            value = 0.0 - magnitude if negative else magnitude  # which leaves no −0
         self = super().__new__(cls, value)
         self.log = float(log)
         self.negative = bool(negative) and log > -math.inf
@@ -59,7 +59,8 @@ class Real(float):
 
     def blurred(self, drift: float = 0.0, log_noise: float = -math.inf) -> Real:
         """The same value with more error: `drift` on its logarithm, and exp(`log_noise`) on itself."""
-        result = copy.copy(self)
+        result = float.__new__(type(self), self)  # a copy, in a tenth of the time that `copy` takes
+        vars(result).update(vars(self))
         if math.isfinite(self.log):
             result._drift += drift
         if self.log < math.inf:
@@ -106,10 +107,13 @@ class Real(float):
     __str__ = __repr__
 
 
-@quiet
 def log_sum(*logs: float) -> float:
     """The logarithm of the sum of exponentials."""
-    return float(np.logaddexp.reduce(logs, initial=-np.inf))
+    counted = [log for log in logs if log != -math.inf]
+    if len(counted) < 2:  # as for most results, which have one kind of error
+        return float(counted[0]) if counted else -math.inf
+    with np.errstate(all="ignore"):
+        return float(np.logaddexp.reduce(counted))
 
 
 def total(numbers: Sequence[Real]) -> Real:

@@ -14,6 +14,10 @@ Array: TypeAlias = np.ndarray[Any, Any]
 Index: TypeAlias = Array | slice
 
 WIDE = 16  # numbers in each value, from which `reduceat` is slower than reducing blocks
+SHORT = 8  # values in a row, below which `reduceat` spends more on starting a row than `at` does on its values
+MANY_KEYS = (
+    256  # from which it pays to sort keys with their positions packed in, which `argsort` would fetch one by one
+)
 BLOCK_COST = 512  # about how many numbers numpy reduces in the time that Python needs to start on a block
 
 
@@ -87,11 +91,13 @@ def reduce(ufunc: np.ufunc, values: Array, offsets: Array, identity: Any) -> Arr
         result = np.full(shape, identity if ufunc is np.add else -np.inf, values.dtype, like=values)
         ufunc.at(result, owners(counts), values)
         return result
-    if values[:1].size >= WIDE and values.size > BLOCK_COST * (1 + np.count_nonzero(counts[1:] != counts[:-1])):
+    if values.size >= WIDE * len(values) and values.size > BLOCK_COST * (
+        1 + np.count_nonzero(counts[1:] != counts[:-1])
+    ):
         return _reduce_blocks(ufunc, values, offsets, identity)
-    if len(values) == 2 * len(counts) and (counts == 2).all():  # as in nearly every layer of products
+    if len(values) == 2 * len(counts) and not np.count_nonzero(counts != 2):  # as in nearly every layer of products
         return ufunc(values[::2], values[1::2])
-    if counts.all():
+    if np.count_nonzero(counts) == len(counts):
         return ufunc.reduceat(values, offsets[:-1], axis=0)
     result = np.full(shape, identity, values.dtype)
     if len(values):
@@ -109,6 +115,16 @@ def _reduce_blocks(ufunc: np.ufunc, values: Array, offsets: Array, identity: Any
             ufunc.reduce(block, axis=1, out=result[start:stop])
         else:
             result[start:stop] = identity
+    return result
+
+
+def highest(values: Array, offsets: Array, floor: float) -> Array:
+    """From (values, …) to (rows, …), on the host: each row's maximum, or `floor` if that is more. A nan may warn."""
+    rows = len(offsets) - 1
+    if values.ndim > 1 or len(values) >= SHORT * rows:
+        return np.maximum(reduce(np.maximum, values, offsets, floor), floor)
+    result = np.full(rows, floor)
+    np.maximum.at(result, np.arange(rows).repeat(lengths(offsets)), values)
     return result
 
 
@@ -157,9 +173,17 @@ def distinct_rows(block: Array) -> tuple[Array, Array]:
 
 def distinct(keys: Array, stable: bool = True) -> tuple[Array, Array]:
     """A lean `np.unique`: where each (distinct,) key stands (first, if stable), and which each of the (keys,) is."""
-    order = keys.argsort(kind="stable" if stable else None)
-    ordered = keys[order]
-    is_first = np.ones_like(ordered, bool)
+    bits = len(keys).bit_length()
+    if len(keys) >= MANY_KEYS and keys.dtype == np.int64 and not np.count_nonzero(keys >> (63 - bits)):
+        ordered = keys << bits | np.arange(len(keys))
+        ordered.sort()
+        order = ordered & ((1 << bits) - 1)
+        ordered >>= bits
+    else:
+        order = keys.argsort(kind="stable" if stable else None)
+        ordered = keys[order]
+    is_first = np.empty(len(keys), bool)
+    is_first[:1] = True
     is_first[1:] = ordered[1:] != ordered[:-1]
     inverse = np.empty_like(order)
     inverse[order] = is_first.cumsum() - 1

@@ -1,7 +1,6 @@
 """The inner loops of the pair walk, in numpy. They only compare and count, so their compiled twins give the same bits."""
 
 import sys
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,7 @@ from pcli.backends.devices import CPU
 from pcli.backends.registry import START_UP_SECONDS, find_device
 
 ALL = ~np.uint64(0)  # every bit
-FEW_WORDS = 8  # along so short an axis, numpy is faster word by word
-SECONDS_PER_EDGE = 2e-7  # of both circuits: what these loops take on Markov chains, of which the twins save most
+SECONDS_PER_EDGE = 3e-7  # of both circuits: what these loops take on Markov chains, of which the twins save half
 FEW_EDGES = 5000  # below which the twins save under a millisecond, and are not worth reading from disk
 
 
@@ -84,17 +82,18 @@ def _bits_below(layout: Layout, masks: Array, units: slice, offsets: Array, inpu
 def _agreeing(layout: Layout, a: Array, b: Array) -> Array:
     """The positions at which two (pairs, words) masks allow a common cell in every variable."""
     width, full, guards, no_word = layout
+    # (width, pairs) arrays, since numpy is slow along a short last axis.
+    carries = np.ascontiguousarray((a[:, :width] & b[:, :width]).T)
     if a.shape[1] > width:
-        words = np.where(a[:, width:] == b[:, width:], a[:, width:].view(np.int64), no_word)
-        full = full.take(words)
-        guards = guards.take(words)
-    carries: Array = a[:, :width] & b[:, :width]
+        words = np.where(a[:, width:] == b[:, width:], a[:, width:].view(np.int64), no_word).T
+    else:
+        words = np.arange(width)[:, None]
+    full = full.take(words)
     carries &= full
     carries += full
     lacking = ~carries
-    lacking &= guards
-    conflicts = reduce(np.bitwise_or, lacking.T) if width <= FEW_WORDS else lacking.any(axis=1)
-    return (conflicts == 0).nonzero()[0]
+    lacking &= guards.take(words)
+    return (np.bitwise_or.reduce(lacking, axis=0) == 0).nonzero()[0]
 
 
 def loops_for(edges: int) -> WalkLoops:

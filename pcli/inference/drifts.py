@@ -29,8 +29,8 @@ def result(number: Bounded, *parts: Graph | Leaves) -> Real:
     return Real.of_bounded(number, bool(number.drift > SMALL_DRIFT) and any(part.signed for part in parts))
 
 
-def output(graph: Graph, leaves: Bounded, root: int = -1, weights: Array | None = None) -> Bounded:
-    """One unit's value, as () or (rows,), from finite (leaves,) or (leaves, rows) values.
+def output(graph: Graph, leaves: Bounded, root: int | Array = -1, weights: Array | None = None) -> Bounded:
+    """One unit's value, as () or (rows,), from finite (leaves,) or (leaves, rows) values. `root` may be (roots,).
 
     A heavy pass without signs is run as it is, and bounded from the graph's shape. `weights` has the (edges,)
     drifts of weights that were worked out, and not merely stored.
@@ -70,9 +70,11 @@ class Drifts(Semiring[Bounded]):
     def products(self, layer: ProductLayer, values: Bounded) -> None:
         self.logs.products(layer, values.value)
         drifts = values.drift.take(layer.inputs, axis=0)
-        additions = ragged.lengths(layer.offsets).max() - 1
-        if additions > 1:  # each rounds a partial sum. The rounding of the last is counted with the product's own log
-            drifts += additions * EPS / 2 * size(values.value.log[layer.inputs])
+        counts = ragged.lengths(layer.offsets)
+        if np.count_nonzero(counts > 2):
+            # Each addition rounds a partial sum. The rounding of a lone one is counted with the product's own log.
+            rounded = layer.repeat(np.where(counts > 2, (counts - 1) * (EPS / 2), 0.0))
+            drifts += (rounded * size(values.value.log[layer.inputs]).T).T
         values.drift[layer.units] = layer.reduce(np.add, drifts, 0.0) + EPS * size(values.value.log[layer.units])
 
     def dense(self, layer: DenseLayer, values: Bounded) -> None:
@@ -111,7 +113,9 @@ def _with_magnitudes(groups: Dense, inputs: Array) -> Array:
     return values.log[units]
 
 
-def _drift_without_signs(graph: Graph, leaves: Bounded, values: Signed, root: int, weights: Array | None) -> Array:
+def _drift_without_signs(
+    graph: Graph, leaves: Bounded, values: Signed, root: int | Array, weights: Array | None
+) -> Array:
     """The root's drift, as () or (rows,), from the graph's shape and the values that a plain pass has found.
 
     Each rounding counts by its unit's share of the root, and is proportional to the unit's log. A large negative log

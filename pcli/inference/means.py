@@ -50,30 +50,36 @@ class MeanLogs(Elementwise):
         return factors
 
     def multiply_up(self, factors: Array, offsets: Array) -> Array:
-        rounded = (ragged.lengths(offsets).max() - 1) * EPS / 2  # by each addition
+        counts = ragged.lengths(offsets)
+        rounded = ((counts - 1) * (EPS / 2)).repeat(counts)  # by each addition
         factors[:, DRIFT] += rounded * size(factors[:, LOG])
         factors[:, ERROR] += rounded * np.abs(factors[:, MEAN])
         return super().multiply_up(factors, offsets)
 
     @quiet
     def add_up(self, terms: Array, offsets: Array) -> Array:
-        logs, means, drifts, errors = terms.T
+        logs, means, drifts, errors = np.ascontiguousarray(terms.T)
         counts = ragged.lengths(offsets)
-        top = np.maximum(ragged.reduce(np.maximum, logs, offsets, -np.inf), -LARGEST)  # finite where all terms are 0
-        shifted = logs - top.repeat(counts)
+        owners = ragged.owners(counts)
+
+        def total(values: Array) -> Array:
+            """From (terms,) to (sums,). It is faster than `reduceat` and rounds more, so it serves the errors."""
+            return np.bincount(owners, values, len(counts))
+
+        top = ragged.highest(logs, offsets, -LARGEST)  # finite where all terms are 0
+        shifted = logs - top[owners]
         masses = np.exp(shifted)
         whole = ragged.reduce(np.add, masses, offsets, 0.0)  # 0, or at least 1
         divisor = np.maximum(whole, 1)
         mean = ragged.reduce(np.add, masses * means, offsets, 0.0) / divisor
 
         # An error in a term's mass moves the mean only by the term's distance from it.
-        additions = EPS * (counts.max() + 1)
-        drifts = drifts + EPS * size(logs) + additions
-        of_masses = errors_of(masses, shifted, drifts)
-        of_means = masses * (errors + additions * np.abs(means)) + of_masses * np.abs(means - mean.repeat(counts))
+        additions = (EPS * (counts + 1))[owners]
+        of_masses = errors_of(masses, shifted, drifts + EPS * size(logs) + additions)
+        of_means = masses * (errors + additions * np.abs(means)) + of_masses * np.abs(means - mean[owners])
         sums = np.empty((len(counts), 4))
         sums[:, LOG] = np.log(whole) + top
         sums[:, MEAN] = mean
-        sums[:, DRIFT] = np.log1p(ragged.reduce(np.add, of_masses, offsets, 0.0) / divisor) + EPS * size(top)
-        sums[:, ERROR] = ragged.reduce(np.add, of_means, offsets, 0.0) / divisor
+        sums[:, DRIFT] = np.log1p(total(of_masses) / divisor) + EPS * size(top)
+        sums[:, ERROR] = total(of_means) / divisor
         return sums

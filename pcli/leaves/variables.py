@@ -57,7 +57,7 @@ class Variable(_NameAndStates):
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Variable) and (self.domain, self.marks) != (other.domain, other.marks):
             return False
-        return super().__eq__(other)
+        return tuple.__eq__(self, other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -102,6 +102,8 @@ def union(*groups: Variables) -> Variables:
     for group in groups:
         for variable in group:
             known = found.setdefault(variable.name, variable)
+            if known is variable:
+                continue
             if known.kind != variable.kind:
                 raise BadInput(f"{variable.name} is {known.kind} in one circuit and {variable.kind} in another.")
             if known != variable:

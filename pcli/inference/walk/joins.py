@@ -10,6 +10,7 @@ from pcli.inference.walk.operand import Operand
 from pcli.inference.walk.spans import NO_VARIABLE, Spans
 
 WIDE = 8  # terms of a sum, from which two bisections cost less than comparing its masks
+MANY_LOOKS = 1 << 14  # in one step, from which they cost more than finding the spans of a circuit's layer
 
 
 class Join:
@@ -26,7 +27,8 @@ class Join:
         counts, edges = ragged.select(graph.offsets, sums)
         owners = sums.repeat(counts)
         terms = side.inputs[edges]
-        if len(_falling(owners, spans.low[terms])) or len(_falling(owners, spans.high[terms])):
+        self.reordered = any(len(_falling(owners, ends[terms])) for ends in (spans.low, spans.high))
+        if self.reordered:
             side.reorder(edges, np.lexsort((spans.high[terms], spans.low[terms], owners)))
 
         # (edges,): the ends of each term's span.

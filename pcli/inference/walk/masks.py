@@ -1,6 +1,6 @@
 """The states and intervals that each unit allows, as bits, so that one `&` tells two units apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ CELLS = 63  # the bits of a word, less a guard
 MAX_WORDS = 1 << 24  # over all units: 128 MiB
 WORK = 1 << 23  # a unit keeps about WORK / edges words, so that the time follows the edges
 MIN_WIDTH = 8  # words that a unit keeps in any case: one cache line
+WORDS_AT_ONCE = 1 << 16  # 512 KiB, which stay in the cache
 BIT = np.uint64(1)  # the lowest
 
 
@@ -101,10 +102,24 @@ class Masks(Semiring[Array]):
         return upward(graph.layers, self, graph.allocate(self._of_leaves(circuit.leaves)))
 
     def sums(self, layer: SumLayer, values: Array) -> None:
-        self.loops.unite(self.layout, values, layer.units, layer.offsets, layer.inputs, layer.weights.nonzero)
+        counted = layer.weights.nonzero
+        for units, offsets, edges in self._pieces(layer):
+            self.loops.unite(self.layout, values, units, offsets, layer.inputs[edges], counted[edges])
 
     def products(self, layer: ProductLayer, values: Array) -> None:
-        self.loops.intersect(self.layout, values, layer.units, layer.offsets, layer.inputs)
+        for units, offsets, edges in self._pieces(layer):
+            self.loops.intersect(self.layout, values, units, offsets, layer.inputs[edges])
+
+    def _pieces(self, layer: SparseLayer) -> Iterator[tuple[slice, Array, slice]]:
+        """Runs of a layer's units whose inputs' masks fit the cache, with their (units + 1,) offsets and their edges."""
+        most = max(1, WORDS_AT_ONCE // self.width)
+        if len(layer.inputs) <= most:
+            yield layer.units, layer.offsets, slice(None)
+            return
+        for run in ragged.batches(ragged.lengths(layer.offsets), most):
+            offsets = layer.offsets[run.start : run.stop + 1]
+            units = slice(layer.units.start + run.start, layer.units.start + run.stop)
+            yield units, offsets - offsets[0], slice(offsets[0], offsets[-1])
 
     def of_product(self, masks: Array, unit: int, inputs: Array) -> None:
         """Fill in one row of (units, words) masks, as the product of some (inputs,)."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from functools import cached_property
 
 import numpy as np
 
@@ -15,14 +14,13 @@ from pcli.circuit.dense import Dense
 from pcli.circuit.graph import DENSE, LEAF, PRODUCT, SUM
 from pcli.circuit.scopes import ScopeNumbers
 from pcli.inference.walk.draft import NOTHING, Draft, Pairs, Step
-from pcli.inference.walk.joins import WIDE, Join
-from pcli.inference.walk.masks import Masks
+from pcli.inference.walk.joins import MANY_LOOKS, WIDE, Join
+from pcli.inference.walk.masks import WORDS_AT_ONCE, Masks
 from pcli.inference.walk.operand import NO_PRODUCT, ONE, Operand
 from pcli.inference.walk.pairing import Pairing
 from pcli.inference.walk.regrouping import NO_MATCH, facing, group_starts, regroup
 from pcli.runtime.resources import require_edges, require_memory
 
-CANDIDATE_WORDS = 1 << 20  # mask words compared at once: 8 MiB for each side
 PRUNED_SHARE = 64  # candidates that may be looked at for each edge that the limit allows; a look keeps no memory
 BYTES_PER_TERM = 48  # while a sum's terms look for partners: six arrays of int64
 BYTES_PER_PRODUCT = 32  # while a dense group is evaluated: four arrays of float64
@@ -58,6 +56,7 @@ class Walker:
         self.p = Operand(p, shared, scopes, self.masks)
         self.q = self.p if q is p else Operand(q, shared, scopes, self.masks)
         self.tolerant = tolerant
+        self._join: Join | None = None
 
     def agreeing(self, u: Array, v: Array) -> Array:
         """The positions of those of the (pairs,) of units that the masks, or else the spans, do not rule out."""
@@ -73,10 +72,6 @@ class Walker:
             return run, position
         meet = ~self.p.spans.take(u[run]).apart(self.q.spans.take(partners.units[position]))
         return run[meet], position[meet]
-
-    @cached_property
-    def _join(self) -> Join:
-        return Join(self.q, self.loops)
 
     def walk(self, u: Array, v: Array) -> Pairing:
         """The products of (pairs,) of units."""
@@ -106,9 +101,11 @@ class Walker:
         looks_per_edge = PRUNED_SHARE if self.masks.telling else 1
         p_counts = p.terms[pairs.u]
         q_counts = q.terms[pairs.v]
-        join = self._join if self.masks.telling and np.count_nonzero(q_counts >= WIDE) else None
-        least_tried = np.where(join.can_search(pairs.v), 1, q_counts) if join else q_counts
-        candidates = (p_counts * least_tried).sum(dtype=float)
+        candidates = (p_counts * q_counts).sum(dtype=float)
+        join = None
+        if self.masks.telling and candidates >= MANY_LOOKS and q_counts.max() >= WIDE:
+            join = self._join = self._join or Join(q, self.loops)
+            candidates = (p_counts * np.where(join.can_search(pairs.v), 1, q_counts)).sum(dtype=float)  # at least
         require_edges(draft.slots + candidates / looks_per_edge, "the product")
         require_memory(BYTES_PER_TERM * int(p_counts.sum()), "the product")
 
@@ -122,10 +119,12 @@ class Walker:
             candidates = partners.counts.sum(dtype=float)
             require_edges(draft.slots + candidates / looks_per_edge, "the product")
 
-        if candidates * self.masks.width <= CANDIDATE_WORDS:
+        if candidates * self.masks.width <= WORDS_AT_ONCE:
             i, j = self._meetings(terms, partners)
         else:
             i, j = self._meetings_in_batches(draft, terms, partners)
+        if self._join and self._join.reordered:  # the terms keep their order, so that a join changes no rounding
+            j = j[np.argsort(i * len(q.edge) + q.edge[j], kind="stable")]
         counts = np.bincount(owner[i], minlength=len(pairs.u))
         slots = draft.push(terms[i], q.inputs[j])
         draft.steps.append(Step(SUM, pairs.numbers, counts, slots, (p.edge[positions[i]], q.edge[j])))
@@ -134,7 +133,7 @@ class Walker:
         """`_meetings` in bounded memory, which stops as soon as they are too many."""
         kept = [(NOTHING, NOTHING)]
         edges = draft.slots
-        for batch in ragged.batches(partners.counts, max(1, CANDIDATE_WORDS // self.masks.width)):
+        for batch in ragged.batches(partners.counts, max(1, WORDS_AT_ONCE // self.masks.width)):
             some = Terms(partners.units, partners.first[batch], partners.counts[batch])
             run, position = self._meetings(u[batch], some)
             kept.append((batch.start + run, position))
