@@ -6,12 +6,17 @@ from numpy.testing import assert_allclose
 
 import pcli
 from oracle import SHAPE, STATES, pair
+from pcli.backends.devices import Device
+from pcli.backends.registry import find_device
 from pcli.inference.evaluation import outputs
 from pcli.inference.normal_form import locally_normalized
 from pcli.learning.data.standardization import Standardization
+from pcli.learning.training import run
+from pcli.learning.training.engine import tally_in_blocks, update
 from pcli.learning.training.inputs import Gaussians
 from pcli.learning.training.network import Network
-from pcli.learning.training.parts import Placement, Simplices, Step
+from pcli.learning.training.parts import Fitting, Placement, Simplices, Step
+from pcli.learning.training.recutting import recut
 from pcli.learning.training.splines import Splines
 
 EXACT = Placement(dtype=np.float64)
@@ -107,3 +112,132 @@ def test_em_never_loses_likelihood(parse, kind):
                 part.update(statistics, Step(number, 1.0, 1.0, 0.0))
                 part.refresh()
     assert (np.diff(scores) > -1e-8).all() and scores[-1] > scores[0] + 10
+
+
+@pytest.fixture
+def compiled():
+    pytest.importorskip("numba")
+    return Placement(find_device("numba"))
+
+
+def wide_table(rows=150):
+    """Few states and many, a frequent value, and gaps."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=rows)
+    y = np.where(rng.random(rows) < 0.4, 0, np.exp(x + rng.normal(size=rows)))
+    table = np.c_[x > 0, np.arange(rows) % 23, x, y, rng.normal(size=rows) + x]
+    table[rng.random(table.shape) < 0.1] = np.nan
+    return table
+
+
+@pytest.fixture(
+    params=[
+        None,
+        {"units": 7, "replicas": 2},
+        {"units": 37, "leaf": "gaussian"},
+        {"structure": "einsum", "units": 6, "replicas": 3, "leaf": "spline"},
+    ],
+    ids=["mixed", "hidden", "wide", "tucker"],
+)
+def model(request, setting):
+    """Sizes that fill no vector and no block of registers evenly."""
+    if request.param is None:
+        circuit, rows, standardization = setting
+    else:
+        rows = wide_table()
+        circuit = pcli.learn(rows, categorical=["x1", "x2"], epochs=0, **request.param)
+        standardization = Standardization.of(circuit.variables, rows)
+    return locally_normalized(circuit), rows, standardization
+
+
+@pytest.mark.parametrize("em_rate", [0.5, 0.0])
+def test_kernels_follow_the_array_code(model, compiled, em_rate):
+    circuit, rows, standardization = model
+    networks = [Network(circuit, standardization, Fitting.EM, placement) for placement in (Placement(), compiled)]
+    for network in networks:
+        network.begin(len(rows))
+    for number, count in enumerate((len(rows), 1, 33), 1):
+        expected, found = (network.tally(rows[:count]) for network in networks)
+        assert found.rows == expected.rows
+        assert found.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-5)
+        for theirs, ours in zip(expected.statistics, found.statistics, strict=True):
+            if theirs is not None:
+                assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+        for network in networks:  # on the same statistics, since Adam makes much of a small difference near 0
+            update(network, expected, Step(number, 2.0, em_rate, 0.05))
+        for theirs, ours in zip(*(network.parts for network in networks)):
+            for name, array in theirs.parameters().items():
+                assert_allclose(ours.state[name], array, rtol=1e-3, atol=1e-12, err_msg=name)
+
+
+def test_kernels_leave_impossible_and_distant_rows_as_numpy_does(parse, compiled):
+    text = MIXED.replace("out = sum 2*h 1*p", "q = product a1 x2 y1\nout = sum 2*q 1*p")
+    circuit = locally_normalized(parse(text))
+    rows = np.array([[1, 0, 20], [0, 1, 0], [2, 1e200, 0], [0, -1e7, 3], [1, np.nan, 0.5], [1, np.nan, 9]])
+    networks = [Network(circuit, Standardization.identity(3), placement=at) for at in (Placement(), compiled)]
+    expected, found = (network.tally(rows) for network in networks)
+    assert found.rows == expected.rows == 4
+    assert found.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-5)
+    assert all(np.isfinite(statistics).all() for statistics in found.statistics if statistics is not None)
+
+
+def test_threads_change_no_bit_of_the_kernels(model, compiled):
+    circuit, rows, standardization = model
+    network = Network(circuit, standardization, placement=compiled)
+    tallies = []
+    for threads in (1, 3):
+        with pcli.limits(threads=threads):
+            tallies.append(tally_in_blocks(network, Network.tally, np.tile(rows, (5, 1))))
+    np.testing.assert_equal(*tallies)
+
+
+class ShortParts(Device):
+    part_units = 16
+
+
+def test_states_fit_any_cut_of_their_network(model):
+    circuit, rows, standardization = model
+    placements = [Placement(), Placement(ShortParts())]
+    networks = [Network(circuit, standardization, Fitting.ADAM, placement) for placement in placements]
+    for network in networks:
+        network.begin(len(rows))
+        update(network, network.tally(rows), Step(1, 1.0, 0.0, 1e-6))
+    for source, target in ((0, 1), (1, 0)):
+        states = [part.state for part in networks[source].parts if part.state]
+        fresh = Network(circuit, standardization, Fitting.ADAM, placements[target]).parts
+        for found, part in zip(recut(states, fresh), networks[target].parts, strict=True):
+            assert list(found) == list(part.state)
+            for name, array in part.state.items():
+                assert_allclose(found[name], array, rtol=1e-3, atol=1e-3, strict=True)
+        for wrong in (states[1:], states + states[:1]):
+            with pytest.raises(ValueError):
+                recut(wrong, fresh)
+
+
+class Interrupted(Exception):
+    pass
+
+
+def test_a_long_run_takes_the_kernels_and_resumes_to_the_bit(compiled, monkeypatch, tmp_path):
+    rows = wide_table()
+    devices = set()
+
+    def learned(stop=None, **options):
+        def watch(trainer):
+            devices.add(trainer.network.device.name)
+            if (trainer.progress.epoch, trainer.progress.batch) == stop:
+                raise Interrupted
+
+        return pcli.eval(pcli.learn(rows, units=5, epochs=3, watch=watch, **options), rows, log=True)
+
+    plain = learned()
+    assert devices == {"cpu"}
+    monkeypatch.setattr(run, "UNIT_SECONDS", 1.0)
+    assert (learned(device="cpu") == plain).all() and devices == {"cpu"}
+    whole = learned()
+    assert devices == {"cpu", "numba"}
+    assert_allclose(whole, plain, atol=1e-3)
+    saving = {"checkpoint": tmp_path / "run", "checkpoint_every": 0}
+    with pytest.raises(Interrupted):
+        learned(stop=(1, 2), **saving)
+    assert (learned(resume=True, **saving) == whole).all()

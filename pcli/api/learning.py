@@ -84,6 +84,8 @@ def learn(
     batch: `trainer.progress` has the `epoch`, the `batch` and the validation `curve`, and `trainer.batches` make an
     epoch. The same rows, options and seed give the same circuit, whatever the threads.
 
+    Without a `device`, a long run takes "numba" if that is installed, and a short one "cpu". They round differently.
+
     `target="price"` spends the model on predicting that column.
 
     `step={"price": 0.05}` and `bounds={"age": (18, None)}` overrule the domains that are found. None is an open end,
@@ -109,7 +111,7 @@ def learn(
     seed = as_seed(seed)
     if not callable(watch):
         raise WrongType.of(watch, "watch", "a function of the trainer")
-    run = Run(find_device(as_device(device)), watch)
+    run = Run(None if device is None else find_device(as_device(device)), watch)
     saving = None
     if checkpoint is not None:
         interval = as_number(checkpoint_every, "checkpoint_every")

@@ -5,7 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
+from pcli.arrays.signed import quiet
+from pcli.backends.training_leaves import ColumnPieces
 from pcli.learning.data.standardization import Standardization
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.bases import is_density
@@ -18,7 +21,6 @@ class ColumnFlows:
         """One spline for each of some variables."""
         self.splines = splines
         self._variables = np.array(list(splines), np.int64)
-        self._joined = Splines.join(list(splines.values())) if splines else None
 
     @staticmethod
     def of(leaves: Leaves) -> "ColumnFlows":
@@ -30,22 +32,17 @@ class ColumnFlows:
         found = {variable: reals.column_spline(variable) for variable in variables}
         return ColumnFlows({variable: spline for variable, spline in found.items() if spline is not None})
 
+    def pieces(self, variables: int) -> ColumnPieces:
+        """For a table with so many variables."""
+        none = np.empty((5, 0))
+        pieces = [np.array(self.splines[at].pieces) if at in self.splines else none for at in range(variables)]
+        offsets = ragged.offsets_of(np.array([own.shape[1] for own in pieces]))
+        return ColumnPieces(offsets, np.concatenate(pieces, axis=1))
+
+    @quiet
     def apply(self, columns: Array) -> tuple[Array, Array]:
         """(variables, rows) cells through their flows, and the logs of the flows' slopes there, which are 0 at a gap."""
-        log_slopes = np.zeros(columns.shape)
-        if self._joined is None:
-            return columns, log_slopes
-        cells = columns[self._variables]
-        gaps = np.isnan(cells)
-        cells[gaps] = 0
-        pieces = self._joined.locate(np.arange(len(cells))[:, None], cells)
-        images, slopes = self._joined.along(pieces, cells)
-        images[gaps] = np.nan
-        slopes[gaps] = 1
-        mapped = columns.copy()
-        mapped[self._variables] = images
-        log_slopes[self._variables] = np.log(slopes)
-        return mapped, log_slopes
+        return self.pieces(len(columns)).apply(columns)
 
     def rest_of(self, standardization: Standardization) -> Standardization:
         """What is left to do: a column is in standard units once it has been through its flow."""

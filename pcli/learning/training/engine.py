@@ -58,11 +58,13 @@ def visits(table: Table, epoch: int, batch_size: int) -> list[Visit]:
 def tally_in_blocks(network: Network, work: Callable[[Network, Array], Tally], rows: Array) -> Tally:
     """Blocks depend only on the network and the (rows, variables) cells, and are added in order."""
     device = network.device
-    most = max(MIN_BLOCK_ROWS, min(device.block_rows, BLOCK_VALUES // network.size))
+    most = max(MIN_BLOCK_ROWS, min(network.loops.block_rows, BLOCK_VALUES // network.size))
     count = math.ceil(len(rows) / most)
     if len(rows) >= MIN_SHARED_ROWS and device.on_host:
         count += count % 2
-    blocks = (rows[start:stop] for start, stop in _even_ranges(len(rows), count))
+    multiple = network.loops.row_multiple  # only the last block then needs padding
+    tiles = math.ceil(len(rows) / multiple)
+    blocks = (rows[start * multiple : stop * multiple] for start, stop in _even_ranges(tiles, min(count, tiles)))
     return reduce(Tally.merged, in_order(work, network, blocks, device.on_host))
 
 

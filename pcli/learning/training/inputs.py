@@ -5,12 +5,14 @@ A part's leaves form a (variables, leaves) array, so that a column is read once 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.learning.training.parts import LOG_ZERO, Part, Placement, Simplices, Step, adam
+from pcli.backends.training_leaves import LOG_ZERO, Batch, Bells, Block, Steps
+from pcli.learning.training.parts import Part, Placement, Simplices, Step, adam
 from pcli.leaves.real.bases import LOG_NORMAL
 from pcli.leaves.real.family import RealLeaves
 
@@ -18,14 +20,6 @@ FLOAT32_WIDTH = 1e-5  # the narrowest leaf, relative to its place: about a hundr
 LEAST_COUNT = 1e-9  # rows; keeps a leaf that no row reaches from dividing by 0
 WIDENING = 4  # with the next, widens a variance by 4 / (rows + 5): a wide leaf loses less on new rows than a narrow one
 WIDENING_ROWS = 5  # bounds that factor for a leaf without rows
-
-
-class Batch(NamedTuple):
-    cells: Array  # (variables, rows) as they were read
-    raw: Array  # (variables, rows) after their columns' flows, still in float64
-    log_stretch: Array  # (variables, rows): takes a log density of the cell to that of the standardised one
-    standard: Array  # (variables, rows) standardised, with 0 for a gap
-    present: Array | None  # (variables, rows) flags; None without any gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +31,9 @@ class LeafBlock:
     positions: Array  # (variables · leaves,) among the circuit's leaves of this family, on the host
     placement: Placement
 
-    def read(self, columns: Array) -> Array:
-        """From all the (variables, rows) to the block's (variables, 1, rows)."""
-        return columns[self.variables][:, None]
-
-    def clear_gaps(self, array: Array, batch: Batch) -> None:
-        """Zero a (variables, leaves, rows) array where the cell is a gap."""
-        if batch.present is not None:
-            array *= self.read(batch.present)
+    @cached_property
+    def indices(self) -> Block:
+        return Block(self.units, self.variables)
 
 
 class LeafPart(Part, ABC):
@@ -53,12 +42,12 @@ class LeafPart(Part, ABC):
     block: LeafBlock
 
     @abstractmethod
-    def evaluate(self, batch: Batch) -> tuple[Array, Any]:
-        """The (variables, leaves, rows) log values, and whatever `statistics` needs again."""
+    def evaluate(self, batch: Batch, values: Array) -> Any:
+        """Fill in the leaves' part of the (units, rows) log values, and return whatever `statistics` needs again."""
 
-    @abstractmethod
-    def statistics(self, shares: Array, batch: Batch, kept: Any) -> Array | None:
-        """What `update` needs, summed over the rows. The (variables, leaves, rows) shares may be overwritten."""
+    def statistics(self, batch: Batch, shares: Array, kept: Any) -> Array | None:
+        """What `update` needs of the (units, rows) shares, summed over the rows. None if there is nothing to fit."""
+        return None
 
 
 class Categoricals(Simplices, LeafPart):
@@ -66,22 +55,18 @@ class Categoricals(Simplices, LeafPart):
 
     def __init__(self, block: LeafBlock, probabilities: Array) -> None:
         """The probabilities are (variables, leaves, states), on the host."""
-        super().__init__(block.placement.floats(probabilities))
+        super().__init__(probabilities, block.placement)
         self.block = block
-        self._states = block.placement.floats(np.arange(probabilities.shape[2])[:, None])  # (states, 1)
 
-    def evaluate(self, batch: Batch) -> tuple[Array, Array]:
-        """Keeps the (variables, states, rows) indicators."""
-        one_hot = self.block.read(batch.standard) == self._states
-        if batch.present is not None:
-            one_hot &= self.block.read(batch.present)
-        one_hot = one_hot.astype(self.block.placement.dtype)
-        (log_probabilities,) = self.working
-        return log_probabilities @ one_hot, one_hot
+    def evaluate(self, batch: Batch, values: Array) -> Any:
+        """Into (units, rows) values."""
+        (logs,) = self.working
+        return self._loops.categoricals_up(self.block.indices, logs, batch, values)
 
-    def statistics(self, shares: Array, batch: Batch, kept: Array) -> Array:
+    def statistics(self, batch: Batch, shares: Array, kept: Any) -> Array:
         """The (variables, leaves, states) expected counts."""
-        return shares @ kept.swapaxes(1, 2)
+        (logs,) = self.working
+        return self._loops.categoricals_down(self.block.indices, logs, batch, shares, kept)
 
     def begin(self, shares: Array, statistics: Array | None) -> None:
         """A gap counts for no state, so the counts come from the (units, 1) shares."""
@@ -103,30 +88,22 @@ class Gaussians(LeafPart):
         self._em = em
 
     def refresh(self) -> None:
-        mean = self.state["mean"][..., None]
-        std = self.state["std"][..., None]
-        slope = 0.5**0.5 / std
+        mean = self.state["mean"]
+        std = self.state["std"]
+        slope = 0.5**0.5 / std  # gives the z-score over √2, which saves a pass
         peak = LOG_NORMAL - np.log(std)
-        self.working = tuple(array.astype(self.block.placement.dtype) for array in (mean, slope, peak))
+        self.working = tuple(array.astype(self.block.placement.dtype, order="C") for array in (mean, slope, peak))
 
-    def evaluate(self, batch: Batch) -> tuple[Array, Array]:
-        """Keeps the (variables, leaves, rows) z-scores over √2, a divisor that saves a pass."""
-        mean, slope, peak = self.working
-        z = self.block.read(batch.standard) - mean
-        z *= slope
-        logs = z * z
-        np.subtract(peak, logs, out=logs)
-        self.block.clear_gaps(logs, batch)
-        return logs, z
+    def evaluate(self, batch: Batch, values: Array) -> Any:
+        """Into (units, rows) values."""
+        return self.block.placement.loops.gaussians_up(self.block.indices, Bells(*self.working), batch, values)
 
-    def statistics(self, shares: Array, batch: Batch, kept: Array) -> Array:
+    def statistics(self, batch: Batch, shares: Array, kept: Any) -> Array:
         """The moments 0, 1 and 2 of the z-scores, as (3, variables, leaves)."""
-        self.block.clear_gaps(shares, batch)
-        count = np.einsum("vkn->vk", shares)
-        shares *= kept
-        first = 2**0.5 * np.einsum("vkn->vk", shares)
-        second = 2 * np.einsum("vkn,vkn->vk", shares, kept)
-        return np.stack([count, first, second])
+        return self.block.placement.loops.gaussians_down(self.block.indices, Bells(*self.working), batch, shares, kept)
+
+    def axis(self, name: str) -> int:
+        return -2
 
     def begin(self, shares: Array, statistics: Array | None) -> None:
         """A gap has no z-score, so the counts come from the (units, 1) shares."""
@@ -144,7 +121,8 @@ class Gaussians(LeafPart):
         """The mean moves in multiples of the std, and the std by its logarithm. `moments` is (3, variables, leaves)."""
         state = self.state
         count, first, second = moments
-        move, stretch = adam(state, step.weight * np.stack([first, second - count]), step)
+        gradient = step.weight * np.stack([first, second - count])
+        move, stretch = adam(state, gradient, step).change(gradient)
         state["mean"] = state["mean"] + state["std"] * move
         state["std"] = np.maximum(state["std"] * np.exp(stretch), self._narrowest)
 
@@ -172,25 +150,13 @@ class Uniforms(LeafPart):
     def __init__(self, block: LeafBlock, reals: RealLeaves) -> None:
         super().__init__()
         self.block = block
-        shape = (*block.units.shape, 1)
-        self._low = block.placement.device.put(reals.low.reshape(shape))
-        self._high = block.placement.device.put(reals.high.reshape(shape))
-        self._log_height = block.placement.floats(-np.log(reals.high - reals.low).reshape(shape))
+        ends = np.array([reals.low, reals.high]).reshape(2, *block.units.shape)
+        low, high = block.placement.device.put(ends)
+        self._steps = Steps(low, high, block.placement.floats(-np.log(ends[1] - ends[0])))
 
-    def evaluate(self, batch: Batch) -> tuple[Array, None]:
-        """The (variables, leaves, rows) log values."""
-        cells = self.block.read(batch.cells)
-        outside = cells < self._low
-        outside |= cells >= self._high
-        logs = outside.astype(self.block.placement.dtype)
-        logs *= LOG_ZERO
-        logs += self._log_height
-        logs += self.block.read(batch.log_stretch)
-        self.block.clear_gaps(logs, batch)
-        return logs, None
-
-    def statistics(self, shares: Array, batch: Batch, kept: None) -> None:
-        """There are none, whatever the (variables, leaves, rows) shares."""
+    def evaluate(self, batch: Batch, values: Array) -> None:
+        """Into (units, rows) values."""
+        self.block.placement.loops.uniforms_up(self.block.indices, self._steps, batch, values)
 
 
 class Fixed(LeafPart):
@@ -201,13 +167,10 @@ class Fixed(LeafPart):
         self.block = block
         self.reals = reals
 
-    def evaluate(self, batch: Batch) -> tuple[Array, None]:
-        """The (variables, leaves, rows) log values."""
+    def evaluate(self, batch: Batch, values: Array) -> None:
+        """Into (units, rows) values."""
         placement = self.block.placement
         x = placement.device.get(batch.cells)[self.reals.variable]
         logs = self.reals.at(np.nan_to_num(x)).log + placement.device.get(batch.log_stretch)[self.reals.variable]
         logs = np.maximum(np.where(np.isnan(x), 0.0, logs), LOG_ZERO)
-        return placement.floats(logs.reshape(*self.block.units.shape, -1)), None
-
-    def statistics(self, shares: Array, batch: Batch, kept: None) -> None:
-        """There are none, whatever the (variables, leaves, rows) shares."""
+        values[self.block.units] = placement.floats(logs.reshape(*self.block.units.shape, -1))

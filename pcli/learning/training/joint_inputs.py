@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.backends.training_leaves import Batch
 from pcli.learning.data.standardization import FARTHEST
-from pcli.learning.training.inputs import LEAST_COUNT, Batch, LeafBlock, LeafPart
+from pcli.learning.training.inputs import LEAST_COUNT, LeafBlock, LeafPart
 from pcli.learning.training.parts import Step
 from pcli.leaves.real.splines import Splines
 
@@ -75,8 +76,8 @@ class Joints(LeafPart):
         log_determinant = 2 * np.log(np.einsum("lii->li", roots)).sum(axis=1)
         self.working = (self.state["mean"], whitening, log_determinant, self.state["freedom"])
 
-    def evaluate(self, batch: Batch) -> tuple[Array, _Rows]:
-        """The (1, leaves, rows) log values."""
+    def evaluate(self, batch: Batch, values: Array) -> _Rows:
+        """Into (units, rows) values."""
         mean, whitening, log_determinant, freedom = self.working
         get = self.block.placement.device.get
         standard, log_slope = self.standardizer.apply(get(batch.cells))
@@ -91,11 +92,12 @@ class Joints(LeafPart):
         rows = _Rows(offsets, np.einsum("lrd,lrd->lr", white, white), (~is_gap).sum(axis=1), gaps)
         logs += _log_base(rows, float(freedom))
         logs += log_slope + get(batch.log_stretch)[self.standardizer.scope].sum(axis=0)
-        return self.block.placement.floats(logs[None]), rows
+        values[self.block.units] = self.block.placement.floats(logs[None])
+        return rows
 
-    def statistics(self, shares: Array, batch: Batch, kept: _Rows) -> Array:
+    def statistics(self, batch: Batch, shares: Array, kept: _Rows) -> Array:
         """(leaves, d + 2, d + 1): the weighted moments of (offsets, 1), and a last row of the count and the slope by the freedom."""
-        shares = self.block.placement.device.get(shares[0]).astype(float)
+        shares = self.block.placement.device.get(shares[self.block.units[0]]).astype(float)
         count, _, size = kept.offsets.shape
         freedom = float(self.working[-1])
         result = np.zeros((count, size + 2, size + 1))

@@ -10,26 +10,10 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.backends.devices import Device
+from pcli.backends.training import Inputs
 from pcli.circuit.graph import Graph
 from pcli.circuit.layers import DenseLayer, Layer, ProductLayer, SumLayer
 from pcli.learning.training.parts import DenseWeights, Part, Placement, Simplices
-
-
-class Inputs:
-    """Some units whose values a layer gathers, and to which it hands shares back."""
-
-    def __init__(self, units: Array, alone: Array, device: Device) -> None:
-        """`units` is (parents, inputs). The (units,) flags `alone` say which of all units have only one parent."""
-        self.units = device.put(units)
-        self._scatter = None if alone[units].all() else device.scatter(units.ravel())
-
-    def add(self, shares: Array, amounts: Array) -> None:
-        """Add amounts that broadcast to (parents, inputs, rows) to the (units, rows) shares."""
-        if self._scatter is None:
-            shares[self.units] = amounts
-        else:
-            rows = shares.shape[1]
-            self._scatter(shares, np.broadcast_to(amounts, (*self.units.shape, rows)).reshape(-1, rows))
 
 
 class Wiring(NamedTuple):
@@ -43,7 +27,7 @@ def wired_layers(graph: Graph, placement: Placement) -> dict[Layer, Wiring]:
     """The cache-sized layers from the leaves up. The units of a sparse one all have equally many inputs."""
     sides = [side.ravel() for groups in graph.dense.values() for side in (groups.left, groups.right)]
     alone = np.bincount(np.concatenate([graph.inputs, *sides]), minlength=len(graph)) == 1
-    most = 2 * placement.device.part_units  # edges, or products
+    most = 2 * placement.loops.part_units  # edges, or products
     wirings: dict[Layer, Wiring] = {}
     for whole in graph.layers:
         layers = _cut_dense(whole, most) if isinstance(whole, DenseLayer) else _cut_sparse(whole, most)
@@ -75,17 +59,29 @@ def _cut_sparse(layer: SumLayer | ProductLayer, most: int) -> Iterator[Layer]:
 
 def wiring_of(layer: Layer, alone: Array, placement: Placement) -> Wiring:
     """For one cache-sized layer. The (units,) flags `alone` say which of all units have only one parent."""
-    device = placement.device
+
+    def inputs_of(units: Array) -> Inputs:
+        return placement.loops.inputs(units, adds=not alone[units].all())
+
     if isinstance(layer, DenseLayer):
         groups = layer.groups
         (weights,) = groups.factors
-        part = DenseWeights(placement.floats(weights.reshape(len(groups), groups.width, -1)))
-        return Wiring(part, (Inputs(groups.left, alone, device), Inputs(groups.right, alone, device)))
+        part = DenseWeights(weights.reshape(len(groups), groups.width, -1), placement)
+        return Wiring(part, (inputs_of(groups.left), inputs_of(groups.right)))
     shape = (len(layer.offsets) - 1, int(layer.offsets[1]))
-    inputs = (Inputs(layer.inputs.reshape(shape), alone, device),)
+    inputs = (inputs_of(layer.inputs.reshape(shape)),)
     if isinstance(layer, SumLayer):
-        return Wiring(Simplices(placement.floats(layer.weights.values().reshape(shape))), inputs)
+        return Wiring(Simplices(layer.weights.values().reshape(shape), placement), inputs)
     return Wiring(Part(), inputs)
+
+
+def summed_units(graph: Graph, wirings: dict[Layer, Wiring], device: Device) -> Array:
+    """The (some,) units whose shares must start at 0, since no layer overwrites them. The output is not among them."""
+    is_summed = np.ones(len(graph) - 1, bool)
+    for wiring in wirings.values():
+        for inputs in wiring.inputs:
+            is_summed[device.get(inputs.units)] = inputs.adds
+    return device.put(np.flatnonzero(is_summed))
 
 
 def trained_graph(graph: Graph, wirings: dict[Layer, Wiring], device: Device) -> Graph:

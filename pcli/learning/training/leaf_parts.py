@@ -66,9 +66,11 @@ class LeafParts:
         self.parts: list[LeafPart] = []
         device = placement.device
         densities = leaves.batch(RealLeaves).densities()
-        for shape, units in _blocks(self._shapes(densities), leaves.variable, device.part_units // 2):
+        for shape, units in _blocks(self._shapes(densities), leaves.variable, placement.loops.part_units // 2):
             variables = leaves.variable[units[:, 0]]
-            block = LeafBlock(device.put(units), device.put(variables), leaves.rank[units.ravel()], placement)
+            block = LeafBlock(
+                device.put(units), device.put(variables.astype(np.int64)), leaves.rank[units.ravel()], placement
+            )
             if shape.kind == _Kind.CATEGORICAL:
                 probabilities = leaves.batch(CategoricalLeaves).take(block.positions).entries.values()
                 self.parts.append(Categoricals(block, probabilities.reshape(*units.shape, shape.size)))

@@ -10,14 +10,14 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
+from pcli.backends.training_leaves import LOG_ZERO, Columns
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.passes import downward, upward
 from pcli.learning.data.standardization import FARTHEST, Standardization
 from pcli.learning.training.column_flows import ColumnFlows
-from pcli.learning.training.inputs import Batch
-from pcli.learning.training.layers import trained_graph, wired_layers
+from pcli.learning.training.layers import summed_units, trained_graph, wired_layers
 from pcli.learning.training.leaf_parts import LeafParts
-from pcli.learning.training.parts import LOG_ZERO, Fitting, Part, Placement
+from pcli.learning.training.parts import Fitting, Part, Placement
 from pcli.learning.training.rules import Logarithms, Statistics
 
 
@@ -47,12 +47,16 @@ class Network:
         self.start = circuit
         self.size = len(circuit.graph)
         self._flows = ColumnFlows.of(circuit.leaves)
-        self._standardization = self._flows.rest_of(standardization)
-        self._placement = placement or Placement()
-        self.device = self._placement.device
-        plain_leaves = self._flows.taken_off(circuit.leaves)
-        self._leaves = LeafParts(plain_leaves, self._standardization, fitting, self._placement)
-        self._wirings = wired_layers(circuit.graph, self._placement)
+        rest = self._flows.rest_of(standardization)
+        self._columns = Columns(
+            self._flows.pieces(len(circuit.variables)), rest.centre.astype(float), rest.scale.astype(float), FARTHEST
+        )
+        placement = placement or Placement()
+        self.device = placement.device
+        self.loops = placement.loops
+        self._leaves = LeafParts(self._flows.taken_off(circuit.leaves), rest, fitting, placement)
+        self._wirings = wired_layers(circuit.graph, placement)
+        self._summed = summed_units(circuit.graph, self._wirings, self.device)
         self._layers = list(self._wirings)
         self.parts: list[Part] = [*self._leaves.parts, *(wiring.part for wiring in self._wirings.values())]
         for part in self.parts:
@@ -69,7 +73,7 @@ class Network:
     def begin(self, rows: int) -> None:
         """Start EM for a table of this many rows. A row of gaps gives each unit the share that the model expects."""
         tally, shares = self._passes(np.full((1, len(self.start.variables)), np.nan), descend=True)
-        shares *= rows
+        shares = shares[:, :1] * rows
         for part, statistics in zip(self.parts, tally.statistics):
             part.begin(shares, None if statistics is None else statistics * rows)
 
@@ -81,41 +85,27 @@ class Network:
 
     @quiet
     def _passes(self, rows: Array, descend: bool) -> tuple[Tally, Array]:
-        """The tally of (rows, variables) cells, and the (units, rows) log values, or the shares after a descent."""
-        batch, log_stretch = self._batch(rows)
-        values = self.device.empty((self.size, len(rows)), self._placement.dtype)
-        kept = {}
-        for part in self._leaves.parts:
-            values[part.block.units], kept[part] = part.evaluate(batch)
-        ascent = Logarithms(self._wirings, self.device)
+        """The tally of (rows, variables) cells, and the (units, padded rows) log values, or shares after a descent."""
+        count = len(rows)
+        padding = -count % self.loops.row_multiple
+        if padding:  # copies of a row, which get no share
+            rows = np.concatenate([rows, rows[:1].repeat(padding, axis=0)])
+        batch, log_stretch = self.loops.batch(rows, self._columns)
+        values = self.loops.empty(self.size, len(rows))
+        kept = {part: part.evaluate(batch, values) for part in self._leaves.parts}
+        ascent = Logarithms(self._wirings, self.loops)
         upward(self._layers, ascent, values)
-        logs = self.device.get(values[-1]).astype(float) - log_stretch
+        logs = self.device.get(values[-1]) - log_stretch
         possible = logs > LOG_ZERO / 2
+        possible[count:] = False
 
         statistics: list[Array | None] = []
         if descend:
             shares = values  # the log values have served, and their memory is in the cache
-            shares.fill(0)
-            shares[-1] = self._placement.floats(possible)
+            shares[self._summed] = 0
+            shares[-1] = self.loops.floats(possible)
             descent = Statistics(ascent)
             downward(self._layers, descent, shares)
-            for part in self._leaves.parts:
-                statistics.append(part.statistics(shares[part.block.units], batch, kept.pop(part)))
+            statistics += [part.statistics(batch, shares, kept.pop(part)) for part in self._leaves.parts]
             statistics += [descent.counts.get(layer) for layer in self._layers]
         return Tally(float(logs[possible].sum()), int(possible.sum()), statistics), values
-
-    def _batch(self, rows: Array) -> tuple[Batch, Array]:
-        """(rows, variables) cells on the device, and the (rows,) logs of what standardising does to their density."""
-        cells = np.ascontiguousarray(rows.T)
-        columns, log_slopes = self._flows.apply(cells)
-        present = ~np.isnan(columns)
-        standard = np.where(present, self._standardization.apply(columns.T).T, 0.0)
-        log_stretch = np.log(self._standardization.scale)[:, None] * present - log_slopes
-        batch = Batch(
-            cells=self.device.put(cells),
-            raw=self.device.put(columns),
-            log_stretch=self._placement.floats(log_stretch),
-            standard=self._placement.floats(standard.clip(-FARTHEST, FARTHEST)),
-            present=None if present.all() else self.device.put(present),
-        )
-        return batch, log_stretch.sum(axis=0)

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.backends.devices import CPU, Device
+from pcli.backends.training import Training, training_on
+from pcli.backends.training_leaves import LOG_ZERO
+from pcli.backends.training_updates import (
+    ENERGY_DECAY,
+    ENERGY_GAIN,
+    MOMENTUM_DECAY,
+    MOMENTUM_GAIN,
+    Adam,
+    Blend,
+    Distributions,
+)
 
-LOG_ZERO = -1e30  # finite, so that 0 × log 0 is 0 inside a matrix product
-TINY = 1e-30  # added to a divisor that may be 0; well inside float32's range
 SMALLEST = 1e-37  # about the least normal float32
-MOMENTUM_DECAY = 0.9  # Adam's β₁ (Kingma and Ba 2015)
-MOMENTUM_GAIN = 0.1  # 1 − β₁
-ENERGY_DECAY = 0.999  # Adam's β₂
-ENERGY_GAIN = 0.001  # 1 − β₂
-ADAM_EPSILON = 3e-5  # about 1e-6 / √(1 − β₂), since the energy is kept as a sum
-LEAST_WEIGHT = 1e-9  # that Adam leaves in a distribution for all its entries, as a weight of 0 could never grow again
 
 # The entries of a part's state that make up the model. The others are its optimiser's.
 PARAMETERS = ("weights", "mean", "std", "parameters", "scatter", "freedom")
@@ -39,9 +43,13 @@ class Placement:
     device: Device = CPU
     dtype: Any = np.float32
 
+    @cached_property
+    def loops(self) -> Training:
+        return training_on(self.device, self.dtype)
+
     def floats(self, array: Array) -> Array:
-        """A host array of any shape, on the device and in the precision."""
-        return self.device.put(np.ascontiguousarray(array, self.dtype))
+        """A copy of a host array of any shape, on the device and in the precision."""
+        return self.loops.floats(array)
 
 
 class Step(NamedTuple):
@@ -72,29 +80,23 @@ class Part:
     def refresh(self) -> None:
         """Derive `working` from `state`."""
 
+    def axis(self, name: str) -> int:
+        """The axis of an entry of `state` along which a longer part would have been cut into several."""
+        return 0
+
     def parameters(self) -> dict[str, Array]:
         """Copies of the parameters, in their own shapes."""
         return {name: array.copy() for name, array in self.state.items() if name in PARAMETERS}
 
 
-def adam(state: dict[str, Array], gradient: Array, step: Step) -> Array:
-    """The change that Adam makes for a gradient of what is maximised, in the gradient's shape."""
+def adam(state: dict[str, Array], gradient: Array, step: Step) -> Adam:
+    """This step of Adam, whose memory `state` keeps in the shape of a gradient."""
     if "momentum" not in state:
         state["momentum"] = np.zeros_like(gradient)
         state["energy"] = np.zeros_like(gradient)
-    # Both are decaying sums, not means, which saves passes; their divisors go into the rate.
-    momentum = state["momentum"]
-    momentum *= MOMENTUM_DECAY
-    momentum += gradient
-    energy = state["energy"]
-    energy *= ENERGY_DECAY
-    energy += gradient * gradient
-    change = np.sqrt(energy)
-    change += ADAM_EPSILON
-    np.divide(momentum, change, out=change)
     rate = step.learning_rate * MOMENTUM_GAIN / (1 - MOMENTUM_DECAY**step.number)
-    change *= rate * ((1 - ENERGY_DECAY**step.number) / ENERGY_GAIN) ** 0.5
-    return change
+    rate *= ((1 - ENERGY_DECAY**step.number) / ENERGY_GAIN) ** 0.5
+    return Adam(state["momentum"], state["energy"], rate)
 
 
 class Simplices(Part):
@@ -106,13 +108,14 @@ class Simplices(Part):
 
     prior = 0.02  # imagined rows for each distribution, spread evenly
 
-    def __init__(self, weights: Array) -> None:
-        """The weights are (…, outcomes)."""
-        self.state = {"weights": weights}
-        allowed = (weights > 0).astype(weights.dtype)
-        self._even: Array | float = 1 / weights.shape[-1]
-        if not allowed.all():
-            self._even = allowed / np.maximum(allowed.sum(-1, keepdims=True), 1)
+    def __init__(self, weights: Array, placement: Placement) -> None:
+        """The weights are (…, outcomes), on the host."""
+        self._loops = placement.loops
+        self.state = {"weights": placement.floats(weights)}
+        allowed = weights.astype(placement.dtype) > 0
+        if allowed.all():
+            allowed = np.ones(weights.shape[-1], bool)
+        self._even = placement.floats(allowed / np.maximum(allowed.sum(-1, keepdims=True), 1))
 
     def begin(self, shares: Array, statistics: Array | None) -> None:
         """The statistics have the shape of the weights."""
@@ -121,20 +124,12 @@ class Simplices(Part):
 
     def update(self, statistics: Array, step: Step) -> None:
         """The statistics have the shape of the weights."""
-        weights = self.state["weights"]
+        distributions = Distributions(self.state["weights"], self._even)
         if step.em_rate:
-            counts = self.state["counts"]
-            counts *= 1 - step.em_rate
-            counts += (step.em_rate * step.weight) * statistics
-            weights = counts + self.prior * self._even
-            weights *= self._even > 0  # the passes keep away from underflow, and so give a zero a tiny count
+            blend = Blend(self.state["counts"], 1 - step.em_rate, self.prior)
+            self._loops.em(distributions, blend, statistics, step.em_rate * step.weight)
         else:
-            by_logits = statistics - weights * _totals(statistics)
-            by_logits *= step.weight
-            weights = weights * np.exp(adam(self.state, by_logits, step))
-            weights += LEAST_WEIGHT * self._even
-        weights /= np.maximum(_totals(weights), TINY)
-        self.state["weights"] = weights
+            self._loops.adam(distributions, adam(self.state, statistics, step), statistics, step.weight)
 
     def refresh(self) -> None:
         weights = self.state["weights"]
@@ -153,8 +148,3 @@ class DenseWeights(Simplices):
 
     def refresh(self) -> None:
         self.working = (self.state["weights"],)
-
-
-def _totals(array: Array) -> Array:
-    """From (…, outcomes) to (…, 1)."""
-    return np.einsum("...i->...", array)[..., None]  # twice as fast as `sum` along a short axis

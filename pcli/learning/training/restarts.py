@@ -12,6 +12,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.io import checkpoints
 from pcli.io.streams import Path, require_writable
 from pcli.learning.training.distributed import ClusterEngine
+from pcli.learning.training.recutting import recut
 from pcli.learning.training.trainer import Progress, Trainer
 from pcli.runtime import signals
 from pcli.runtime.crew import ClusterFault
@@ -87,18 +88,16 @@ class Checkpoint:
         assert self.found is not None
         parts = trainer.network.parts
         put = trainer.network.device.put
-        states = [{name: put(array) for name, array in state.items()} for state in self.found.states]
-        half = len(states) // 2
-        # Parts without parameters play no role, and releases have cut them differently.
-        saved = [(state, best) for state, best in zip(states[:half], states[half:]) if state]
-        if len(saved) != sum(bool(part.state) for part in parts):
-            raise BadInput(f"{self._path}: this checkpoint does not fit the model. Was it made with another --device?")
-        remaining = iter(saved)
-        trainer.best = []
-        for part in parts:
-            part.state, best = next(remaining) if part.state else ({}, {})
+        half = len(self.found.states) // 2
+        try:
+            states = recut(self.found.states[:half], parts) + recut(self.found.states[half:], parts)
+        except ValueError as error:
+            raise BadInput(f"{self._path}: this checkpoint does not fit the model: {error}.") from None
+        states = [{name: put(array) for name, array in state.items()} for state in states]
+        trainer.best = states[len(parts) :]
+        for part, state in zip(parts, states):
+            part.state = state
             part.refresh()
-            trainer.best.append(best)
         if isinstance(trainer.engine, ClusterEngine) and self.found.workers:
             trainer.engine.expect(self.found.workers)
         self.found = None

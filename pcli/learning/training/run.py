@@ -5,7 +5,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from pcli.backends.devices import CPU, Device
+from pcli.backends.registry import find_device
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.graph import Graph
 from pcli.learning.data.table import Table
 from pcli.learning.training.distributed import engine_for
 from pcli.learning.training.engine import Engine, update, visits
@@ -16,6 +18,10 @@ from pcli.learning.training.trainer import Progress, Schedule, Trainer
 from pcli.runtime.notes import note
 
 LAST_STEPS = 2  # one takes new rows in, and one fits them as closely as the others; more would overfit unwatched
+# What numpy takes for a row, as measured on hidden trees and einsum networks.
+WEIGHT_SECONDS = 2.5e-10
+UNIT_SECONDS = 5e-9
+USUAL_EPOCHS = 12  # before validation stops a run
 
 
 @dataclass(frozen=True)
@@ -35,11 +41,18 @@ def log_epochs(trainer: Trainer) -> None:
         note(f"epoch {progress.epoch}: validation log-likelihood {progress.curve[-1]:.4f}")
 
 
-class Run:
-    """One model's training: where it runs, who watches it, and how far it has come. None of that decides the result."""
+def _seconds(graph: Graph, rows: int, stages: Sequence[Stage]) -> float:
+    """About how long numpy would train. All stages share the graph, so a run that resumes reckons the same."""
+    epochs = min(USUAL_EPOCHS * len(stages), max(stage.schedule.last_epoch for stage in stages))
+    dense = sum(groups.factors[0].size for groups in graph.dense.values())
+    return epochs * rows * (WEIGHT_SECONDS * dense + UNIT_SECONDS * (len(graph) + len(graph.inputs)))
 
-    def __init__(self, device: Device = CPU, watch: Callable[[Trainer], None] = log_epochs) -> None:
-        """`watch` is called after every batch."""
+
+class Run:
+    """One model's training: where it runs, who watches it, and how far it has come. Only the device affects the bits."""
+
+    def __init__(self, device: Device | None = None, watch: Callable[[Trainer], None] = log_epochs) -> None:
+        """Without a device, the size of the job chooses one. `watch` is called after every batch."""
         self.progress = Progress()
         self.judged: Circuit | None = None  # what validation scores, if the model has since learned from its rows
         self._device = device
@@ -64,6 +77,8 @@ class Run:
             self.progress = checkpoint.found.progress
         else:
             circuit = start(table)
+        if self._device is None and stages:
+            self._device = find_device(None, _seconds(circuit.graph, table.rows, stages))
         engine = engine_for(table)
         with checkpoint.listening() if checkpoint else nullcontext():
             for stage in stages[self.progress.stage :]:
@@ -75,7 +90,7 @@ class Run:
         """The circuit after some steps of plain EM on all the rows of a table of one page, once validation is done."""
         whole = replace(table, held_out=0)
         engine = engine_for(whole)
-        network = Network(circuit, whole.standardization, Fitting.EM, Placement(self._device))
+        network = Network(circuit, whole.standardization, Fitting.EM, Placement(self._device or CPU))
         network.begin(whole.rows)
         for number in range(1, LAST_STEPS + 1):
             (visit,) = visits(whole, number, whole.rows)
@@ -99,5 +114,5 @@ class Run:
         return trainer.best_circuit()
 
     def _trainer(self, circuit: Circuit, stage: Stage, engine: Engine) -> Trainer:
-        network = Network(circuit, engine.table.standardization, stage.fitting, Placement(self._device))
+        network = Network(circuit, engine.table.standardization, stage.fitting, Placement(self._device or CPU))
         return Trainer(network, engine, stage.schedule, self.progress)

@@ -4,20 +4,17 @@ Rows only ever meet four numbers for each piece: g = y + slope·u, where u = t /
 gradient is summed for each piece first, and taken back through the spline's parameters once a step.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.learning.training.inputs import Batch, LeafBlock, LeafPart
-from pcli.learning.training.parts import LOG_ZERO, Step, adam
+from pcli.backends.training_leaves import Batch, Curves
+from pcli.learning.training.inputs import LeafBlock, LeafPart
+from pcli.learning.training.parts import Step, adam
 from pcli.learning.training.spline_parameters import MIDDLE_X, MIDDLE_Y, SCALE, SHAPE, Bins, parameters_of
-from pcli.leaves.real.bases import LOG_PEAKS, Base, log_density, log_density_slope, log_mass, log_shape
+from pcli.leaves.real.bases import LOG_PEAKS, Base, log_density, log_mass
 
-NEGLIGIBLE_SHARE = {np.float32: 1e-4, np.float64: 0.0}  # most leaves explain next to nothing of a row
-HIGHEST_LOG = 87.0  # e^±87 is about the range of float32
-LOWEST_LOG = {Base.T3: -HIGHEST_LOG, Base.NORMAL: -1e20}  # the normal's is never exponentiated; far above LOG_ZERO
-LEAST_DIVISOR = 1e-6  # 1 + bend·t is positive within a piece, but float32 may round it to 0
 MAX_DRIFT = 5.0  # how far a shape parameter may move, which keeps a piece's arithmetic within float32
 MAX_SCALE_PULL = 0.5  # the prior on the log scale pulls no harder beyond this, so that many rows can overrule it
 
@@ -40,6 +37,7 @@ class Splines(LeafPart):
         self.base = base
         self._within = within
         self._device = block.placement.device
+        self._ends = None if within is None else self._device.put(within.raw.reshape(2, *block.units.shape))
         self._start = self._device.put(parameters_of(knots))
         self._lowest_scale = np.minimum(self._device.put(np.log(narrowest)), self._start[SCALE])
         self.state = {"parameters": self._start.copy()}
@@ -52,8 +50,12 @@ class Splines(LeafPart):
             masses, _ = self._masses(bins, self._within)
             offset -= self._device.put(masses)
         shape = self.block.units.shape
-        arrays = (starts.reshape(-1, *shape), formulas.reshape(4, -1), offset.reshape(*shape, 1))
-        self.working = tuple(array.astype(self.block.placement.dtype) for array in arrays)
+        arrays = (
+            starts.swapaxes(0, 1).reshape(*shape, -1),
+            formulas.swapaxes(0, 2).reshape(*shape, -1, 4),
+            offset.reshape(shape),
+        )
+        self.working = tuple(array.astype(self.block.placement.dtype, order="C") for array in arrays)
 
     def _masses(self, bins: Bins, within: Intervals) -> tuple[Array, Array]:
         """The (leaves,) log masses within the intervals, and their (4, pieces, leaves) gradient, on the host."""
@@ -78,53 +80,25 @@ class Splines(LeafPart):
             np.add.at(row, (piece, leaf), by_images * factor)
         return masses, gradient
 
-    def evaluate(self, batch: Batch) -> tuple[Array, Array]:
-        """Keeps the (variables, leaves, rows) pieces that hold the cells."""
+    def _curves(self) -> Curves:
         starts, formulas, offset = self.working
-        y, slope, piece = self._device.splines(batch.standard, self.block.variables, starts, formulas)
-        logs = log_shape(self.base, y, slope)
-        # A point that is too far out for float32 is very unlikely, not impossible.
-        np.fmax(logs, LOWEST_LOG[self.base], out=logs)
-        np.fmin(logs, HIGHEST_LOG, out=logs)
-        logs += offset
-        if self._within is not None:
-            raw = self.block.read(batch.raw)
-            low, high = self._device.put(self._within.raw.reshape(2, *offset.shape))
-            logs[(raw < low) | (raw >= high)] = LOG_ZERO
-        self.block.clear_gaps(logs, batch)
-        return logs, piece
+        return Curves(starts, formulas, offset, self.base == Base.NORMAL, self._ends)
 
-    def statistics(self, shares: Array, batch: Batch, kept: Array) -> Array:
-        """A (5, pieces · leaves) array: the gradient by each piece's x, y, log slope and bend, and the piece's share."""
-        block = self.block
-        dtype = block.placement.dtype
-        _, formulas, _ = self.working
-        _, leaves_per_variable, rows = shares.shape
-        block.clear_gaps(shares, batch)
-        # All that follows has one entry for each leaf and row that matter to each other.
-        at = np.flatnonzero(shares > NEGLIGIBLE_SHARE[dtype])
-        share = shares.ravel()[at]
-        leaf = at // rows
-        variable = leaf // leaves_per_variable
-        piece = kept.ravel()[at] * np.intp(block.units.size) + leaf
-        x, y, slope, bend = (column.take(piece) for column in formulas)
-        t = block.read(batch.standard).ravel()[at - (leaf - variable) * rows] - x
-        shrink = 1 / np.maximum(1 + bend * t, LEAST_DIVISOR)
-        u = t * shrink
-        y += slope * u
-        # The log value is log base(g) + log slope + 2·log shrink.
-        by_y = share * log_density_slope(self.base, y)
-        by_u = by_y * slope
-        by_x = (2 * share * bend - by_u * shrink) * shrink
-        by_slope = by_u * u + share
-        by_bend = -(by_u * u + 2 * share) * u
-        sums = [np.bincount(piece, terms, formulas.shape[1]) for terms in (by_x, by_y, by_slope, by_bend, share)]
-        return np.stack(sums).astype(dtype)
+    def evaluate(self, batch: Batch, values: Array) -> Any:
+        """Into (units, rows) values."""
+        return self.block.placement.loops.splines_up(self.block.indices, self._curves(), batch, values)
+
+    def statistics(self, batch: Batch, shares: Array, kept: Any) -> Array:
+        """(variables, leaves, pieces, 5): the gradient by each piece's x, y, log slope and bend, and the piece's share."""
+        return self.block.placement.loops.splines_down(self.block.indices, self._curves(), batch, shares, kept)
+
+    def axis(self, name: str) -> int:
+        return -1
 
     def gradient(self, statistics: Array) -> Array:
-        """The log-likelihood's gradient in the shape of the parameters, from (5, pieces · leaves) statistics."""
+        """The log-likelihood's gradient in the shape of the parameters, from (variables, leaves, pieces, 5) statistics."""
         bins = Bins.of(self.state["parameters"])
-        statistics = statistics.reshape(5, -1, self.block.units.size).astype(float)
+        statistics = statistics.reshape(self.block.units.size, -1, 5).swapaxes(0, 2).astype(float, order="C")
         by_pieces = statistics[:-1]
         if self._within is not None:
             _, of_masses = self._masses(bins, self._within)
@@ -133,7 +107,7 @@ class Splines(LeafPart):
         return bins.chain(by_pieces)
 
     def update(self, statistics: Array, step: Step) -> None:
-        """From (5, pieces · leaves) statistics."""
+        """From (variables, leaves, pieces, 5) statistics."""
         parameters = self.state["parameters"]
         start = self._start
         gradient = step.weight * self.gradient(statistics)
@@ -141,7 +115,7 @@ class Splines(LeafPart):
         gradient[SCALE] -= self.prior * np.clip(parameters[SCALE] - start[SCALE], -MAX_SCALE_PULL, MAX_SCALE_PULL)
         scale = np.exp(parameters[SCALE])
         gradient[MIDDLE_X] *= scale  # a leaf moves in multiples of its own width
-        change = adam(self.state, gradient, step)
+        change = adam(self.state, gradient, step).change(gradient)
         change[MIDDLE_X] *= scale
         if len(parameters[SHAPE]) == 1:  # without bins the map is affine, and has only a location and a scale
             change[MIDDLE_Y] = 0
