@@ -65,17 +65,17 @@ class Shares(Descent[Array]):
     def sums(self, layer: SumLayer, values: Array) -> None:
         terms = self.logs.take(layer.inputs, axis=0)
         terms += layer.weights.log[:, None]
-        terms += layer.repeat(self._log_ratios(values[layer.units], self.logs[layer.units]))
-        self._add(values, layer.inputs, self.from_logs(terms))
+        terms += layer.repeat(self.log_ratios(values[layer.units], self.logs[layer.units]))
+        self.add(values, layer.inputs, self.from_logs(terms))
 
     def products(self, layer: ProductLayer, values: Array) -> None:
-        self._add(values, layer.inputs, layer.repeat(values[layer.units]))
+        self.add(values, layer.inputs, layer.repeat(values[layer.units]))
 
     def dense(self, layer: DenseLayer, values: Array) -> None:
         for some in layer.groups.chunks(values.shape[1]):
             groups = layer.groups.take(some)
             scaled, log_scale = layer.groups.scaled
-            log_ratios = self._log_ratios(layer.own(values)[some], layer.own(self.logs)[some])
+            log_ratios = self.log_ratios(layer.own(values)[some], layer.own(self.logs)[some])
             product_logs = groups.pair(np.add, self.logs[groups.left], self.logs[groups.right])
 
             # The weights are applied backwards, to ratios that are divided by their largest.
@@ -86,18 +86,18 @@ class Shares(Descent[Array]):
             if totals.min() < UNDERFLOW:
                 _redo_in_logs(groups, log_ratios, (totals < UNDERFLOW) & (product_logs > -np.inf), passed)
             passed += product_logs
-            self._add_products(values, groups, self.from_logs(passed))
+            self.add_products(values, groups, self.from_logs(passed))
 
-    def _log_ratios(self, shares: Array, logs: Array) -> Array:
+    def log_ratios(self, shares: Array, logs: Array) -> Array:
         """Sums' shares over their values, all in one shape. A sum that is 0 has no share."""
         return np.where(logs > -np.inf, self.to_logs(shares) - logs, -np.inf)
 
-    def _add_products(self, values: Array, groups: Dense, amounts: Array) -> None:
+    def add_products(self, values: Array, groups: Dense, amounts: Array) -> None:
         """Hand (groups, products, rows) shares to both inputs of each product."""
         for inputs, totals in zip((groups.left, groups.right), groups.unpair(amounts)):
-            self._add(values, inputs.ravel(), totals)
+            self.add(values, inputs.ravel(), totals)
 
-    def _add(self, values: Array, units: Array, amounts: Array) -> None:
+    def add(self, values: Array, units: Array, amounts: Array) -> None:
         """Add (edges, rows) amounts to the (units, rows) values, at (edges,) units that may repeat."""
         rows = values.shape[1]
         cells = units if rows == 1 else (units[:, None] * rows + np.arange(rows)).ravel()
@@ -115,9 +115,9 @@ class LogShares(Shares):
     def from_logs(self, logs: Array) -> Array:
         return logs
 
-    def _add_products(self, values: Array, groups: Dense, amounts: Array) -> None:
+    def add_products(self, values: Array, groups: Dense, amounts: Array) -> None:
         for inputs in groups.product_inputs().reshape(-1, 2).T:
-            self._add(values, inputs, amounts)
+            self.add(values, inputs, amounts)
 
 
 def _redo_in_logs(groups: Dense, log_ratios: Array, tiny: Array, passed: Array) -> None:
