@@ -24,6 +24,7 @@ from pcli.api.arguments import (
     as_table_options,
     as_text,
     as_whole,
+    optional,
 )
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
@@ -35,6 +36,8 @@ from pcli.io.tables import Absent, Columns, Data, Gaps, TableOptions, Unknown, r
 from pcli.leaves.variables import Variables
 from pcli.logic.conditioning import Given
 from pcli.queries import sampling
+from pcli.queries.marginal_map import SearchLog, asked_variables, marginal_map
+from pcli.runtime.errors import BadInput
 
 __all__ = ["eval", "expect_rows", "impute", "map", "predict", "sample"]
 
@@ -100,17 +103,30 @@ def map(
     approximate: bool = False,
     continuous: bool = False,
     *,
+    of: Names | None = None,
+    max_work: int | None = None,
     as_frame: bool = False,
 ) -> Columns | Frame:
     """The most probable state of a deterministic circuit, as one row (the flow paper's Lemma 3).
 
     A variable with a step gets its likeliest cell, or with `continuous` the density's mode. With `approximate` any
     circuit is taken, and the result is the best state of its largest term.
+
+    `of` names categorical variables, and gives their exact marginal MAP in any decomposable circuit, by a search that
+    visits about `max_work` edges at most. At that limit it raises `OverLimit`, or with `approximate` gives its best so far.
     """
     p = as_circuit(p, "p")
     condition = as_condition(given)
-    row = sampling.best_row(p, condition, as_flag(approximate, "approximate"), as_flag(continuous, "continuous"))
-    return _own_rows(p, condition, row, as_frame)
+    approximate = as_flag(approximate, "approximate")
+    continuous = as_flag(continuous, "continuous")
+    max_work = optional(as_whole, max_work, "max_work", least=1)
+    if of is None:
+        if max_work is not None:
+            raise BadInput("max_work limits the search of a marginal map, so it goes with `of`.")
+        return _own_rows(p, condition, sampling.best_row(p, condition, approximate, continuous), as_frame)
+    asked = asked_variables(p.variables, as_names(of, "of"))
+    columns = plain_columns(asked, marginal_map(p, asked, condition, approximate, max_work, SearchLog()))
+    return frame_of(columns) if as_flag(as_frame, "as_frame") else columns
 
 
 def impute(

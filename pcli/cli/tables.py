@@ -18,12 +18,14 @@ from pcli.cli.options import (
     device_option,
     given_option,
     json_option,
+    name_list,
     output_option,
     seed_option,
     table_options,
     unknown_option,
 )
 from pcli.cli.output import number_lines, require_text_name, write, write_number
+from pcli.cli.progress import watching_search
 from pcli.cli.rows import absent_option, copy_option
 from pcli.cli.values import CIRCUIT, TABLE, whole
 from pcli.io.copying import Copied
@@ -32,6 +34,7 @@ from pcli.io.streams import replacing
 from pcli.io.tables import Absent, Gaps, Unknown, csv_header, csv_rows, read_rows
 from pcli.logic.conditioning import Given
 from pcli.queries import sampling
+from pcli.queries.marginal_map import MAX_WORK, asked_variables, marginal_map
 
 approximate_option = click.option(
     "--approximate", is_flag=True, help="Maximise one term, where the circuit is not deterministic."
@@ -107,16 +110,42 @@ def _write_own_rows(p: Circuit, given: Given | None, blocks: Iterable[Array], ou
 
 @command("map")
 @circuits("p")
+@name_list("--of", help="Give the marginal MAP of these categorical variables, by a search in any circuit.")
 @given_option
 @approximate_option
 @continuous_option
+@click.option(
+    "--max-work",
+    type=whole,
+    metavar="N",
+    help=f"The most edges that the search of --of visits.  [default: {MAX_WORK:.0e}]",
+)
 @output_option
-def map_(p: Circuit, given: Given | None, approximate: bool, continuous: bool, output: str) -> None:
-    """Print a deterministic circuit's most probable state.
+def map_(
+    p: Circuit,
+    of: list[str] | None,
+    given: Given | None,
+    approximate: bool,
+    continuous: bool,
+    max_work: int | None,
+    output: str,
+) -> None:
+    """Print the most probable state of all variables, or of some.
+
+    For all, the circuit must be deterministic. With --of, the others are integrated out, and --approximate stops the
+    search after a few seconds, with its best assignment so far.
 
     Example: pcli map summer.pc --given 'temp < 20'
     """
-    _write_own_rows(p, given, [sampling.best_row(p, given, approximate, continuous)], output)
+    if max_work is not None and (of is None or not max_work):
+        raise click.UsageError("--max-work takes a number from 1 up, and goes with --of.")
+    if of is None:
+        _write_own_rows(p, given, [sampling.best_row(p, given, approximate, continuous)], output)
+        return
+    asked = asked_variables(p.variables, of)
+    with watching_search() as watch:
+        row = marginal_map(p, asked, given, approximate, max_work, watch)
+    write([csv_header(of), csv_rows(asked, row)], output)
 
 
 @command("impute")
