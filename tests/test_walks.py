@@ -5,12 +5,14 @@ import pytest
 
 import pcli
 from pcli.arrays.signed import Signed
+from pcli.backends.quadrature import QuadratureLoops
 from pcli.backends.walk import WalkLoops
 from pcli.circuit.builder import Builder
 from pcli.inference.pairs import pair
 from pcli.inference.walk import joins, masks, walker
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
+from pcli.leaves.real import quadrature
 from pcli.leaves.real.family import RealLeaves
 
 
@@ -136,3 +138,25 @@ def test_compiled_loops_give_the_same_bits(monkeypatch, folded):
         results.append([walk.p.mask, walk.q.mask, graph.offsets, graph.inputs, graph.weights.log])
     for ours, theirs in zip(*results):
         np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("base", ["t3", "normal"])
+def test_compiled_quadrature_is_within_the_bounds(monkeypatch, base):
+    """Of bent flows, with signs, two logarithms, an end, and tails far beyond the range of plain numbers."""
+    pytest.importorskip("numba")
+    from pcli.backends.compiled.quadrature import CompiledQuadratureLoops
+
+    p = pcli.flow("x", [-1, 0, 2], [-2, 0, 1], [0.5, 3, 1], [0.3, 0.6], base=base)
+    q = pcli.flow("x", [-2, 1], [-1, 2], [2, 0.4], [0.5], base="t3")
+    cut = pcli.flow("x", [-2, 1], [-1, 2], [2, 0.4], [0.5], base=base, within=(0.5, np.inf))
+    formulas = ["p * log(p / q)", "-p * log(p) * log(q)", "p * cut * q", "q ** 0.3 * log(q)", "p ** 300 / q"]
+    for formula in formulas:
+        found = []
+        for loops in (QuadratureLoops(), CompiledQuadratureLoops()):
+            asked = []
+            monkeypatch.setattr(quadrature, "loops_for", lambda panels, a=asked, own=loops: a.append(panels) or own)
+            found.append(pcli.query(f"integral({formula})", p=p, q=q, cut=cut))
+            assert any(asked)
+        ours, theirs = found
+        assert abs(ours - theirs) <= ours.error_bound < 1e-8 * abs(ours)
+        assert theirs.error_bound == pytest.approx(ours.error_bound, rel=0.1, abs=0)

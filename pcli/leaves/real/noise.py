@@ -18,10 +18,10 @@ ROUNDINGS = 4 * EPS  # of each term, on its way through a spline, a base and a s
 @quiet
 def log_errors(leaves: FlowProducts, pieces: Sequence[Array], x: Array, step: Array) -> Array:
     """The (leaves, points) logs of the absolute errors at x + step, on pieces that are already located."""
-    log = np.full(step.shape, leaves.scale.log[:, None])
+    log = np.full_like(step, leaves.scale.log[:, None])
     size = 1 + np.abs(log)
     constants = leaves.logarithms.constant.T[:, :, None]
-    logarithms = constants + np.zeros(step.shape)  # (logarithms, leaves, points)
+    logarithms = constants + np.zeros_like(step)  # (logarithms, leaves, points)
     sizes = np.abs(logarithms)
     for factor, piece in enumerate(pieces):
         flow = leaves.powers.flow_or_any[:, factor]

@@ -68,9 +68,11 @@ class Panels(NamedTuple):
         log_jacobian[far] = np.log(span * stretch) - (stretch + 1) * log_tau
 
         # τ = 1 is an end itself, which low + width might miss by rounding.
-        from_high = np.isinf(self.low)[:, None] | ((tau == 1) & np.isfinite(width))
-        anchor = np.where(from_high, self.high[:, None], self.low[:, None])
-        return Points(anchor, step * (tau < 1), log_jacobian)
+        start = np.where(np.isinf(self.low), self.high, self.low)
+        end = np.where(np.isfinite(self.width), self.high, start)
+        anchor = np.where(tau == 1, end[:, None], start[:, None])
+        step *= tau < 1
+        return Points(anchor, step, log_jacobian)
 
     def integrand(self, leaves: FlowProducts, tau: Array) -> Signed:
         """leaf(x)·|dx / dτ| as (panels, points), at (points,) values of τ."""

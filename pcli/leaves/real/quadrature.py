@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +12,9 @@ from pcli.arrays import ragged
 from pcli.arrays.bounded import Bounded
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
+from pcli.backends.quadrature import Densities, Estimates, Integrands, QuadratureLoops, Rule, loops_for
 from pcli.leaves.real import noise, values
+from pcli.leaves.real.bases import LOG_NORMAL, LOG_T3, Base, is_density
 from pcli.leaves.real.encoding import FlowProducts
 from pcli.leaves.real.panels import Panels, cut_counts, first_panels
 from pcli.leaves.real.parts import Logarithms
@@ -22,7 +23,6 @@ from pcli.runtime.errors import NotTractable
 ORDER = 16  # nodes to a panel, which trades the work on each for the number of halvings
 TOLERANCE = 1e-10  # the ten digits that pcli promises. It bounds the interpolant's error; the integral's is far less
 LOG_ROUNDING = 1e-14  # relative: what a logarithm is off by after a few dozen rounded operations
-UNRESOLVED = 1e-3  # with an error above this share of its height, a panel may hide a peak; less would halve more often
 GAIN_MARGIN = 10  # on the root of the interpolant's relative error. It covers a fractional power at a panel's end
 ROUGH_NODES = np.array([0.1, 0.9])  # the larger of two values near the ends stands for a whole panel's rounding
 MAX_ROUNDS = 400  # of halving: room for scales that differ by 2⁴⁰⁰, or 1e120
@@ -31,16 +31,6 @@ LOG_TERMS = 100  # about the size of the terms that a logarithm adds up, each wi
 MAX_PANELS = 2_000_000  # in one round; it trades the hardest integrand for the time and memory before a refusal
 PANELS_AT_ONCE = 2048  # an array of their nodes then takes about 300 kB, and stays in the cache
 CUTS_AT_ONCE = 8 * PANELS_AT_ONCE  # leaves are refined together, which trades memory for fewer rounds in Python
-
-
-class Rule(NamedTuple):
-    """Gauss-Legendre's rule on (0, 1)."""
-
-    nodes: Array  # (ORDER,)
-    weights: Array  # (ORDER,)
-    to_checks: (
-        Array  # (ORDER, 4): from values at the nodes to their interpolant's two highest coefficients and two ends
-    )
 
 
 @cache
@@ -53,21 +43,15 @@ def rule() -> Rule:
     return Rule((nodes + 1) / 2, weights / 2, np.c_[to_coefficients[:, -2:], to_ends])
 
 
-class _Estimates(NamedTuple):
-    """Arrays are (panels,)."""
-
-    log_mass: Array
-    negative: Array
-    log_magnitude: Array  # of the integral of the integrand's magnitude
-    log_error: Array
-
-
 @quiet
 def integrate(leaves: FlowProducts) -> Bounded:
     """The (leaves,) integrals of leaves whose tails converge."""
     parts = [Bounded.stored(Signed.ones(0))]
-    for _, batch in in_batches(leaves):
-        panels, estimates = _refine(batch)
+    cuts = cut_counts(leaves)
+    loops = loops_for(cuts.sum())
+    for run in ragged.batches(cuts, CUTS_AT_ONCE):
+        batch = leaves.take(run)
+        panels, estimates = _refine(batch, loops)
         # The rule is exact to twice the interpolant's degree, so it gains most on the panels that are best resolved.
         log_gain = np.minimum(0, (estimates.log_error - estimates.log_magnitude) / 2 + np.log(GAIN_MARGIN))
         log_errors = np.fmax(estimates.log_error + log_gain, -np.inf)
@@ -83,7 +67,7 @@ def _log_roundings(leaves: FlowProducts, panels: Panels) -> Array:
     for start in range(0, len(panels.leaf), CUTS_AT_ONCE):
         some = panels.take(slice(start, start + CUTS_AT_ONCE))
         own = leaves.take(some.leaf)
-        anchor, step, log_jacobian = some.points(ROUGH_NODES)
+        anchor, step, log_jacobian = map(np.asfortranarray, some.points(ROUGH_NODES))  # numpy is slow along short rows
         logs = noise.log_errors(own, values.locate(own, some.low[:, None]), anchor, step) + log_jacobian
         parts.append(np.fmax.reduce(logs, axis=1, initial=-np.inf))
     return np.concatenate(parts)
@@ -97,29 +81,29 @@ def in_batches(leaves: FlowProducts) -> Iterator[tuple[slice, FlowProducts]]:
 
 def refine(leaves: FlowProducts) -> tuple[Panels, Signed]:
     """Panels that are each resolved or negligible, in order, with their (panels,) integrals."""
-    panels, estimates = _refine(leaves)
+    panels, estimates = _refine(leaves, QuadratureLoops())
     return panels, Signed(estimates.log_mass, estimates.negative)
 
 
 @quiet
-def _refine(leaves: FlowProducts) -> tuple[Panels, _Estimates]:
+def _refine(leaves: FlowProducts, loops: QuadratureLoops) -> tuple[Panels, Estimates]:
     """Halve panels until each is good enough."""
     panels = first_panels(leaves)
     largest_done = np.full(len(leaves), -np.inf)  # the log magnitude of each leaf's largest finished panel
     done: list[Panels] = []
-    found: list[_Estimates] = []
+    found: list[Estimates] = []
     for halvings in range(MAX_ROUNDS):
         if halvings == PATIENT_ROUNDS:
-            largest_done = np.maximum(largest_done, _least_magnitudes(leaves, panels))
-        estimates = _estimate_all(leaves, panels)
+            largest_done = np.maximum(largest_done, _least_magnitudes(leaves, panels, loops))
+        estimates = _estimate_all(leaves, panels, loops)
         good = _good_enough(panels, estimates, largest_done)
         np.maximum.at(largest_done, panels.leaf[good], estimates.log_magnitude[good])
         done.append(panels.take(good))
-        found.append(_Estimates(*(column[good] for column in estimates)))
+        found.append(Estimates(*(column[good] for column in estimates)))
         if good.all():
             panels = Panels.join(done)
             order = np.lexsort((panels.low, panels.leaf))
-            return panels.take(order), _Estimates(*(np.concatenate(column)[order] for column in zip(*found)))
+            return panels.take(order), Estimates(*(np.concatenate(column)[order] for column in zip(*found)))
         panels = panels.take(~good).halved()
         too_narrow = not (panels.low < panels.high).all()
         if too_narrow or len(panels.leaf) > MAX_PANELS or np.isnan(estimates.log_error).any():
@@ -130,7 +114,7 @@ def _refine(leaves: FlowProducts) -> tuple[Panels, _Estimates]:
     )
 
 
-def _least_magnitudes(leaves: FlowProducts, panels: Panels) -> Array:
+def _least_magnitudes(leaves: FlowProducts, panels: Panels, loops: QuadratureLoops) -> Array:
     """(leaves,): the log magnitude below which rounding leaves fewer digits than the tolerance asks for.
 
     The logarithm of a ratio of two almost equal densities is almost 0, but as rounded as that of either.
@@ -140,11 +124,11 @@ def _least_magnitudes(leaves: FlowProducts, panels: Panels) -> Array:
         bare = replace(leaves, logarithms=Logarithms.none(len(leaves), factors=leaves.powers.count))
         bounded = panels.take(leaves.holds_varying_logarithm[panels.leaf] & np.isfinite(panels.width))
         if len(bounded.leaf):
-            np.maximum.at(least, bounded.leaf, _estimate_all(bare, bounded).log_magnitude)
+            np.maximum.at(least, bounded.leaf, _estimate_all(bare, bounded, loops).log_magnitude)
     return least + np.log(LOG_TERMS * LOG_ROUNDING / TOLERANCE)
 
 
-def _good_enough(panels: Panels, estimates: _Estimates, largest_done: Array) -> Array:
+def _good_enough(panels: Panels, estimates: Estimates, largest_done: Array) -> Array:
     """(panels,): whether its error is small beside the largest panel of its leaf, the finished ones included."""
     largest = largest_done.copy()
     np.maximum.at(largest, panels.leaf, estimates.log_magnitude)
@@ -153,55 +137,40 @@ def _good_enough(panels: Panels, estimates: _Estimates, largest_done: Array) -> 
     return (estimates.log_error <= allowed[panels.leaf]) | (estimates.log_error == -np.inf)
 
 
-def _estimate_all(leaves: FlowProducts, panels: Panels) -> _Estimates:
+def _estimate_all(leaves: FlowProducts, panels: Panels, loops: QuadratureLoops) -> Estimates:
     starts = range(0, len(panels.leaf), PANELS_AT_ONCE)
-    parts = [_estimate(leaves, panels.take(slice(start, start + PANELS_AT_ONCE))) for start in starts]
-    return _Estimates(*(np.concatenate(column) for column in zip(*parts)))
+    parts = [_estimate(leaves, panels.take(slice(start, start + PANELS_AT_ONCE)), loops) for start in starts]
+    return Estimates(*(np.concatenate(column) for column in zip(*parts)))
 
 
-def _estimate(leaves: FlowProducts, panels: Panels) -> _Estimates:
-    nodes, weights, _ = rule()
-    values = panels.integrand(leaves, np.r_[nodes, 0.0, 1.0])
+def _estimate(leaves: FlowProducts, panels: Panels, loops: QuadratureLoops) -> Estimates:
+    """The loops take products of densities. Other bases, and what leaves plain numbers' range, go the general way."""
+    tau = np.r_[rule().nodes, 0.0, 1.0]
     unbounded = np.isinf(panels.width)
-    values.log[unbounded, ORDER] = -np.inf  # τ = 0 lies at infinity
-
-    # Plain numbers, in units of each panel's highest value.
-    top = values.log.max(axis=1)
-    log_unit = np.where(top > -np.inf, top, 0.0)
-    magnitudes = np.exp(values.log - log_unit[:, None])
-    heights = np.where(values.negative, -magnitudes, magnitudes) if values.negative.any() else magnitudes
-
-    mass = heights[:, :ORDER] @ weights
-    error = _interpolation_error(heights[:, :ORDER], heights[:, ORDER:], unbounded)
-    return _Estimates(
-        log_mass=np.log(np.abs(mass)) + log_unit,
-        negative=mass < 0,
-        log_magnitude=np.log(magnitudes[:, :ORDER] @ weights) + log_unit,
-        log_error=np.maximum(np.log(error) + log_unit, _hidden_peaks(values.log[:, :ORDER], error > UNRESOLVED)),
-    )
+    own = leaves.take(panels.leaf)
+    if own.powers.count and (is_density(own.bases) | ~own.powers.in_use).all():
+        anchor, step, log_jacobian = panels.points(tau)
+        found = loops.values(_integrands(own, panels), anchor, step)
+        found = Signed(found.log + log_jacobian, found.negative ^ own.scale.negative[:, None])
+        found.log[unbounded, ORDER] = 0
+        beyond = np.flatnonzero(~np.isfinite(found.log.sum(axis=1)))
+        if len(beyond):
+            found[beyond] = panels.take(beyond).integrand(leaves, tau)
+    else:
+        found = panels.integrand(leaves, tau)
+    found.log[unbounded, ORDER] = -np.inf  # τ = 0 lies at infinity
+    return loops.estimates(rule(), found, unbounded)
 
 
-def _interpolation_error(at_nodes: Array, at_ends: Array, unbounded: Array) -> Array:
-    """(panels,): how far the interpolant of (panels, ORDER) heights may be off, given the (panels, 2) at the ends."""
-    nodes, _, to_checks = rule()
-    checks = at_nodes @ to_checks
-    # Mass can hide in the gap between an end and the first node, so the ends must agree with the interpolant too.
-    gap = nodes[0]
-    ends = checks[:, 2:]  # a view
-    ends -= at_ends
-    ends *= gap
-    ends[unbounded, 0] = 0
-    return np.abs(checks).sum(axis=1)
-
-
-def _hidden_peaks(logs: Array, unresolved: Array) -> Array:
-    """(panels,): the log height of a peak that may hide between (panels, ORDER) logs, or −inf.
-
-    It can rise above the best node by about as much as the next node lies below it.
-    """
-    panel = np.arange(len(logs))
-    best = logs.argmax(axis=1)
-    highest = logs[panel, best]
-    beside = np.minimum(logs[panel, np.maximum(best - 1, 0)], logs[panel, np.minimum(best + 1, ORDER - 1)])
-    rise = np.where(unresolved & (beside > -np.inf), highest - beside, 0.0)
-    return np.where(rise > 0, highest + rise, -np.inf)
+def _integrands(leaves: FlowProducts, panels: Panels) -> Integrands:
+    """From a leaf for each panel, whose factors are all densities."""
+    flows = leaves.flows
+    flow = leaves.powers.flow_or_any.T  # (factors, panels)
+    piece = flows.locate(flow, panels.low)
+    _, *pieces = flows.splines.pieces
+    x, y, slope, bend = (column[piece] for column in pieces)
+    heavy = flows.base[flow] == Base.T3
+    log_peak = np.where(heavy, LOG_T3, LOG_NORMAL)
+    densities = Densities(x, y, slope, bend, flows.maps[flow, 0], flows.maps[flow, 1], log_peak, heavy)
+    logarithms = leaves.logarithms
+    return Integrands(leaves.scale.log, densities, leaves.powers.exponent.T, logarithms.constant.T, logarithms.weight.T)
