@@ -20,6 +20,7 @@ MAX_WORDS = 1 << 24  # over all units: 128 MiB
 WORK = 1 << 23  # a unit keeps about WORK / edges words, so that the time follows the edges
 MIN_WIDTH = 8  # words that a unit keeps in any case: one cache line
 WORDS_AT_ONCE = 1 << 16  # 512 KiB, which stay in the cache
+KEPT_WORDS = 1 << 17  # 1 MiB: the masks that a circuit may keep from walk to walk
 BIT = np.uint64(1)  # the lowest
 
 
@@ -95,11 +96,24 @@ class Masks(Semiring[Array]):
         return word + 1
 
     def of(self, circuit: Circuit) -> Array:
-        """The (units, words) masks."""
+        """The (units + 1, words) masks, of which the last is the constant 1's. They must not be written to.
+
+        A small circuit keeps its latest, since its next partner will mostly have the same layout.
+        """
         graph = circuit.graph
         if not self.telling:
-            return np.zeros((len(graph), 1), np.uint64)
-        return upward(graph.layers, self, graph.allocate(self._of_leaves(circuit.leaves)))
+            return np.zeros((len(graph) + 1, 1), np.uint64)
+        layout = (self.width, *(array.tobytes() for array in (self.cells, self.word, self.shift, *self.cuts.values())))
+        kept: tuple[object, Array] | None = circuit.prepared.get("masks")
+        if kept and kept[0] == layout:
+            return kept[1]
+        masks = np.full((len(graph) + 1, self.width * (1 + self.folded)), ALL)
+        masks[:, self.width :] = self.no_word
+        self._fill_leaves(circuit.leaves, masks)
+        upward(graph.layers, self, masks)
+        if masks.size <= KEPT_WORDS:
+            circuit.prepared["masks"] = (layout, masks)
+        return masks
 
     def sums(self, layer: SumLayer, values: Array) -> None:
         counted = layer.weights.nonzero
@@ -125,10 +139,8 @@ class Masks(Semiring[Array]):
         """Fill in one row of (units, words) masks, as the product of some (inputs,)."""
         self.loops.intersect(self.layout, masks, slice(unit, unit + 1), np.array([0, len(inputs)]), inputs)
 
-    def _of_leaves(self, leaves: Leaves) -> Array:
-        """The (leaves, words) masks."""
-        masks = np.full((len(leaves), self.width * (1 + self.folded)), ALL)
-        masks[:, self.width :] = self.no_word
+    def _fill_leaves(self, leaves: Leaves, masks: Array) -> None:
+        """Narrow the leaves' rows of (units, words) masks, which allow everything."""
         support = first_support(leaves)
         offsets = ragged.offsets_of(np.bincount(support.leaf, minlength=len(leaves)))
         for digit in np.flatnonzero(self.cells.any(axis=1))[::-1].tolist():
@@ -141,7 +153,6 @@ class Masks(Semiring[Array]):
             masks[told, slot] = other_fields | allowed[told] << shift.astype(np.uint64)
             if self.folded:
                 masks[told, self.width + slot] = self.word[field]
-        return masks
 
     def _of_intervals(self, support: Support, digit: int) -> Array:
         """The cells of each of the (intervals,) of a support, as the lowest bits of a word."""

@@ -38,15 +38,16 @@ class Operand:
         self._masks = masks
         shared_parts = [scope & shared for scope in circuit.scopes.table.sets]
 
-        # (units,) arrays, with room at their ends once units are appended.
-        self.kind = graph.kinds
-        self.depth = graph.depths
-        self.scope = np.array([scopes.number(scope) for scope in shared_parts])[circuit.scopes.ids]
+        # (units,) arrays, which end in the constant 1 until units are appended.
+        self.one = len(graph)
+        self.kind = np.append(graph.kinds, np.int8(ONE))
+        self.depth = np.append(graph.depths, 0)
+        self.scope = np.append(np.array([scopes.number(scope) for scope in shared_parts])[circuit.scopes.ids], 0)
         self.mask = masks.of(circuit)
-        self.start = graph.offsets[:-1]  # of its inputs
-        self.count = graph.fan_in()
-        units = np.arange(len(graph))
-        is_sum = graph.kinds == SUM
+        self.start = graph.offsets  # of its inputs
+        self.count = np.append(graph.fan_in(), 0)
+        units = np.arange(len(self.kind))
+        is_sum = self.kind == SUM
         self.first_term = np.where(is_sum, self.start, len(graph.inputs) + units)
         self.terms = np.where(is_sum, self.count, 1)
 
@@ -60,14 +61,14 @@ class Operand:
         owners = products.repeat(counts)
         place = np.array([_place(scope) for scope in shared_parts])[circuit.scopes.ids[graph.inputs[edges]]]
         self.reorder(edges, np.argsort(owners * (len(circuit.variables) + 1) + place, kind="stable"))
-        self.free = np.bincount(owners[place == 0], minlength=len(graph))  # (units,): a product's free inputs
-        self.bound = np.where(graph.kinds == PRODUCT, self.count - self.free, NO_PRODUCT)  # its other inputs
+        self.free = np.bincount(owners[place == 0], minlength=len(units))  # (units,): a product's free inputs
+        self.bound = np.where(self.kind == PRODUCT, self.count - self.free, NO_PRODUCT)  # its other inputs
+        self.bound[self.one] = 0
         self.first_bound = self.start + self.free
 
-        self._units = len(graph)
+        self._units = len(units)
         self._edges = self._own_edges = len(self.inputs)
         self._splits: dict[tuple[int, tuple[int, ...]], int | None] = {}
-        self.one = self._add(ONE, [], 0)
 
     def reorder(self, edges: Array, order: Array) -> None:
         """Permute some units' (edges,), each within its unit."""
@@ -146,7 +147,7 @@ class Operand:
         return first, second
 
     def _split(self, unit: int, parts: tuple[int, ...]) -> int | None:
-        if self.kind[unit] == ONE:
+        if unit == self.one:
             return unit
         factors: dict[int, list[int]] = {part: [] for part in (0, *parts)}  # the empty scope collects the free ones
         stack = [unit]
