@@ -31,7 +31,7 @@ class Real(float):
     def __new__(cls, log: float, negative: bool = False, value: float | None = None) -> Real:
         is_plain = value is not None or log == 0
         if value is None:
-            magnitude = float(np.exp(log) if abs(log) < LOG_RANGE else quiet(np.exp)(log))
+            magnitude = float(np.exp(log) if abs(log) < LOG_RANGE or math.isinf(log) else quiet(np.exp)(log))
             value = 0.0 - magnitude if negative else magnitude  # which leaves no −0
         self = super().__new__(cls, value)
         self.log = float(log)
