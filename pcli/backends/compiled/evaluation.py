@@ -10,7 +10,7 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.backends.compiled import groups, tape, wide
 from pcli.backends.compiled.elementary import log
-from pcli.backends.compiled.jit import inline, kernel
+from pcli.backends.compiled.jit import borrowing_kernel, inline
 from pcli.backends.compiled.lanes import LANES, Lanes, aligned, full, if_less, if_nan, item, larger, load, store
 from pcli.backends.compiled.tape import FIRST, KIND, NUMBERS, SIZE, START, STOP, WIDTH, Tape
 from pcli.backends.plan import Plan
@@ -38,7 +38,7 @@ class Player:
         return logs
 
 
-@kernel
+@borrowing_kernel
 def _play(own: Tape, output: int, columns: Array, masses: Array, values: Array, logs: Array) -> None:
     """From (columns, rows) into (rows,). `masses` has each leaf's wide number, or is empty."""
     for start in range(0, len(logs), LANES):
@@ -63,19 +63,19 @@ def _play(own: Tape, output: int, columns: Array, masses: Array, values: Array, 
             elif kind == tape.PRODUCT:
                 mantissa, exponent = _product(own.inputs, begin, end, values)
             else:
-                x = load(values, 2 * item(own.inputs, begin))
-                if kind == tape.SPLINE:
-                    mantissa, exponent = _spline(x, own.numbers, at, size, values, 2 * own.spare)
-                elif kind == tape.GIVEN:
-                    mantissa, exponent = wide.exponential(x)
+                column = item(own.inputs, begin)
+                if kind <= tape.T3:
+                    mantissa, exponent = _density(kind, column, item(own.inputs, begin + 1), own.numbers, at, values)
+                elif kind == tape.TABLE:
+                    mantissa, exponent = _table(load(values, 2 * column), own.numbers, at, size, values, 2 * own.spare)
+                elif kind == tape.SPLINE:
+                    mantissa, exponent = _spline(load(values, 2 * column), own.numbers, at, size, values, 2 * own.spare)
                 else:
-                    if kind == tape.TABLE:
-                        mantissa, exponent = _table(x, own.numbers, at, size, values, 2 * own.spare)
-                    else:
-                        mantissa, exponent = _density(kind, x, item(own.inputs, begin + 1), own.numbers, at, values)
-                    if len(masses):
-                        mantissa = if_nan(x, item(masses, 2 * first), mantissa)
-                        exponent = if_nan(x, item(masses, 2 * first + 1), exponent)
+                    mantissa, exponent = wide.exponential(load(values, 2 * column))
+                if len(masses) and kind <= tape.TABLE:
+                    x = load(values, 2 * column)
+                    mantissa = if_nan(x, item(masses, 2 * first), mantissa)
+                    exponent = if_nan(x, item(masses, 2 * first + 1), exponent)
             store(values, 2 * item(own.slots, first), mantissa)
             store(values, 2 * item(own.slots, first) + 1, exponent)
         for lane in range(count):
@@ -136,21 +136,24 @@ def _table(x: Lanes, numbers: Array, at: int, states: int, values: Array, spare:
 
 
 @inline
-def _density(shape: int, x: Lanes, g: int, numbers: Array, at: int, values: Array) -> tuple[Lanes, Lanes]:
-    """`g` is the slot of the leaf's spline, or else of its column."""
+def _density(shape: int, column: int, g: int, numbers: Array, at: int, values: Array) -> tuple[Lanes, Lanes]:
+    """`column` and `g` are slots. Without a spline they are the same."""
     knot, y, slope = item(numbers, at), item(numbers, at + 1), item(numbers, at + 2)
     log_peak, low, high = item(numbers, at + 3), item(numbers, at + 4), item(numbers, at + 5)
     u = y + slope * (load(values, 2 * g) - knot)
-    factor = load(values, 2 * g + 1)
-    mantissa, exponent = full(item(numbers, at + 6)), full(item(numbers, at + 7))  # of the peak
     if shape == tape.NORMAL:
         mantissa, exponent = wide.exponential(log_peak - 0.5 * u * u)
-    elif shape == tape.T3:
-        spread = 1 + u * u * (1 / 3)
-        factor = factor / (spread * spread)
-    factor = if_less(SMALLEST, factor, if_less(factor, 1 / SMALLEST, factor, math.nan), math.nan)
-    mantissa, exponent = wide.normalized(mantissa * factor, exponent)
+    else:
+        mantissa, exponent = full(item(numbers, at + 6)), full(item(numbers, at + 7))  # of the peak
+    if shape == tape.T3 or g != column:
+        factor = load(values, 2 * g + 1)
+        if shape == tape.T3:
+            spread = 1 + u * u * (1 / 3)
+            factor = factor / (spread * spread)
+        factor = if_less(SMALLEST, factor, if_less(factor, 1 / SMALLEST, factor, math.nan), math.nan)
+        mantissa, exponent = wide.normalized(mantissa * factor, exponent)
     if low > -math.inf or high < math.inf:
+        x = load(values, 2 * column)
         mantissa = if_less(x, low, 0, if_less(x, high, mantissa, 0))
         exponent = if_less(x, low, -math.inf, if_less(x, high, exponent, -math.inf))
     return mantissa, exponent

@@ -21,13 +21,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 SOURCES = ("backends", "arrays", "runtime")
 
 
-def kernel(function: Function, reorder: bool = False) -> Function:
+def kernel(function: Function, reorder: bool = False, allocates: bool = True) -> Function:
     """Compiled at its first call with each set of types. Division by zero gives inf or nan, as in numpy.
 
     A product and a sum may be rounded as one. Nothing else is rearranged, so infinities and nans keep their meaning.
     """
     liberties = {"contract", "reassoc"} if reorder else {"contract"}
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=liberties, no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
+    options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
+    compiled: Any = numba.njit(error_model="numpy", fastmath=liberties, **options)(function)  # type: ignore[call-overload]
     with suppress(RuntimeError, OSError):  # no folder can be written, so each process compiles for itself
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -36,6 +37,14 @@ def kernel(function: Function, reorder: bool = False) -> Function:
 def reordering_kernel(function: Function) -> Function:
     """A `kernel` whose sums may be taken in another order, which a loop needs to add up on vectors."""
     return kernel(function, reorder=True)
+
+
+def borrowing_kernel(function: Function) -> Function:
+    """A `kernel` that makes no arrays, and so counts no references to them, nor do its helpers.
+
+    Numba otherwise counts one for each array that a helper is handed, by an atomic step that threads contend for.
+    """
+    return kernel(function, allocates=False)
 
 
 def inline(function: Function) -> Function:

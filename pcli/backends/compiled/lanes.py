@@ -75,10 +75,9 @@ def _define(operation: Any, write: Callable[[Code, Any, Any], Any]) -> None:
     def lowered(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return write(Code(builder, _VECTOR), *_spread(context, builder, signature, arguments))
 
-    typing = type_callable(operation)  # type: ignore[no-untyped-call]
-    typing(lambda context: lambda a, b: lanes if lanes in (a, b) else None)
+    type_callable(operation)(lambda context: lambda a, b: lanes if lanes in (a, b) else None)
     for kinds in ((_Type, _Type), (_Type, types.Number), (types.Number, _Type)):
-        lower_builtin(operation, *kinds)(lowered)
+        lower_builtin(operation, *kinds)(lowered)  # type: ignore[no-untyped-call]
 
 
 _define(operator.add, Code.add)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.backends.compiled.jit import kernel
+from pcli.backends.compiled.jit import borrowing_kernel
 from pcli.backends.plan import WORD_ROWS, Wiring
 
 
@@ -44,7 +44,7 @@ def _grouped(groups: Array, size: int, *fields: Array) -> tuple[Array, ...]:
     return ragged.offsets_of(np.bincount(groups, minlength=size)), *(field[order] for field in fields)
 
 
-@kernel
+@borrowing_kernel
 def _states(columns: Array, variables: Array, values: Array, bits: Array) -> None:
     """Into (states, words): the rows that have each."""
     for state in range(len(bits)):
@@ -56,7 +56,7 @@ def _states(columns: Array, variables: Array, values: Array, bits: Array) -> Non
             bits[state, word] = found
 
 
-@kernel
+@borrowing_kernel
 def _supports(offsets: Array, inputs: Array, is_product: Array, is_inner: Array, bits: Array) -> None:
     """Up: a product has the rows that all its inputs have, and a sum those that any has."""
     words = bits.shape[1]
@@ -84,7 +84,7 @@ def _supports(offsets: Array, inputs: Array, is_product: Array, is_inner: Array,
                     bits[unit, word] |= bits[a, word]
 
 
-@kernel
+@borrowing_kernel
 def _paths(offsets: Array, users: Array, weights: Array, root: int, bits: Array, room: Array, logs: Array) -> None:
     """Down: a unit keeps the rows that a user has too, and each row adds up the logs of the weights that it passes."""
     words = bits.shape[1]

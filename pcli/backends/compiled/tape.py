@@ -13,11 +13,11 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.backends import plan
 from pcli.backends.compiled import wide
-from pcli.backends.compiled.jit import kernel
+from pcli.backends.compiled.jit import borrowing_kernel
 from pcli.backends.plan import Plan
 
-# The kinds of task. The first three are the `Shape`s of densities.
-FLAT, NORMAL, T3, SPLINE, TABLE, GIVEN, SUM, PRODUCT, TUCKER, PAIRED = range(10)
+# The kinds of task. The first three are the `Shape`s of densities, and the first four read a mass at a gap.
+FLAT, NORMAL, T3, TABLE, SPLINE, GIVEN, SUM, PRODUCT, TUCKER, PAIRED = range(10)
 # A task's fields. It reads the slots `inputs[START:STOP]`, fills the WIDTH nodes from FIRST on, and has its numbers
 # from NUMBERS on. SIZE counts a spline's pieces, a table's states, or a group's left inputs.
 KIND, START, STOP, FIRST, WIDTH, NUMBERS, SIZE = range(7)
@@ -108,7 +108,7 @@ def _layer_tasks(layer: plan.Sums | plan.Products | plan.Groups) -> _Tasks:
     return _Tasks(PRODUCT, units, counts, layer.inputs, 0, np.zeros(0))
 
 
-@kernel
+@borrowing_kernel
 def _schedule(
     tasks: Array,
     inputs: Array,
