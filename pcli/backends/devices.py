@@ -1,4 +1,4 @@
-"""What a device is: a place for arrays, and the inner loops of evaluation and training on them.
+"""What a device is: a place for arrays, and the inner loops of evaluation on them.
 
 The loops here are array code. numpy's functions dispatch on CuPy's arrays, so they serve a GPU too.
 """
@@ -107,24 +107,6 @@ class Device:
             sums = sums_of_pairs(matrices[some], values.take(left[some], axis=0), values.take(right[some], axis=0))
             np.add(sums, floor, out=out[some])
 
-    def tucker(self, weights: Array, a: Array, b: Array) -> Array:
-        """Σ W[o, i·j]·a[i]·b[j] as (groups, O, rows), from (groups, O, I·J), (groups, I, rows) and (groups, J, rows)."""
-        return weights @ _outer(a, b)
-
-    def tucker_shares(self, weights: Array, a: Array, b: Array, ratio: Array) -> tuple[Array, Array, Array]:
-        """The gradient by the weights, and the shares of a and of b, each in its own shape.
-
-        `ratio` is (groups, O, rows): each sum's share over its value.
-        """
-        groups, left, rows = a.shape
-        products = _outer(a, b)  # made again, since keeping them all would push everything else out of the cache
-        gradient = ratio @ products.swapaxes(1, 2)
-        products *= weights.swapaxes(1, 2) @ ratio
-        # BLAS adds up an axis faster than numpy does.
-        of_a = np.ones_like(b[0, :, 0]) @ products.reshape(groups, left, -1, rows)
-        of_b = np.ones_like(a[0, :, 0]) @ products.reshape(groups, left, -1)
-        return gradient, of_a, of_b.reshape(b.shape)
-
 
 CPU = Device()
 
@@ -132,13 +114,3 @@ CPU = Device()
 def _add_through(targets: Array, matrix: Any, into: Array, amounts: Array) -> None:
     """`matrix` is (targets, edges). A closure would do, but could not be sent to a worker."""
     into[targets] += matrix @ amounts
-
-
-def _outer(a: Array, b: Array) -> Array:
-    """(groups, I·J, rows). Copying one side out gives numpy long runs, which takes half the time of broadcasting both."""
-    groups, left, rows = a.shape
-    right = b.shape[1]
-    repeated = np.arange(left * right, like=a) // right  # `repeat` would hold the interpreter's lock
-    products = a.take(repeated, axis=1).reshape(groups, left, -1)
-    products *= b.reshape(groups, 1, -1)
-    return products.reshape(groups, -1, rows)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import signal
 import tempfile
 import time
@@ -128,7 +129,7 @@ def spread(
     if crew is None:
         yield from in_order(work, shared, items, threaded)
         return
-    held = crew.submit(_held, Opaque(shared))
+    held = crew.submit(_held, pickle.dumps(shared))
     ahead = TASKS_PER_THREAD * sum(crew.watching(crew.client.nthreads).values())
     running: deque[Any] = deque()
     for item in items:
@@ -146,9 +147,13 @@ class Opaque:
         self.value = value
 
 
-def _held(opaque: Opaque) -> Opaque:
-    """As a task's result, a value is sent once and then kept on the cluster."""
-    return opaque
+def _held(pickled: bytes) -> Opaque:
+    """As a task's result, a value is sent once and then kept on the cluster. Only workers need its libraries."""
+    try:
+        return Opaque(pickle.loads(pickled))
+    except ModuleNotFoundError as error:
+        advice = " Install it there, or give --device cpu." if error.name in ("numba", "llvmlite") else ""
+        raise BadInput(f"a Dask worker lacks {error.name}, which this process uses.{advice}") from None
 
 
 def _run(work: Callable[[Any, Any], Result], shared: Opaque, item: Opaque, edges: int) -> Result:

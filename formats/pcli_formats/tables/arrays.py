@@ -38,9 +38,12 @@ def _has_long_numbers(array: Array) -> bool:
 def cells_of(column: Array) -> Cells:
     """Numbers (rows,) stay numbers, if float64 holds them. Anything else becomes text. What is masked is a gap."""
     kind = column.dtype.kind
+    fits = kind == "f" or (kind in "iu" and column.itemsize < 8)
+    if fits and not isinstance(column, np.ma.MaskedArray):  # the usual column takes one pass
+        return column.astype(float)
     array = np.ma.getdata(column)
     masked = np.ma.getmaskarray(column)
-    if kind == "f" or (kind in "iu" and not _has_long_numbers(array[~masked])):
+    if fits or (kind in "iu" and not _has_long_numbers(array[~masked])):
         return np.where(masked, np.nan, array.astype(float))
     if kind == "M":  # dates
         return Moments(np.where(masked | np.isnat(array), "", array.astype(str)).tolist())

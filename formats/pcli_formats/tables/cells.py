@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -73,9 +74,14 @@ def _plain_numbers(table: Table, cells: Cells) -> Array | None:
         text = "".join(cells)
         if "_" in text or (table.decimal != "." and "." in text) or not np.isfinite(values).all():
             return None
-    parsed_gaps = (numbers.parse(word, ".") for word in table.missing)
-    gap_values = [value for value in parsed_gaps if value is not None]
+    gap_values = _gap_values(table.missing)
     return np.where(np.isin(values, gap_values), np.nan, values) if gap_values else values
+
+
+@lru_cache(maxsize=1)
+def _gap_values(words: frozenset[str]) -> list[float]:
+    """Those words for a gap that are numbers. Every column of every block asks for them."""
+    return [value for word in words if (value := numbers.parse(word, ".")) is not None]
 
 
 def _plain_numbers_among_gaps(table: Table, cells: Cells) -> Array | None:

@@ -58,9 +58,11 @@ class Decoder:
 
     def __call__(self, block: Block) -> Array:
         """The block as (rows, variables)."""
-        values = np.full((len(self.columns), len(block.lines)), np.nan)
+        values = np.empty((len(self.columns), len(block.lines)))
         for at, (column, read) in enumerate(zip(self.columns, self._readers)):
-            if column is not None:
+            if column is None:
+                values[at] = np.nan
+            else:
                 with cells.naming_cells(self._table, block, column):
                     values[at] = read(block.columns[column])
         self._markers.supply(block, values)  # first, since a cell with an unknown label is not missing

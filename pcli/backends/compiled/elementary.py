@@ -94,13 +94,11 @@ class Code:
         return self.add(self.times_plus(self.times(r, r), self.polynomial(r, series), r), 1)
 
     def polynomial(self, x: Any, coefficients: list[float]) -> Any:
-        """The lowest power comes first. Pairs of terms are joined in a tree, whose branches run side by side."""
-        terms: list[Any] = coefficients
-        while len(terms) > 1:
-            pairs = [self.times_plus(high, x, low) for low, high in zip(terms[::2], terms[1::2])]
-            terms = pairs + terms[2 * len(pairs) :]
-            x = self.times(x, x)
-        return terms[0]
+        """The lowest power comes first."""
+        value: Any = coefficients[-1]
+        for coefficient in coefficients[-2::-1]:
+            value = self.times_plus(value, x, coefficient)
+        return value
 
     def exp(self, x: Any) -> Any:
         """2^k · exp(r), for the whole k that makes r = x − k·ln 2 smallest."""

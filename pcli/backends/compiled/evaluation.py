@@ -1,6 +1,7 @@
 """Plays a tape for `LANES` rows at a time: one call takes a whole block of rows through the whole circuit.
 
-`values` is (2·slots, LANES). A slot's two rows hold a unit's wide number, or a column's or spline's value and slope.
+`values` is (2·slots + spare rows, LANES). A slot's two rows hold a unit's wide number, or the value and the slope
+of a column or spline.
 """
 
 import math
@@ -27,14 +28,15 @@ class Player:
         self._tape = own = tape.recorded(steps)
         self._output = int(own.slots[steps.units - 1])
         dense = own.tasks[own.tasks[:, KIND] >= tape.TUCKER]
-        self._slots = own.spare + int(np.max(dense[:, STOP] - dense[:, START], initial=3))  # a spline needs three
+        spare_rows = groups.room(dense[:, STOP] - dense[:, START], dense[:, WIDTH]).max(initial=PIECE)
+        self._rows = 2 * own.spare + int(spare_rows)
 
     def __call__(self, columns: Array, log_masses: Array | None) -> Array:
         masses = np.zeros(0) if log_masses is None else wide.of_logs(log_masses).ravel()
         logs = np.empty(columns.shape[1])
         # One layout serves all callers, so that one kernel is compiled.
         columns = np.require(columns, float, ["C", "W"])
-        _play(self._tape, self._output, columns, masses, aligned(2 * self._slots), logs)
+        _play(self._tape, self._output, columns, masses, aligned(self._rows), logs)
         return logs
 
 

@@ -25,56 +25,63 @@ class Group(NamedTuple):
     numbers: int  # where its largest weight is, which the weights follow
 
 
+def room(inputs: Array, width: Array) -> Array:
+    """The spare rows that groups of (groups,) sizes need: for a shift, the aligned inputs, and the sums in pairs."""
+    return 1 + inputs + width + 1
+
+
 @inline
 def sums(group: Group, own: Tape, values: Array) -> None:
-    """Fills in the slots of its units."""
-    a = 2 * own.spare  # the rows of the aligned inputs
-    b = a + group.right - group.left
+    """Fills in the slots of its units. What waits for the end is stored, to leave the registers to the sums."""
     lefts, rights = group.right - group.left, group.end - group.right
+    shift_row = 2 * own.spare
+    a = shift_row + 1
+    b = a + lefts
+    totals = b + rights
+    weights = group.numbers + 1
     if group.paired:
-        shift = _align(own.inputs, group.left, lefts, lefts, values, a)
         terms = lefts
+        store(values, shift_row, _align(own.inputs, group.left, lefts, lefts, values, a))
+        for output in range(0, group.width, 2):
+            apart = terms if output + 1 < group.width else 0
+            one, other = _two_rows(own.numbers, weights + output * terms, apart, values, a, lefts)
+            store(values, totals + output, one)
+            store(values, totals + output + 1, other)
     else:
-        shift = _align(own.inputs, group.left, lefts, 0, values, a)
-        shift += _align(own.inputs, group.right, rights, 0, values, b)
         terms = lefts * rights
-    trusted = if_less(-math.inf, shift, max(TRUSTED_SHARE * item(own.numbers, group.numbers), TRUSTED), 0)
-    for output in range(0, group.width, 2):
-        weights = group.numbers + 1 + output * terms
-        both = min(2, group.width - output)
-        if group.paired:
-            totals = _two_rows(own.numbers, weights, (both - 1) * terms, values, a, lefts)
-        elif both == 2:
-            one = other = full(0)
-            for i in range(lefts):
-                rows = _two_rows(own.numbers, weights + i * rights, terms, values, b, rights)
-                one += rows[0] * load(values, a + i)
-                other += rows[1] * load(values, a + i)
-            totals = one, other
-        else:
-            one = full(0)
-            for i in range(0, lefts, 2):
-                rows = _two_rows(own.numbers, weights + i * rights, min(1, lefts - i - 1) * rights, values, b, rights)
-                one += rows[0] * load(values, a + i)
-                if i + 1 < lefts:
-                    one += rows[1] * load(values, a + i + 1)
-            totals = one, one
-        for which in range(both):
-            total = totals[1] if which else totals[0]
-            mantissa, exponent = wide.normalized(total, shift)
-            if any_less(total, trusted):
-                exact = _term_by_term(group, own, weights + which * terms, values)
-                mantissa = if_less(total, trusted, exact[0], mantissa)
-                exponent = if_less(total, trusted, exact[1], exponent)
-            slot = item(own.slots, group.first + output + which)
-            store(values, 2 * slot, mantissa)
-            store(values, 2 * slot + 1, exponent)
+        store(values, shift_row, _align(own.inputs, group.left, lefts, 0, values, a))
+        store(values, shift_row, _align(own.inputs, group.right, rights, 0, values, b) + load(values, shift_row))
+        for output in range(group.width):
+            total = full(0)
+            for i in range(0, lefts, 2):  # summing over the right side first never writes the products out
+                apart = rights if i + 1 < lefts else 0
+                one, other = _two_rows(own.numbers, weights + output * terms + i * rights, apart, values, b, rights)
+                total += one * load(values, a + i)
+                if apart:
+                    total += other * load(values, a + i + 1)
+            store(values, totals + output, total)
+
+    least = max(TRUSTED_SHARE * item(own.numbers, group.numbers), TRUSTED)
+    for output in range(group.width):
+        slot = 2 * item(own.slots, group.first + output)
+        total, shift = load(values, totals + output), load(values, shift_row)
+        mantissa, exponent = wide.normalized(total, shift)
+        store(values, slot, mantissa)
+        store(values, slot + 1, exponent)
+        # With the shift −inf, one side is all zeros and the sum is rightly 0.
+        if any_less(total, least) and any_less(total, if_less(-math.inf, shift, least, 0)):
+            mantissa, exponent = _term_by_term(group, own, weights + output * terms, values)
+            total = load(values, totals + output)
+            store(values, slot, if_less(total, least, mantissa, load(values, slot)))
+            store(values, slot + 1, if_less(total, least, exponent, load(values, slot + 1)))
 
 
 @inline
 def _align(inputs: Array, begin: int, count: int, partner: int, values: Array, into: int) -> Lanes:
-    """Some inputs as plain numbers, over the power of two that is returned. Each is first multiplied by the input
-    that comes `partner` places later, unless that is 0."""
+    """Stores some inputs as plain numbers, over the power of two whose exponent it returns.
+
+    Each is first multiplied by the input that comes `partner` places later, unless that is 0.
+    """
     top = full(-math.inf)
     for at in range(count):
         exponent = load(values, 2 * item(inputs, begin + at) + 1)

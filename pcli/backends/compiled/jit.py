@@ -68,7 +68,7 @@ class _Cache(FunctionCache):
 
 
 class _Files:
-    """One file for each set of types and CPU, which is replaced whole.
+    """One file for each set of types, CPU and versions, which is replaced whole.
 
     Numba's own store numbers its files in an index, where two processes can give one number to different code. It
     also looks for changes only in the kernel's own source file.
@@ -81,7 +81,8 @@ class _Files:
 
     def _path(self, key: Any) -> Path:
         types, cpu, _ = key
-        variant = hashlib.sha256(f"{types} {cpu} {sys.implementation.cache_tag}".encode()).hexdigest()
+        versions = (sys.implementation.cache_tag, numba.__version__, np.__version__)
+        variant = hashlib.sha256(f"{types} {cpu} {versions}".encode()).hexdigest()
         return self.folder / f"{self.name}.{variant[:24]}.nbc"
 
     def _seal(self, code: bytes) -> bytes:
@@ -108,8 +109,8 @@ class _Files:
 
 @cache
 def _install() -> bytes:
-    """A digest of all that compiled code depends on."""
-    digest = hashlib.sha256(f"{numba.__version__} {np.__version__}".encode())
+    """A digest of all the source that compiled code may hold."""
+    digest = hashlib.sha256()
     root = Path(__file__).parents[2]
     for package in SOURCES:
         for path in sorted((root / package).rglob("*.py")):

@@ -1,13 +1,20 @@
 """A deterministic circuit's active paths, 64 rows to a word, in one call for a block of rows."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.backends.compiled.jit import borrowing_kernel
+from pcli.backends.compiled.jit import borrowing_kernel, inline
 from pcli.backends.plan import WORD_ROWS, Wiring
+
+
+class _Users(NamedTuple):
+    offsets: Array  # (nodes + 1,)
+    units: Array  # (edges,)
+    logs: Array  # (edges,)
 
 
 class Tracer:
@@ -22,20 +29,22 @@ class Tracer:
         goes_on[wiring.users[(wiring.logs != 0) | (wiring.inputs < len(wiring.is_product))]] = True
         goes_on[wiring.outer] = True
         kept = goes_on[wiring.inputs] | (wiring.logs != 0)
-        self._users = _grouped(wiring.inputs[kept], size, wiring.users[kept], wiring.logs[kept])
+        self._users = _Users(*_grouped(wiring.inputs[kept], size, wiring.users[kept], wiring.logs[kept]))
         self._is_inner = np.ones(len(wiring.is_product), bool)
         self._is_inner[wiring.outer] = False
 
     def __call__(self, columns: Array, bits: Array) -> Array:
         wiring = self._wiring
         units = len(wiring.is_product)
-        logs = np.zeros(columns.shape[1])
+        words = bits.shape[1]
         _states(columns, wiring.state_variable, wiring.state_value, bits[units:])
         offsets, inputs = self._inputs
         _supports(offsets, inputs, wiring.is_product, self._is_inner, bits)
-        offsets, users, weights = self._users
-        _paths(offsets, users, weights, units - 1, bits, np.empty((3, bits.shape[1]), np.uint64), logs)
-        return logs
+        logs = np.zeros((words, WORD_ROWS))
+        is_reached = np.zeros(len(bits), bool)
+        _paths(self._users, units - 1, bits, is_reached, np.zeros((2, words), np.uint64), logs)
+        bits[wiring.outer[~is_reached[wiring.outer]]] = 0
+        return logs.ravel()
 
 
 def _grouped(groups: Array, size: int, *fields: Array) -> tuple[Array, ...]:
@@ -85,37 +94,42 @@ def _supports(offsets: Array, inputs: Array, is_product: Array, is_inner: Array,
 
 
 @borrowing_kernel
-def _paths(offsets: Array, users: Array, weights: Array, root: int, bits: Array, room: Array, logs: Array) -> None:
-    """Down: a unit keeps the rows that a user has too, and each row adds up the logs of the weights that it passes."""
+def _paths(users: _Users, root: int, bits: Array, is_reached: Array, room: Array, logs: Array) -> None:
+    """Down: a node keeps the rows that a user has too, and each row adds up the logs of the weights that it passes.
+
+    The bits of a node mean nothing unless its flag in the (nodes,) `is_reached` is set. `room` is (2, words) of zeros.
+    """
     words = bits.shape[1]
-    for row in range(len(logs)):
-        if not bits[root, row // WORD_ROWS] >> np.uint64(row % WORD_ROWS) & np.uint64(1):
-            logs[row] = -math.inf
+    is_reached[root] = True
+    for word in range(words):
+        _add(-math.inf, word, ~bits[root, word], logs)
     for step in range(1, len(bits)):
-        unit = (root - step) % len(bits)  # the states come last
-        if offsets[unit] == offsets[unit + 1]:
-            continue
-        for word in range(words):
-            room[0, word] = 0
-        for edge in range(offsets[unit], offsets[unit + 1]):
-            user = users[edge]
-            anywhere = np.uint64(0)
+        node = root - step if step <= root else step  # the states come last
+        anywhere = np.uint64(0)
+        for edge in range(users.offsets[node], users.offsets[node + 1]):
+            user = users.units[edge]
+            if not is_reached[user]:
+                continue
             for word in range(words):
-                taken = bits[user, word] & bits[unit, word]
+                taken = bits[user, word] & bits[node, word]
                 room[0, word] |= taken
                 anywhere |= taken
-            weight = weights[edge]
-            if weight and anywhere:
+            if users.logs[edge] and anywhere:
                 count = np.uint64(0)
-                for word in range(words):
+                for word in range(words):  # this lists the words with rows, where a branch would be guessed wrongly
                     room[1, count] = word
-                    count += np.uint64(bits[user, word] & bits[unit, word] != 0)
+                    count += np.uint64(bits[user, word] & bits[node, word] != 0)
                 for at in range(count):
-                    word = room[1, at]
-                    taken = bits[user, word] & bits[unit, word]
-                    for bit in range(WORD_ROWS):
-                        logs[np.uint64(WORD_ROWS) * word + np.uint64(bit)] += (
-                            weight if taken >> np.uint64(bit) & np.uint64(1) else 0.0
-                        )
-        for word in range(words):
-            bits[unit, word] = room[0, word]
+                    _add(users.logs[edge], room[1, at], bits[user, room[1, at]] & bits[node, room[1, at]], logs)
+        if anywhere:
+            is_reached[node] = True
+            for word in range(words):
+                bits[node, word] = room[0, word]
+                room[0, word] = 0
+
+
+@inline
+def _add(log: float, word: int, rows: np.uint64, logs: Array) -> None:
+    """To those rows of a word whose bits are set, in (words, WORD_ROWS)."""
+    for bit in range(WORD_ROWS):
+        logs[word, bit] += log if rows >> np.uint64(bit) & np.uint64(1) else 0.0

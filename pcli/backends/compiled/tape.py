@@ -30,7 +30,7 @@ class Tape(NamedTuple):
     inputs: Array  # (inputs,) slots
     slots: Array  # (nodes,)
     numbers: Array  # (numbers,)
-    spare: int  # the first slot that no node has. A group needs as many from there on as it has inputs
+    spare: int  # the first slot that no node has, from which on a task may keep what it likes
 
 
 class _Tasks(NamedTuple):
