@@ -129,7 +129,9 @@ def spread(
     if crew is None:
         yield from in_order(work, shared, items, threaded)
         return
-    held = crew.submit(_held, pickle.dumps(shared))
+    from distributed.protocol.pickle import dumps  # which takes closures too
+
+    held = crew.submit(_held, dumps(shared))
     ahead = TASKS_PER_THREAD * sum(crew.watching(crew.client.nthreads).values())
     running: deque[Any] = deque()
     for item in items:
