@@ -15,6 +15,7 @@ from pcli.inference import evaluation
 from pcli.inference.evaluation import Evaluator
 from pcli.inference.fused import FusedPass
 from pcli.leaves.real.family import RealLeaves
+from pcli.runtime import clusters
 from test_real_leaves import random_flow
 from test_shared_splines import Column
 from test_training import MIXED
@@ -123,3 +124,29 @@ def test_a_table_is_held_back_until_its_length_settles_the_device(parse, monkeyp
     logs = np.concatenate([values.log for values in tables.values_at(circuit, blocks, log=True)])
     assert ("numba" in circuit.prepared) == (expected == "numba")
     assert_allclose(logs, Evaluator(circuit)(rows).log, atol=1e-12)
+
+
+def test_joint_leaves_come_from_the_host(parse):
+    circuit = parse("""circuit 1
+        var a categorical u v w
+        var x real
+        var y real
+        n = gaussian x,y mean=0,1 covariance=2,1,1,3
+        x0 = gaussian x mean=1 std=2
+        y0 = polynomial y 1 0 1 within=-1,1
+        apart = product x0 y0
+        both = sum 1*n 2*apart
+        a0 = categorical a 1 2 3
+        out = product a0 both""")
+    assert_same_logs(circuit, mixed_rows(100))
+
+
+def test_a_circuit_too_wide_for_the_kernels_memory_is_left_to_numpy(parse, monkeypatch):
+    monkeypatch.setattr("pcli.backends.compiled.evaluation.MAX_VALUES", 1)
+    circuit, rows = parse(MIXED), mixed_rows(20)
+    assert_array_equal(Evaluator(circuit, find_device("numba"))(rows).log, Evaluator(circuit)(rows).log)
+
+
+def test_a_worker_without_a_library_says_so():
+    with pytest.raises(pcli.BadInput, match="a Dask worker lacks absent_library"):
+        clusters._held(b"cabsent_library\nKernel\n.")

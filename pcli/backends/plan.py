@@ -1,7 +1,7 @@
 """A circuit without signs as a device sees it: a few kinds of layer-sized steps, in plain arrays on the host.
 
 A step fills in its units for a block of rows, from columns and from earlier steps. The last unit is the output.
-Whole numbers are int64, the others float64, and a weight or value of 0 has the log −inf.
+Whole numbers have any width, the others are float64, and a weight or value of 0 has the log −inf.
 
 A leaf's cell may be a gap, which is nan. The leaf is then its mass, which the caller supplies with the rows.
 """

@@ -18,6 +18,7 @@ from pcli.backends.plan import Plan
 
 SMALLEST = 1e-290  # of a density over its peak: below it, a plain number may have lost digits
 FACTORS = 512  # so many mantissas between ½ and 2 multiply to a normal number
+MAX_VALUES = 1 << 25  # 256 MiB a thread. If more units are alive at once, numpy takes fewer rows at a time
 PIECE = 5  # the numbers of a spline's piece
 
 
@@ -32,6 +33,8 @@ class Player:
         self._rows = 2 * own.spare + int(spare_rows)
 
     def __call__(self, columns: Array, log_masses: Array | None) -> Array:
+        if self._rows * LANES > MAX_VALUES:
+            return np.full(columns.shape[1], np.nan)
         masses = np.zeros(0) if log_masses is None else wide.of_logs(log_masses).ravel()
         logs = np.empty(columns.shape[1])
         # One layout serves all callers, so that one kernel is compiled.
