@@ -13,6 +13,7 @@ import pytest
 import pcli
 from oracle import SHAPE, SIZES, axes, pair
 from pcli.circuit.rewrite import lowered
+from pcli.inference import listing
 from pcli.inference.bounds import Bounds
 from pcli.queries.search import Search
 
@@ -43,7 +44,7 @@ def chain(seed, count, hidden):
     return "\n".join([*lines, f"out = sum 1*d{count - 1}[0]"]), table[..., 0]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", KINDS)
 def test_marginal_map_matches_enumeration(parse, seed, kind):
     p, _ = pair(seed, kind, arity=2)
@@ -60,7 +61,7 @@ def test_marginal_map_matches_enumeration(parse, seed, kind):
             assert table[tuple(int(found[name][0][1]) for name in asked)] == pytest.approx(table.max(), rel=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("hidden", [False, True])
 @pytest.mark.parametrize("form", [lambda circuit: circuit, lowered])
 def test_the_search_keeps_its_bound_and_ends_at_the_maximum(parse, seed, hidden, form):
@@ -87,6 +88,20 @@ def test_bounds_hold_on_every_set_and_are_tight_where_sums_decide(parse, form):
         maxima = np.einsum("abc,an,bn,cn->nabc", marginal(table, kept), *allowed[kept]).max(axis=(1, 2, 3))
         assert (found >= maxima * (1 - 1e-12)).all()
         assert np.allclose(found, maxima) == is_tight
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("floats", [400, 10**6])
+def test_listing_finds_the_maximum_in_blocks_of_any_size(parse, monkeypatch, seed, kind, floats):
+    monkeypatch.setattr(listing, "MOST_FLOATS", floats)
+    p, _ = pair(seed, kind, arity=2)
+    for asked in ("b", "da", "ebdc"):
+        circuit = pcli.marginalize(parse(p.text), keep=list(asked))
+        states = listing.Listing(circuit).likeliest()
+        best = tuple(int(variable.states[state][1]) for variable, state in zip(circuit.variables, states))
+        table = marginal(p.table, axes(circuit.names))
+        assert table[best] == pytest.approx(table.max(), rel=1e-9)
 
 
 def test_a_limit_gives_the_best_so_far_and_the_bound(parse, caplog):

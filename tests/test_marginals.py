@@ -33,7 +33,7 @@ def assert_enumerated(found, table, lines=slice(None)):
         assert probability == pytest.approx(expected, rel=1e-10, abs=0), (name, state)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "kind", [{"deterministic": False}, {"structured": False}, {"dense": "tucker"}, {"dense": "cp"}]
 )

@@ -18,6 +18,7 @@ from pcli.inference.shares import Shares
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.variables import sizes
 
+STEPS_OF_A_LAYER = 10_000  # Python's cost for it in each pass, in edges
 WEIGHTS_IN_A_STEP = 16  # a matrix product takes about so many weights in the time of one sparse edge
 
 

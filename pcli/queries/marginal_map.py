@@ -9,6 +9,7 @@ import numpy as np
 from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
+from pcli.inference.listing import Listing
 from pcli.inference.properties import EDGES_PER_EDGE, FREE_EDGES, verdict
 from pcli.leaves.variables import Variables, find, listing
 from pcli.logic.conditioning import Given
@@ -22,6 +23,9 @@ from pcli.runtime.resources import budget
 
 MAX_WORK = 20_000_000_000  # edges visited, at 3 to 7 ns each: a minute or two
 APPROXIMATE_WORK = MAX_WORK // 20  # a few seconds
+SEARCH_FIRST = (
+    1 / 8
+)  # of the work of listing all joint states: bounds prune little where those are about equally likely
 REPORTS = 10  # lines in a log, on the way to the limit
 SHOWN_DIGITS = 7
 
@@ -86,6 +90,7 @@ def marginal_map(
     if max_work is None:
         max_work = APPROXIMATE_WORK if approximate else MAX_WORK
     search = Search(marginal, first[0].astype(np.int64))
+    joint_states = Listing(marginal) if Listing.suits(marginal) else None
 
     def standing() -> Standing:
         best, bound = (Real(min(log - logs[-1], 0.0)) for log in (search.log_best, search.log_bound))
@@ -93,6 +98,8 @@ def marginal_map(
 
     try:
         while not search.is_done:
+            if joint_states and SEARCH_FIRST * joint_states.work <= search.work <= max_work - joint_states.work:
+                return joint_states.likeliest()[None].astype(float)
             if search.work >= max_work:
                 raise OverLimit(
                     f"the search for the marginal map has reached the limit of {max_work:,} edges visited. "

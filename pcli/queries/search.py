@@ -13,13 +13,12 @@ from pcli.arrays.bounded import EPS
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
 from pcli.circuit.circuit import Circuit
-from pcli.inference.bounds import Bounds
+from pcli.inference.bounds import STEPS_OF_A_LAYER, Bounds
 from pcli.runtime.resources import require_memory
 
 TIE = 1e-9  # of logs: far above the rounding of a pass, so that equal assignments are not all visited
 BLOCK_STEPS = 1 << 20  # sets times steps: enough to hide Python's cost for each layer
 MOST_SETS = 1024
-STEPS_OF_A_LAYER = 10_000  # Python's cost for it in each block, in edges
 BYTES_PER_STEP = 40  # a pass holds a few arrays of float64
 GUESSED = 1 / 8  # of a block's sets have their likeliest assignments tried: this trades passes against early pruning
 
