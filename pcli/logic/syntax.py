@@ -30,7 +30,15 @@ class Compound(NamedTuple):
     parts: "tuple[Formula, ...]"
 
 
-Formula: TypeAlias = Among | Below | Equal | Compound
+class Count(NamedTuple):
+    """The number of parts that hold is one of some numbers."""
+
+    parts: "tuple[Formula, ...]"
+    allowed: frozenset[int]  # from 0 to len(parts)
+
+
+Formula: TypeAlias = Among | Below | Equal | Compound | Count
+TRUE = Compound("and", ())
 FALSE = Compound("or", ())
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from pcli.runtime.errors import BadInput, OverLimit
@@ -21,6 +22,9 @@ class Token(NamedTuple):
     start: int
     stop: int
 
+    def unquoted(self) -> "Token":
+        return self._replace(text=self.text[1:-1]) if self.kind == "quoted" else self
+
 
 def pointing(text: str, start: int, stop: int) -> str:
     """Two lines that show a part of the text."""
@@ -38,22 +42,26 @@ class Tokens:
         if len(text) > MAX_LENGTH:
             raise OverLimit(f"the text is longer than the limit of {MAX_LENGTH:,} characters.")
         self.text = text
-        self._at = 0
         self._depth = 0
-        self._tokens = [Token(match.lastgroup or "", match[0], *match.span()) for match in pattern.finditer(text)]
-        self._tokens.append(Token("end", "", len(text), len(text)))
+        end = Token("end", "", len(text), len(text))
+        tokens = [Token(match.lastgroup or "", match[0], *match.span()) for match in pattern.finditer(text)]
+        self._stack = [end, *reversed(tokens)]  # the next one is on top
+        self.last = end  # the one that was taken last
 
     @property
     def next(self) -> Token:
-        return self._tokens[self._at]
+        return self._stack[-1]
 
-    @property
-    def last(self) -> Token:
-        return self._tokens[self._at - 1]
+    def ahead(self) -> Iterator[Token]:
+        """The tokens from the next one on, without taking them. The end repeats for ever."""
+        return chain(reversed(self._stack), repeat(self._stack[0]))
+
+    def replace_next(self, pieces: list[Token]) -> None:
+        self._stack[-1:] = reversed(pieces)
 
     def take(self) -> Token:
         if self.next.kind != "end":
-            self._at += 1
+            self.last = self._stack.pop()
         return self.last
 
     def accept(self, *texts: str) -> str | None:
