@@ -15,7 +15,7 @@ from pcli.leaves.variables import Variable
 from pcli_formats import registry
 from pcli_formats.tables import opening
 
-# Each sample is 1/4 at x1 = 0 and 3/4 at x1 = 1, but for the SDD, which can only be 0 or 1.
+# Each sample is 1/4 at x1 = 0 and 3/4 at x1 = 1, but for the SDD and the CNF, which can only be 0 or 1.
 PC = "circuit 1\nvar x1 categorical 0 1\nout = categorical x1 0.25 0.75\n"
 TREE = (
     '{"left_children":[1,-1,-1],"right_children":[2,-1,-1],"split_indices":[0,0,0],'
@@ -28,6 +28,8 @@ SAMPLES = {
     "jpc": f"jpc 1\nC 0 0 1 {np.log(0.25)} {np.log(0.75)}\n",
     "circuit": "Regression Circuit\nT 0 0 1 0.5\nB 0.25\n",
     "uai": "MARKOV\n1\n2\n1\n1 0\n2\n0.25 0.75\n",
+    "bif": "network n {}\nvariable x1 { type discrete [2] {0, 1}; }\nprobability (x1) { table 0.25, 0.75; }\n",
+    "cnf": "p cnf 1 1\n1 0\n",
     "xgboost": '{"learner":{"objective":{"name":"reg:squarederror"},'
     '"learner_model_param":{"num_feature":"1","num_class":"0","base_score":"0"},'
     '"gradient_booster":{"name":"gbtree","model":{"tree_info":[0],"trees":[' + TREE + "]}}}}",
@@ -61,14 +63,16 @@ def test_a_format_is_told_by_its_content(parse, tmp_path, format, compress):
     else:
         content = SAMPLES[format.name].encode()
     circuit = parse(compress(content), "misnamed.csv")
-    assert_allclose(pcli.eval(circuit, STATES), [0, 1] if format.name == "sdd" else [0.25, 0.75])
+    assert_allclose(pcli.eval(circuit, STATES), [0, 1] if format.name in ("sdd", "cnf") else [0.25, 0.75])
 
 
 @pytest.mark.parametrize("format", [format for format in registry.FORMATS if format.first_words], ids=lambda f: f.name)
 def test_a_reader_gets_the_files_with_each_of_its_first_words(parse, format):
-    usual = next(word for word in format.first_words if word in SAMPLES[format.name])
+    sample = SAMPLES[format.name]
+    usual = next(word for word in format.first_words if word in sample)
     for word in format.first_words:
-        assert parse(SAMPLES[format.name].replace(usual, word, 1)).names == parse(PC).names
+        starting_with_it = sample[sample.index(word) :] if word in sample else sample.replace(usual, word, 1)
+        assert parse(starting_with_it).names == parse(PC).names
         with pytest.raises(pcli.BadInput, match=r"c\.pc:1: (?!this is no circuit)"):
             parse(word)
 
@@ -111,7 +115,7 @@ def test_a_format_holds_a_circuit_or_refuses_it_as_its_entry_says(parse, tmp_pat
 def test_the_message_for_another_file_lists_every_format(parse):
     listed = (
         "pcli reads its own HDF5 files, text that starts with 'circuit 1', "
-        ".psdd, .sdd, .jpc, .circuit and .uai files, and XGBoost's JSON."
+        ".psdd, .sdd, .jpc, .circuit, .uai, .bif and .cnf files, and XGBoost's JSON."
     )
     with pytest.raises(pcli.BadInput, match=re.escape(listed)):
         parse("sky,temp\n")

@@ -6,10 +6,18 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pcli
+from pcli.leaves.variables import Variable
+from pcli.logic import formulas
+from pcli_formats import circuits
+from pcli_formats.errors import FormatError
+from pcli_formats.foreign import vtree
+from pcli_formats.networks import evidence
 from test_circuit_files import PSDD
+from test_network_files import BIF, CNF, OPTIONS, UAI
 from test_other_formats import REGRESSION
 from test_training import MIXED
 
@@ -55,12 +63,12 @@ def mutations(text):
         yield "".join(parts)
 
 
-def survivors(text, use):
+def survivors(text, use, refusal=pcli.PcliError):
     """The text itself must work. Of its mutations, those that work are counted; any other exception fails the test."""
     use(text)
     count = 0
     for mutated in mutations(text):
-        with suppress(pcli.PcliError):
+        with suppress(refusal):
             try:
                 assert "nan" not in repr(use(mutated))
             except Exception as error:
@@ -73,6 +81,41 @@ def survivors(text, use):
 @pytest.mark.parametrize("kind", CIRCUITS)
 def test_circuit_readers(parse, kind):
     assert survivors(CIRCUITS[kind], lambda text: pcli.info(parse(text, select=0))["mass"]) < ROUNDS
+
+
+@pytest.mark.parametrize("text", [BIF, CNF, UAI], ids=["bif", "cnf", "uai"])
+def test_network_readers(text):
+    def use(text):
+        variables, tables, clauses = circuits.parse(text.encode(), "n", OPTIONS)
+        for scope, logs in tables:
+            assert logs.shape == tuple(len(variables[at].states) for at in scope)
+            assert np.all(logs < np.inf)
+        assert all(0 < abs(literal) <= len(variables) for clause in clauses for literal in clause)
+
+    assert survivors(text, use, FormatError) < ROUNDS
+
+
+def test_the_evidence_reader(tmp_path):
+    def use(text):
+        (tmp_path / "e").write_text(text, encoding="utf-8")
+        assert all(min(variable, state) >= 0 for variable, state, _ in evidence.read(tmp_path / "e", OPTIONS))
+
+    assert survivors("1\n3 0 1\n4 0 2 2\n", use, FormatError) < ROUNDS
+
+
+def test_the_vtree_reader():
+    def use(text):
+        tree = vtree.read(text, "v")
+        assert sorted(child for join in tree.joins for child in join) == list(range(2 * len(tree.names) - 2))
+
+    text = vtree.write(vtree.VtreeRecord(["a b", "x1", "é"], [(2, 0), (1, 3)])).decode()
+    assert survivors(text, use, FormatError) < ROUNDS
+
+
+def test_counts_and_linear_comparisons():
+    variables = (Variable("t"), Variable("a-b"), Variable("n", ("1", "2.5")))
+    text = "count(2*(t + 1) < 3e-1 - t/4, not (1 - n) * 2 = -3 or 30 >= 2*a-b, count(n > 1) in (0, 1)) != 2"
+    assert survivors(text, lambda text: formulas.parse(text, variables)) < ROUNDS
 
 
 def test_the_table_reader(sample, tmp_path):

@@ -65,8 +65,8 @@ def test_too_wide_a_network(parse):
     text = (
         f"MARKOV 40 {'2 ' * 40} {len(pairs)} " + "".join(f"2 {a} {b}\n" for a, b in pairs) + "4 1 2 2 1\n" * len(pairs)
     )
-    with pytest.raises(pcli.OverLimit, match="too wide"):
-        parse(text)
+    with pytest.raises(pcli.OverLimit, match="needs tables of"):
+        pcli.integrate(parse(text))
 
 
 @pytest.fixture

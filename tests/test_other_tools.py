@@ -140,15 +140,14 @@ def test_rows_that_do_not_sum_to_one(sh):
 @pytest.mark.parametrize(
     ("limits", "advice"),
     [
-        ({"max_edges": 100}, "Raise --max-edges."),
-        ({"max_memory": 1 << 20}, "Raise --max-memory."),
-        ({"max_edges": 100, "max_memory": 1 << 20}, "Raise --max-edges and --max-memory."),
+        ({"max_edges": 100}, "Raise it with --max-edges."),
+        ({"max_memory": 1 << 18}, "Raise it with --max-memory."),
     ],
 )
 def test_a_wide_network_names_the_limit_that_it_is_over(parse, limits, advice):
     scope = " ".join(map(str, range(10)))
     with pcli.limits(**limits), pytest.raises(pcli.OverLimit) as refusal:
-        parse(f"MARKOV 10 {'2 ' * 10} 1 10 {scope} 1024 {'1 ' * 1024}")
+        pcli.info(parse(f"MARKOV 10 {'2 ' * 10} 1 10 {scope} 1024 {'1 ' * 1024}"))
     assert str(refusal.value).endswith(advice)
 
 

@@ -124,7 +124,9 @@ def test_an_infinite_divergence_needs_less_than_its_row(parse):
 
 
 def test_a_row_may_have_its_own_way_out(sample):
-    with pytest.raises(pcli.NotTractable, match=r"gives such a circuit\. --approximate takes any circuit\.$"):
+    with pytest.raises(
+        pcli.NotTractable, match=r"gives such a circuit\. --approximate takes any circuit, and --of [^.]*\.$"
+    ):
         pcli.map(sample("mixture"))
 
 

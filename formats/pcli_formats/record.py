@@ -43,9 +43,7 @@ Categories: TypeAlias = Mapping[str, Sequence[str]] | Literal["codes"]  # the la
 
 
 class ReadOptions(NamedTuple):
-    limit: int  # on the decompressed size, in bytes
-    max_edges: int
-    edges_in_memory: int  # as many as the limit on memory has room for
+    limit: int  # in bytes: on the decompressed size, and on the sizes that a network declares
     note: Callable[[str], None]
     select: int | None = None  # which output of a model with several
     vtree: str | None = None  # the path of an SDD's vtree

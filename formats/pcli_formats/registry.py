@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from pcli_formats import container
+from pcli_formats.networks.record import NetworkRecord
 from pcli_formats.record import ReadOptions, Record
 from pcli_formats.streams import Path
 
@@ -47,7 +48,7 @@ class Format(NamedTuple):
     companion: Companion | None = None
     restriction: Restriction | None = None
 
-    def read(self, content: bytes | str, name: str, options: ReadOptions) -> Record:
+    def read(self, content: bytes | str, name: str, options: ReadOptions) -> Record | NetworkRecord:
         return _function(self.reader)(content, name, options)
 
     def write(self, record: Record) -> bytes:
@@ -80,7 +81,7 @@ FORMATS = (
         first_words=("psdd",),
         writer="foreign.psdd:write",
         suffixes=(".psdd",),
-        companion=Companion(".vtree", "foreign.psdd:write_vtree"),
+        companion=Companion(".vtree", "foreign.vtree:write_companion"),
         restriction=Restriction(
             variables="Boolean",
             properties=("structured_decomposable", "deterministic"),
@@ -104,7 +105,9 @@ FORMATS = (
         reader="foreign.regression:read",
         first_words=("Logistic", "Logisitic", "Regression"),  # most files of logistic circuits misspell it
     ),
-    Format(name="uai", description=".uai", reader="foreign.uai:read", first_words=("BAYES", "MARKOV")),
+    Format(name="uai", description=".uai", reader="networks.uai:read", first_words=("BAYES", "MARKOV")),
+    Format(name="bif", description=".bif", reader="networks.bif:read", first_words=("network", "variable")),
+    Format(name="cnf", description=".cnf", reader="networks.cnf:read", first_words=("p",)),
     Format(name="xgboost", description="XGBoost's JSON", reader="foreign.xgboost:read", first_words=("{",)),
 )
 WRITABLE = {format.name: format for format in FORMATS if format.writer}

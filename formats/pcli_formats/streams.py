@@ -65,6 +65,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
         return read_all(pieces, display_name(path), limit)
 
 
+def decoded(data: bytes, name: str) -> str:
+    """A whole file's text."""
+    return data.decode("ascii" if data.isascii() else encoding_of(data, name))
+
+
+def read_text(path: Path, limit: int) -> str:
+    return decoded(read_bytes(path, limit), display_name(path))
+
+
 def encoding_of(sample: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 

@@ -7,7 +7,7 @@ TOPICS = {
     "pcli.api.files": "load save loads dumps convert from_sklearn examples",
     "pcli.api.inspection": "info check",
     "pcli.api.operations": "sum multiply power divide log exp support uniform normalize marginalize condition "
-    "transform rename",
+    "transform rename restructure",
     "pcli.api.entropies": "entropy cross_entropy renyi_entropy mutual_information",
     "pcli.api.divergences": "kld renyi_divergence squared_hellinger chi_squared itakura_saito cauchy_schwarz "
     "squared_loss matrix",

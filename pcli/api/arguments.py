@@ -4,20 +4,24 @@ import numbers
 import os
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
 from pcli.circuit.circuit import Circuit
-from pcli.io.circuits import load
+from pcli.inference.requirements import INTEGRAL
+from pcli.io.circuits import load, load_evidence
 from pcli.io.streams import Path
 from pcli.io.tables import Absent, Data, TableOptions
+from pcli.logic.evidence import Evidence, Given
+from pcli.operations.restructuring import ensured, is_restructuring, restructuring
 from pcli.runtime.errors import BadInput
 
 T = TypeVar("T")
 CircuitLike: TypeAlias = Circuit | str | os.PathLike[str]  # a path stands for its circuit
 Names: TypeAlias = str | Iterable[str]
-Condition: TypeAlias = str | Mapping[str, Any] | Circuit | os.PathLike[str]  # here a string is a formula
+Condition: TypeAlias = str | Mapping[str, Any] | Circuit | os.PathLike[str] | Evidence  # here a string is a formula
 
 
 class WrongType(BadInput, TypeError):
@@ -36,11 +40,12 @@ def optional(check: Callable[..., T], value: object, name: str, **bounds: Any) -
 
 
 def as_circuit(value: object, name: str) -> Circuit:
-    if isinstance(value, Circuit):
-        return value
     if isinstance(value, str | os.PathLike):
-        return load(value)
-    raise WrongType.of(value, name, "a circuit or the path of one")
+        value = load(value)
+    if not isinstance(value, Circuit):
+        raise WrongType.of(value, name, "a circuit or the path of one")
+    # Nearly everything needs this property, so it is settled here and not at each step.
+    return ensured(value, INTEGRAL, "restructuring") if is_restructuring() else value
 
 
 def as_circuits(values: object, name: str) -> list[Circuit]:
@@ -50,14 +55,24 @@ def as_circuits(values: object, name: str) -> list[Circuit]:
     return [as_circuit(value, f"each of {name}") for value in as_list(values, name, "a list of circuits")]
 
 
-def as_condition(value: object, name: str = "given") -> str | Mapping[str, Any] | Circuit | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, Mapping):
-        return as_mapping(value, name)
-    if isinstance(value, Circuit | os.PathLike):
-        return as_circuit(value, name)
-    raise WrongType.of(value, name, "a formula, a mapping from names to values, or a logical circuit")
+def as_condition(given: object, evidence: object = None) -> Given | None:
+    """Both at once."""
+    if isinstance(given, Evidence):  # a command has joined them already
+        return given
+    condition: str | Mapping[str, Any] | Circuit | None
+    if given is None or isinstance(given, str):
+        condition = given
+    elif isinstance(given, Mapping):
+        condition = as_mapping(given, "given")
+    elif isinstance(given, Circuit | os.PathLike):
+        condition = as_circuit(given, "given")
+    else:
+        raise WrongType.of(given, "given", "a formula, a mapping from names to values, or a logical circuit")
+    return condition if evidence is None else Evidence(load_evidence(as_path(evidence, "evidence")), condition)
+
+
+def as_restructuring(value: object) -> AbstractContextManager[None]:
+    return restructuring(as_flag(value, "restructure"))
 
 
 def as_path(value: object, name: str) -> Path:

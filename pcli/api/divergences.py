@@ -8,11 +8,13 @@ from pcli.api.arguments import (
     as_circuit,
     as_circuits,
     as_number,
+    as_restructuring,
     as_text,
     optional,
 )
 from pcli.api.measures import as_options
 from pcli.arrays.number import Real
+from pcli.io.streams import Path
 from pcli.queries import information
 from pcli.queries import matrix as pairs
 from pcli.runtime.errors import PcliError
@@ -39,10 +41,13 @@ def kld(
     given: Condition | None = None,
     estimate: int | None = None,
     seed: int = 0,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Real:
     """∫ p log(p/q), for compatible deterministic circuits."""
-    options = as_options(raw, restricted, bits, given, estimate, seed)
-    return information.kld(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
+    with as_restructuring(restructure):
+        options = as_options(raw, restricted, bits, given, estimate, seed, evidence)
+        return information.kld(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
 
 
 def renyi_divergence(
@@ -56,15 +61,18 @@ def renyi_divergence(
     given: Condition | None = None,
     estimate: int | None = None,
     seed: int = 0,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Real:
     """log ∫ p^α q^(1−α) / (α − 1), for compatible deterministic circuits.
 
     With a natural α, p may be structured-decomposable instead.
     """
-    options = as_options(raw, restricted, bits, given, estimate, seed)
-    return information.renyi_divergence(
-        as_circuit(p, "p"), as_circuit(q, "q"), as_number(alpha, "alpha"), options=options
-    )
+    with as_restructuring(restructure):
+        options = as_options(raw, restricted, bits, given, estimate, seed, evidence)
+        return information.renyi_divergence(
+            as_circuit(p, "p"), as_circuit(q, "q"), as_number(alpha, "alpha"), options=options
+        )
 
 
 def squared_hellinger(
@@ -77,10 +85,13 @@ def squared_hellinger(
     given: Condition | None = None,
     estimate: int | None = None,
     seed: int = 0,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Real:
     """1 − ∫ √(pq), for compatible deterministic circuits."""
-    options = as_options(raw, restricted, bits, given, estimate, seed)
-    return information.squared_hellinger(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
+    with as_restructuring(restructure):
+        options = as_options(raw, restricted, bits, given, estimate, seed, evidence)
+        return information.squared_hellinger(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
 
 
 def chi_squared(
@@ -93,10 +104,13 @@ def chi_squared(
     given: Condition | None = None,
     estimate: int | None = None,
     seed: int = 0,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Real:
     """∫ p²/q − 1, for compatible circuits: q deterministic, and p that or structured-decomposable."""
-    options = as_options(raw, restricted, bits, given, estimate, seed)
-    return information.chi_squared(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
+    with as_restructuring(restructure):
+        options = as_options(raw, restricted, bits, given, estimate, seed, evidence)
+        return information.chi_squared(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
 
 
 def itakura_saito(
@@ -109,10 +123,13 @@ def itakura_saito(
     given: Condition | None = None,
     estimate: int | None = None,
     seed: int = 0,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Real:
     """∫ (p/q − log(p/q) − 1) over the common support, which must be bounded, for compatible deterministic circuits."""
-    options = as_options(raw, restricted, bits, given, estimate, seed)
-    return information.itakura_saito(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
+    with as_restructuring(restructure):
+        options = as_options(raw, restricted, bits, given, estimate, seed, evidence)
+        return information.itakura_saito(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
 
 
 def cauchy_schwarz(
@@ -125,10 +142,13 @@ def cauchy_schwarz(
     given: Condition | None = None,
     estimate: int | None = None,
     seed: int = 0,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Real:
     """−log(∫ pq / √(∫ p² ∫ q²)), for compatible circuits that are each structured-decomposable or deterministic."""
-    options = as_options(raw, restricted, bits, given, estimate, seed)
-    return information.cauchy_schwarz(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
+    with as_restructuring(restructure):
+        options = as_options(raw, restricted, bits, given, estimate, seed, evidence)
+        return information.cauchy_schwarz(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
 
 
 def squared_loss(
@@ -141,10 +161,13 @@ def squared_loss(
     given: Condition | None = None,
     estimate: int | None = None,
     seed: int = 0,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Real:
     """∫ (p − q)², for compatible circuits that are each structured-decomposable or deterministic."""
-    options = as_options(raw, restricted, bits, given, estimate, seed)
-    return information.squared_loss(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
+    with as_restructuring(restructure):
+        options = as_options(raw, restricted, bits, given, estimate, seed, evidence)
+        return information.squared_loss(as_circuit(p, "p"), as_circuit(q, "q"), options=options)
 
 
 def matrix(
@@ -158,11 +181,14 @@ def matrix(
     given: Condition | None = None,
     estimate: int | None = None,
     seed: int = 0,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> list[list[Real | PcliError]]:
     """A divergence or the cross entropy, by its name, of every ordered pair: a row for each p and a column for each q.
 
     The cells are filled in parallel. A pair that is refused has its error as its cell.
     """
-    options = as_options(raw, restricted, bits, given, estimate, seed)
-    name = as_text(query, "query").replace("_", "-")
-    return pairs.matrix(name, as_circuits(circuits, "circuits"), optional(as_number, alpha, "alpha"), options)
+    with as_restructuring(restructure):
+        options = as_options(raw, restricted, bits, given, estimate, seed, evidence)
+        name = as_text(query, "query").replace("_", "-")
+        return pairs.matrix(name, as_circuits(circuits, "circuits"), optional(as_number, alpha, "alpha"), options)

@@ -38,6 +38,7 @@ def load(
 ) -> Circuit:
     """Read a circuit in any format, gzipped or not, from a path, a pipe or "-" for standard input.
 
+    A network or a CNF is compiled when a job needs it, and as that job needs it.
     `select` takes one output of a model with several, and `vtree` is the path of an SDD's vtree. `uai_order` is the
     order of a `.uai` file's tables: "standard", "pgmpy" or "pyagrum". `categories` maps an XGBoost model's features to
     the labels of their codes 0, 1, …, or is "codes" if tables hold the codes themselves.
@@ -63,7 +64,7 @@ def _as_categories(value: object, name: str) -> Categories:
 def save(circuit: CircuitLike, path: Path, format: str | None = None) -> None:
     """Write a circuit in the format of the path's suffix, replacing the file atomically. "-" is standard output.
 
-    `format` is "h5", "pc", "psdd" or "jpc". A `.psdd` file gets its `.vtree` beside it.
+    `format` is "h5", "pc", "psdd" or "jpc", or "vtree" for its vtree alone. A `.psdd` file gets its `.vtree` beside it.
     """
     path = as_path(path, "path")
     saving.save(as_circuit(circuit, "circuit"), path, optional(as_text, format, "format"))

@@ -14,6 +14,7 @@ from pcli.api.arguments import (
 from pcli.api.tables import Frame
 from pcli.io.frames import frame_of
 from pcli.io.marginals import MarginalsTable
+from pcli.io.streams import Path
 from pcli.io.tables import Absent, Columns, Data, Gaps, TableOptions, Unknown, read_rows
 
 __all__ = ["marginals"]
@@ -28,6 +29,7 @@ def marginals(
     unknown: Unknown = "error",
     absent: Absent = "error",
     as_frame: bool = False,
+    evidence: Path | None = None,
 ) -> Columns | Frame:
     """Every variable's distribution, as the columns "variable", "state", "probability", "mean" and "std".
 
@@ -36,13 +38,13 @@ def marginals(
     each row's cells, and a first column "row" counts from 1.
     """
     p = as_circuit(p, "p")
-    condition = as_condition(given)
+    condition = as_condition(given, evidence)
     as_frame = as_flag(as_frame, "as_frame")
     if rows is None:
         columns = MarginalsTable(p.variables, numbered=False).columns([analysis.marginals(p, condition)])
     else:
         gaps = Gaps(absent=as_absent(absent))
-        evidence = read_rows(as_data(rows, "rows"), p.variables, as_table_options(table), unknown, gaps)
-        blocks = analysis.marginals_of_rows(p, evidence, condition)
+        cells = read_rows(as_data(rows, "rows"), p.variables, as_table_options(table), unknown, gaps)
+        blocks = analysis.marginals_of_rows(p, cells, condition)
         columns = MarginalsTable(analysis.listed_for_rows(p), numbered=True).columns(blocks)
     return frame_of(columns) if as_frame else columns

@@ -20,6 +20,7 @@ from pcli.api.arguments import (
     as_flag,
     as_names,
     as_number,
+    as_restructuring,
     as_seed,
     as_table_options,
     as_text,
@@ -32,6 +33,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.io.copying import Copied
 from pcli.io.frames import as_rows, frame_of
 from pcli.io.results import WholeTable, copied_columns, labels_like, plain_columns, stacked
+from pcli.io.streams import Path
 from pcli.io.tables import Absent, Columns, Data, Gaps, TableOptions, Unknown, read_rows
 from pcli.leaves.variables import Variables
 from pcli.logic.conditioning import Given
@@ -77,6 +79,7 @@ def sample(
     continuous: bool = False,
     *,
     as_frame: bool = False,
+    evidence: Path | None = None,
 ) -> Columns | Frame:
     """`n` independent draws, exact also under a condition, as a mapping from names to columns.
 
@@ -85,7 +88,7 @@ def sample(
     learned its gaps, they are nan, NaT or None.
     """
     p = as_circuit(p, "p")
-    condition = as_condition(given)
+    condition = as_condition(given, evidence)
     blocks = sampling.draws(
         p,
         as_whole(n, "n"),
@@ -106,6 +109,8 @@ def map(
     of: Names | None = None,
     max_work: int | None = None,
     as_frame: bool = False,
+    evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Columns | Frame:
     """The most probable state of a deterministic circuit, as one row (the flow paper's Lemma 3).
 
@@ -115,18 +120,19 @@ def map(
     `of` names categorical variables, and gives their exact marginal MAP in any decomposable circuit, by a search that
     visits about `max_work` edges at most. At that limit it raises `OverLimit`, or with `approximate` gives its best so far.
     """
-    p = as_circuit(p, "p")
-    condition = as_condition(given)
-    approximate = as_flag(approximate, "approximate")
-    continuous = as_flag(continuous, "continuous")
-    max_work = optional(as_whole, max_work, "max_work", least=1)
-    if of is None:
-        if max_work is not None:
-            raise BadInput("max_work limits the search of a marginal map, so it goes with `of`.")
-        return _own_rows(p, condition, sampling.best_row(p, condition, approximate, continuous), as_frame)
-    asked = asked_variables(p.variables, as_names(of, "of"))
-    columns = plain_columns(asked, marginal_map(p, asked, condition, approximate, max_work, SearchLog()))
-    return frame_of(columns) if as_flag(as_frame, "as_frame") else columns
+    with as_restructuring(restructure):
+        p = as_circuit(p, "p")
+        condition = as_condition(given, evidence)
+        approximate = as_flag(approximate, "approximate")
+        continuous = as_flag(continuous, "continuous")
+        max_work = optional(as_whole, max_work, "max_work", least=1)
+        if of is None:
+            if max_work is not None:
+                raise BadInput("max_work limits the search of a marginal map, so it goes with `of`.")
+            return _own_rows(p, condition, sampling.best_row(p, condition, approximate, continuous), as_frame)
+        asked = asked_variables(p.variables, as_names(of, "of"))
+        columns = plain_columns(asked, marginal_map(p, asked, condition, approximate, max_work, SearchLog()))
+        return frame_of(columns) if as_flag(as_frame, "as_frame") else columns
 
 
 def impute(
@@ -142,6 +148,7 @@ def impute(
     *,
     absent: Absent = "error",
     as_frame: bool = False,
+    evidence: Path | None = None,
 ) -> Columns | Frame:
     """The columns of p's variables with their gaps filled, by values that they could hold unless `continuous`.
 
@@ -153,7 +160,7 @@ def impute(
         as_circuit(p, "p"),
         as_choice(method, "method", get_args(Method)),
         as_seed(seed),
-        as_condition(given),
+        as_condition(given, evidence),
         as_flag(approximate, "approximate"),
         as_flag(continuous, "continuous"),
     )
@@ -179,6 +186,7 @@ def predict(
     copy: Names = (),
     absent: Absent = "error",
     as_frame: bool = False,
+    evidence: Path | None = None,
 ) -> Columns | Frame:
     """The target given each row's other cells: a column for each state's probability, or "mean" and "std".
 
@@ -197,7 +205,7 @@ def predict(
     listed = quantiles if isinstance(quantiles, Iterable) and not isinstance(quantiles, str) else [quantiles]
     levels = [as_number(level, "quantiles") for level in listed]
     question = filling.Question(target, as_flag(label, "label"), levels)
-    columns, predicted = filling.predictions(p, blocks, question, as_condition(given))
+    columns, predicted = filling.predictions(p, blocks, question, as_condition(given, evidence))
     copied.before(column.name for column in columns)
     found = stacked(predicted, len(columns))
     result = copied_columns(data, copied, len(found), as_frame) | plain_columns(columns, found)
@@ -220,6 +228,7 @@ def expect_rows(
     *,
     absent: Absent | None = None,
     as_frame: bool = False,
+    evidence: Path | None = None,
 ) -> Array | Frame:
     """E[f^order] given each row's cells, of shape (rows,): a prediction from partly missing features.
 
@@ -227,7 +236,7 @@ def expect_rows(
     the one column "expectation".
     """
     expectations = rows.RowExpectations(
-        as_circuit(p, "p"), as_circuit(f, "f"), as_whole(order, "the order", least=1), as_condition(given)
+        as_circuit(p, "p"), as_circuit(f, "f"), as_whole(order, "the order", least=1), as_condition(given, evidence)
     )
     data = as_rows(as_data(data), [variable.name for variable in expectations.variables])
     gaps = Gaps(optional=True) if absent is None else Gaps(absent=as_absent(absent))

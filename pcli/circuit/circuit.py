@@ -45,12 +45,14 @@ class Circuit:
     prepared: dict[str, Any] = field(default_factory=dict, init=False)  # what evaluating it keeps from call to call
 
     def __repr__(self) -> str:
+        return f"<Circuit over {listing(self.names)}: {self.describe_size()}>"
+
+    def describe_size(self) -> str:
         units, edges = self.graph.size
-        return f"<Circuit over {listing(self.names)}: {units:,} units, {edges:,} edges>"
+        return f"{units:,} units, {edges:,} edges"
 
     def _repr_html_(self) -> str:
-        units, edges = self.graph.size
-        title = f"Circuit over {len(self.variables):,} variables: {units:,} units, {edges:,} edges"
+        title = f"Circuit over {len(self.variables):,} variables: {self.describe_size()}"
         return notebook.summary(title, self.variables, {name: verdict.holds for name, verdict in self.known.items()})
 
     def __add__(self, other: Circuit | float) -> Circuit:
@@ -100,6 +102,11 @@ class Circuit:
     def is_trees(self) -> bool:
         """Whether it was read from decision trees, whose own way with missing values it does not hold."""
         return self.provenance.get("model") == "decision trees"
+
+    @property
+    def is_network(self) -> bool:
+        """Whether it stands for a network, which reading its graph or its leaves compiles."""
+        return "network" in self.prepared
 
     @cached_property
     def scopes(self) -> Scopes:

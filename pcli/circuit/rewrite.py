@@ -46,6 +46,8 @@ def fit_for_powers(circuit: Circuit, *powers: float) -> Circuit:
 
     Dense weights are plain numbers. Where a power would leave their range, only sparse layers' logarithms serve.
     """
+    if circuit.is_network:  # it compiles to sparse layers
+        return circuit
     fits = all(groups.holds_power(alpha) for groups in circuit.graph.dense.values() for alpha in powers)
     return circuit if fits else lowered(circuit)
 

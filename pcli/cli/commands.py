@@ -14,8 +14,8 @@ from pcli.circuit.circuit import Circuit
 from pcli.cli import values
 from pcli.cli.options import WORKERS, Callback
 from pcli.cli.output import circuit_format, write_circuit
-from pcli.cli.values import CircuitSource, Source
-from pcli.io.circuits import Categories, UaiOrder, load
+from pcli.cli.values import CircuitSource, LikeSource, Source
+from pcli.io.circuits import Categories, UaiOrder, load, load_like
 from pcli.io.streams import require_writable
 from pcli.runtime.resources import Limits, limits
 
@@ -50,9 +50,12 @@ def _surrounded(function: Callback) -> Callback:
     ) -> None:
         if quiet:
             logging.getLogger("pcli").setLevel(logging.ERROR)
-        click.get_current_context().obj = partial(
-            load, select=select, vtree=vtree, uai_order=uai_order, categories=categories
-        )
+        click.get_current_context().obj = {
+            "select": select,
+            "vtree": vtree,
+            "uai_order": uai_order,
+            "categories": categories,
+        }
         output = arguments.get("output", "-")
         write = None
         if "format" in arguments and "format" not in inspect.signature(function).parameters:
@@ -125,7 +128,7 @@ def _categories(ctx: click.Context, param: click.Parameter, texts: tuple[str, ..
 
 def load_named(path: str) -> Circuit:
     """Load a circuit as the running command's options say."""
-    return click.get_current_context().obj(path)
+    return load(path, **click.get_current_context().obj)
 
 
 def loaded(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -136,7 +139,8 @@ def loaded(arguments: dict[str, Any]) -> dict[str, Any]:
         sources += [item for item in items if isinstance(item, Source)]
     _check_standard_input(sources)
     paths = dict.fromkeys(source for source in sources if isinstance(source, CircuitSource))
-    read = {path: load_named(str(path)) for path in paths}
+    options = click.get_current_context().obj
+    read = {path: (load_like if isinstance(path, LikeSource) else load)(str(path), **options) for path in paths}
 
     def resolved(value: Any) -> Any:
         if isinstance(value, tuple):

@@ -16,6 +16,7 @@ from pcli.cli.options import (
     given_option,
     json_option,
     output_option,
+    restructure_option,
     table_options,
     unknown_option,
 )
@@ -34,6 +35,7 @@ MAX_ORDER = 10_000  # of a moment: far beyond any use, yet it catches a slip
 @circuits("a")
 @click.option("--log", is_flag=True, help="Print the logarithm.")
 @condition_option("Integrate only where a formula or a logical circuit holds.")
+@restructure_option
 @json_option
 @output_option
 def integrate(a: Circuit, log: bool, given: Given | None, as_json: bool, output: str) -> None:
@@ -49,6 +51,7 @@ def integrate(a: Circuit, log: bool, given: Given | None, as_json: bool, output:
 @click.option("--order", type=click.IntRange(0, MAX_ORDER), default=1, show_default=True, metavar="K")
 @given_option
 @estimate_options
+@restructure_option
 @json_option
 @output_option
 def moment(words: tuple[str, ...], as_json: bool, output: str, **options: Any) -> None:
@@ -69,13 +72,14 @@ def moment(words: tuple[str, ...], as_json: bool, output: str, **options: Any) -
 @click.option("--log", is_flag=True, help="Print the logarithm, which is minus the semantic loss.")
 @given_option
 @estimate_options
+@restructure_option
 @json_option
 @output_option
 def prob(words: tuple[str, ...], as_json: bool, output: str, **options: Any) -> None:
     """The probability of a formula.
 
-    A formula joins V = s, V != s, V in (s, t) and V < 2.5 with not, and, or and brackets.
-    It may also be a circuit file, such as an SDD.
+    A formula joins V = s, V != s, V in (s, t), 2*V + 1 < 2.5 and count(F, F, …) <= K with not, and, or and brackets.
+    It may also be a circuit file, such as a CNF or an SDD.
 
     Example: pcli prob summer.pc 'temp > 25 or sky = "light rain"'
     """
@@ -102,6 +106,7 @@ def prob(words: tuple[str, ...], as_json: bool, output: str, **options: Any) -> 
     help="How to take a column that the table lacks.  [default: as all gaps, unless it lacks them all]",
 )
 @table_options
+@restructure_option
 @json_option
 @output_option
 def expect(
@@ -155,6 +160,7 @@ def _is_negated(word: str) -> bool:
     "--explain", is_flag=True, help="Print the pipeline, what its inputs need and its cost. Works without files."
 )
 @given_option
+@restructure_option
 @json_option
 @circuit_output
 def query(

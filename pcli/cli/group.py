@@ -15,7 +15,8 @@ from pcli.runtime.version import __version__
 SECTIONS = {
     "Inspect": {"inspection": "info check plot draw examples"},
     "Operations: circuits in, a circuit out": {
-        "operations": "sum multiply power divide log exp support uniform normalize marginalize condition transform rename convert"
+        "operations": "sum multiply power divide log exp support uniform normalize marginalize condition transform rename "
+        "restructure convert"
     },
     "Queries: circuits in, a number out": {
         "expectations": "integrate",

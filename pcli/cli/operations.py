@@ -6,9 +6,10 @@ import click
 
 import pcli
 from pcli import Circuit
+from pcli.circuit.vtree import NamedVtree
 from pcli.cli.commands import command, load_named, split_off_circuit
-from pcli.cli.options import circuit_output, circuits, condition_option, name_list
-from pcli.cli.values import CIRCUIT, numbers
+from pcli.cli.options import circuit_output, circuits, condition_option, name_list, restructure_option
+from pcli.cli.values import CIRCUIT, LIKE, numbers
 from pcli.logic.conditioning import Given
 
 several = click.argument("parts", metavar="A B…", type=CIRCUIT, nargs=-1, required=True)
@@ -17,6 +18,7 @@ several = click.argument("parts", metavar="A B…", type=CIRCUIT, nargs=-1, requ
 @command("sum")
 @several
 @click.option("--weights", type=numbers, metavar="W,W…", help="One for each circuit.  [default: 1]")
+@restructure_option
 @circuit_output
 def sum_(parts: tuple[Circuit, ...], weights: list[float] | None) -> Circuit:
     """Add circuits, with weights of either sign.
@@ -30,6 +32,7 @@ def sum_(parts: tuple[Circuit, ...], weights: list[float] | None) -> Circuit:
 
 @command("multiply")
 @several
+@restructure_option
 @circuit_output
 def multiply(parts: tuple[Circuit, ...]) -> Circuit:
     """Multiply compatible circuits.
@@ -42,6 +45,7 @@ def multiply(parts: tuple[Circuit, ...]) -> Circuit:
 @command("power")
 @circuits("a")
 @click.option("--alpha", type=float, required=True, help="The exponent.")
+@restructure_option
 @circuit_output
 def power(a: Circuit, alpha: float) -> Circuit:
     """Raise a circuit to a power, on its support.
@@ -55,6 +59,7 @@ def power(a: Circuit, alpha: float) -> Circuit:
 
 @command("divide")
 @circuits("a", "b")
+@restructure_option
 @circuit_output
 def divide(a: Circuit, b: Circuit) -> Circuit:
     """Divide A by a deterministic B, on B's support.
@@ -66,6 +71,7 @@ def divide(a: Circuit, b: Circuit) -> Circuit:
 
 @command("log")
 @circuits("a")
+@restructure_option
 @circuit_output
 def log(a: Circuit) -> Circuit:
     """Take a deterministic circuit's logarithm, on its support.
@@ -77,6 +83,7 @@ def log(a: Circuit) -> Circuit:
 
 @command("exp")
 @circuits("a")
+@restructure_option
 @circuit_output
 def exp(a: Circuit) -> Circuit:
     """Take the exponential of a linear circuit.
@@ -88,6 +95,7 @@ def exp(a: Circuit) -> Circuit:
 
 @command("support")
 @circuits("a")
+@restructure_option
 @circuit_output
 def support(a: Circuit) -> Circuit:
     """Give 1 on a deterministic circuit's support, else 0.
@@ -100,6 +108,7 @@ def support(a: Circuit) -> Circuit:
 @command("uniform")
 @circuits("a")
 @click.option("--value", type=float, default=1.0, show_default=True)
+@restructure_option
 @circuit_output
 def uniform(a: Circuit, value: float) -> Circuit:
     """Give a constant over a circuit's variables.
@@ -111,6 +120,7 @@ def uniform(a: Circuit, value: float) -> Circuit:
 
 @command("normalize")
 @circuits("a")
+@restructure_option
 @circuit_output
 def normalize(a: Circuit) -> Circuit:
     """Divide a circuit by its mass.
@@ -124,6 +134,7 @@ def normalize(a: Circuit) -> Circuit:
 @circuits("a")
 @name_list("--out", help="The variables to integrate out.")
 @name_list("--keep", help="The variables to keep.")
+@restructure_option
 @circuit_output
 def marginalize(a: Circuit, out: list[str] | None, keep: list[str] | None) -> Circuit:
     """Integrate variables out.
@@ -138,6 +149,7 @@ def marginalize(a: Circuit, out: list[str] | None, keep: list[str] | None) -> Ci
 @command("condition")
 @circuits("a")
 @condition_option("Such as 'sky = sun and temp < 20', or a logical circuit.", required=True)
+@restructure_option
 @circuit_output
 def condition(a: Circuit, given: Given) -> Circuit:
     """Condition on a formula, and normalise.
@@ -159,6 +171,7 @@ def condition(a: Circuit, given: Given) -> Circuit:
     required=True,
     help="affine scale=S shift=B, or spline with a flow's four lists.",
 )
+@restructure_option
 @circuit_output
 def transform(a: Circuit, maps: tuple[str, ...]) -> Circuit:
     """Change variables: give the density A(g(v))·|g′(v)|.
@@ -172,6 +185,7 @@ def transform(a: Circuit, maps: tuple[str, ...]) -> Circuit:
 
 @command("rename")
 @click.argument("changes", metavar="[A] OLD=NEW…", nargs=-1, required=True)
+@restructure_option
 @circuit_output
 def rename(changes: tuple[str, ...]) -> Circuit:
     """Rename variables, all at once.
@@ -192,11 +206,26 @@ def rename(changes: tuple[str, ...]) -> Circuit:
     return pcli.rename(a, names)
 
 
+@command("restructure")
+@circuits("a")
+@click.option("--like", type=LIKE, metavar="B", help="A circuit or a .vtree file to be compatible with.")
+@click.option("--deterministic", is_flag=True, help="Make it deterministic.")
+@circuit_output
+def restructure(a: Circuit, like: Circuit | NamedVtree | None, deterministic: bool) -> Circuit:
+    """Give the same function on one vtree, or deterministic.
+
+    The result may be exponentially larger. Its size is known beforehand, and one over the limits is refused at once.
+
+    Example: pcli restructure garden.bif --like garden.bif -o garden.h5
+    """
+    return pcli.restructure(a, like, deterministic)
+
+
 @command("convert")
 @circuits("a")
 @circuit_output
 def convert(a: Circuit) -> Circuit:
-    """Write a circuit in another format.
+    """Write a circuit in another format, or its vtree.
 
     Example: pcli convert summer.pc -o summer.h5
     """

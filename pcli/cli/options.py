@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import click
 
+from pcli.api.arguments import as_condition, as_restructuring
 from pcli.backends.registry import DEVICES
 from pcli.cli import values
 from pcli.cli.output import require_text_name
@@ -46,7 +47,31 @@ def circuits(*arguments: str) -> Decorator:
 
 
 def condition_option(help: str, required: bool = False) -> Decorator:
-    return click.option("--given", type=values.condition, metavar="FORMULA|@FILE", required=required, help=help)
+    """--given and --evidence, which reach the command as one argument, `given`."""
+
+    def decorate(function: Callback) -> Callback:
+        @wraps(function)
+        def wrapper(given: Any, evidence: str | None, **arguments: Any) -> Any:
+            if required and given is None and evidence is None:
+                raise click.UsageError("Missing option '--given'.")
+            return function(given=as_condition(given, evidence), **arguments)
+
+        return stack(
+            click.option("--given", type=values.condition, metavar="FORMULA|@FILE", help=help),
+            click.option("--evidence", type=values.TABLE, metavar="FILE", help="The same for a UAI .evid file."),
+        )(wrapper)
+
+    return decorate
+
+
+def restructure_option(function: Callback) -> Callback:
+    @wraps(function)
+    def wrapper(restructure: bool, **arguments: Any) -> Any:
+        with as_restructuring(restructure):
+            return function(**arguments)
+
+    help = "Rebuild a circuit that lacks a property, at a cost that may be exponential."
+    return click.option("--restructure", is_flag=True, help=help)(wrapper)
 
 
 def _text_name(ctx: click.Context, param: click.Parameter, output: str) -> str:

@@ -17,6 +17,7 @@ from pcli.cli.options import (
     json_option,
     name_list,
     output_option,
+    restructure_option,
     stack,
 )
 from pcli.cli.output import write
@@ -34,6 +35,7 @@ measure_options = stack(
     click.option("--restricted", is_flag=True, help="Leave out the mass of P outside the support of Q."),
     click.option("--bits", is_flag=True, help="Give information in bits instead of nats."),
     given_option,
+    restructure_option,
     estimate_options,
 )
 

@@ -20,6 +20,7 @@ from pcli.cli.options import (
     json_option,
     name_list,
     output_option,
+    restructure_option,
     seed_option,
     table_options,
     unknown_option,
@@ -120,6 +121,7 @@ def _write_own_rows(p: Circuit, given: Given | None, blocks: Iterable[Array], ou
     metavar="N",
     help=f"The most edges that the search of --of visits.  [default: {MAX_WORK:.0e}]",
 )
+@restructure_option
 @output_option
 def map_(
     p: Circuit,

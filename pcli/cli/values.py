@@ -19,6 +19,10 @@ class CircuitSource(Source):
     """A path that is loaded as a circuit before the command runs."""
 
 
+class LikeSource(CircuitSource):
+    """The same, but it may hold a vtree."""
+
+
 class Input(click.Path):
     def __init__(self, kind: type[Source]) -> None:
         super().__init__()
@@ -29,6 +33,7 @@ class Input(click.Path):
 
 
 CIRCUIT = Input(CircuitSource)
+LIKE = Input(LikeSource)
 TABLE = Input(Source)
 
 

@@ -7,7 +7,7 @@ from pcli.circuit.merging import grouped_alike
 from pcli.circuit.rewrite import lowered
 from pcli.inference import structure
 from pcli.inference.properties import stop_at_limit, unsettled
-from pcli.inference.requirements import ONE_VTREE, PRODUCT, require
+from pcli.inference.requirements import ONE_VTREE, PRODUCT, by_rebuilding, require
 from pcli.inference.walk.pairing import Pairing
 from pcli.inference.walk.walker import Stuck, Walker
 from pcli.runtime.errors import NotTractable
@@ -34,4 +34,5 @@ def pair(p: Circuit, q: Circuit, purpose: str) -> Pairing:
     raise NotTractable(
         f"{purpose} needs compatible circuits, and {p.source} and {q.source} are not: {witness}. "
         + PRODUCT.way_out("compatible")
+        + by_rebuilding("compatible", p, q)
     )

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pcli.circuit.circuit import Circuit, Verdict
+from pcli.inference.components import components
 from pcli.inference.properties import CHECKS, stop_at_limit, verdict
+from pcli.leaves.variables import listing
 from pcli.runtime.errors import NotTractable
 
 
@@ -111,7 +113,10 @@ EXPECTATION = Requirement("expectation", (_DENSITY, _INTEGRABLE), compatible=Tru
 EXACT_MAP = Requirement(
     "exact map",
     (_DETERMINISTIC_DENSITY,),
-    ways_out={"deterministic": f"{_LEARN_DETERMINISTIC} --approximate takes any circuit."},
+    ways_out={
+        "deterministic": f"{_LEARN_DETERMINISTIC} --approximate takes any circuit, and --of V,V searches "
+        "for the exact best states of categorical variables."
+    },
 )
 TRANSFORM = Requirement("change of variables", (_INTEGRABLE,))
 ONE_VTREE = Requirement("one vtree", ((STRUCTURED,),))
@@ -151,5 +156,30 @@ def require(circuit: Circuit, requirement: Requirement, purpose: str, position: 
     finding = "is not" if found.holds is False else "is not known to be"
     raise NotTractable(
         f"{purpose} needs a {need.name.replace('_', '-')} circuit, and {circuit.source} {finding} one: "
-        f"{found.witness}. {requirement.way_out(need.name)}"
+        f"{found.witness}. {requirement.way_out(need.name)}{by_rebuilding(need.name, circuit)}"
     )
+
+
+def why_not_rebuilt(circuit: Circuit, name: str) -> str:
+    """Why restructuring cannot give the circuit a property, whatever the limits. It is empty if it can."""
+    real = listing(variable.name for variable in circuit.variables if variable.is_real)
+    if name == "non_negative":
+        return "no circuit for the same function has other signs"
+    if not any(variable.is_real for variable in circuit.variables) or circuit.is_network:
+        return ""
+    if name in ("deterministic", "decomposable"):
+        return (
+            f"it would take new leaves on the real variables {real}. `pcli learn --deterministic` fits such a circuit"
+        )
+    if circuit.leaves.has_joint:
+        return "it has joint leaves. `pcli learn --like MODEL` fits a circuit on another's vtree"
+    if not components(circuit):
+        return f"it has the real variables {real}, and is no mixture of circuits that each follow one vtree"
+    return ""
+
+
+def by_rebuilding(name: str, *circuits: Circuit) -> str:
+    """The sentence that a refusal ends with, if restructuring would give the circuits the property."""
+    if any(why_not_rebuilt(circuit, name) for circuit in circuits):
+        return ""
+    return " Or rebuild exactly, with --restructure or `pcli restructure`, at a cost that may be exponential."

@@ -1,10 +1,15 @@
 """The vtree that a structured-decomposable circuit follows."""
 
+import numpy as np
+
+from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.scopes import find_crossing
-from pcli.circuit.vtree import Vtree, join_nodes
+from pcli.circuit.vtree import NamedVtree, Vtree, join_nodes
 from pcli.inference import structure
 from pcli.inference.requirements import ONE_VTREE, require
+from pcli.leaves.leaves import Leaves
+from pcli.leaves.variables import Variables
 
 
 def vtree_of(circuit: Circuit, purpose: str) -> Vtree:
@@ -18,6 +23,28 @@ def vtree_of(circuit: Circuit, purpose: str) -> Vtree:
         nodes = [tops.pop(part) for part in parts]
         tops[scope] = join_nodes(nodes, vtree, count)
     return vtree
+
+
+def named_vtree(circuit: Circuit, purpose: str) -> NamedVtree:
+    return NamedVtree(tuple(circuit.names), vtree_of(circuit, purpose))
+
+
+def follows(circuit: Circuit, vtree: NamedVtree) -> bool:
+    """Whether its products can be regrouped to split the variables that it shares with a vtree as that does."""
+    bits = {name: 1 << at for at, name in enumerate(circuit.names)}
+    scopes = [bits.get(name, 0) for name in vtree.names]
+    for left, right in vtree.joins:
+        scopes.append(scopes[left] | scopes[right])
+    shared = scopes[-1] if scopes else 0
+    return find_crossing([*scopes, *structure.mixtures(circuit, shared)]) is None
+
+
+def skeleton(variables: Variables, vtree: Vtree) -> Circuit:
+    """The constant 1 on the vtree. Multiplying by it regroups every product into the vtree's two sides."""
+    builder = Builder(variables)
+    builder.leaves(Leaves.ones(variables))
+    builder.products(np.array(vtree, np.int64).reshape(-1, 2))
+    return builder.finish(builder.size - 1)
 
 
 def _binding_scopes(circuit: Circuit) -> list[int]:

@@ -5,39 +5,39 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pcli.circuit.circuit import Circuit
+from pcli.circuit.vtree import NamedVtree
+from pcli.io.networks import from_network
 from pcli.io.records import from_record as from_record
 from pcli.io.records import to_record as to_record
 from pcli.io.streams import Path, translated_errors
 from pcli.runtime.notes import note
-from pcli.runtime.resources import max_edges, max_memory
+from pcli.runtime.resources import max_memory
 from pcli_formats import circuits, hdf5, registry, streams
+from pcli_formats.networks.record import NetworkRecord
 from pcli_formats.record import Categories as Categories
-from pcli_formats.record import ReadOptions
+from pcli_formats.record import ReadOptions, Record
 from pcli_formats.record import UaiOrder as UaiOrder
 
 if TYPE_CHECKING:
     from pcli_formats.text.maps import Map
 
-FORMATS = tuple(registry.WRITABLE)  # the names of those that can be written
-# Two judgements of what reading costs in memory, which keep it within --max-memory.
+VTREE = "vtree"  # not of a circuit, but of its vtree alone
+FORMATS = (*registry.WRITABLE, VTREE)  # the names of those that can be written
+# A judgement of what reading costs in memory, which keeps it within --max-memory.
 COPIES_OF_A_FILE = 4  # its pieces, its bytes, its text and its lines
-BYTES_PER_COMPILED_EDGE = 400  # a network's edges pass through lists of Python numbers, and then through the builder
 
 
 def format_of(path: Path) -> str | None:
     """The name of the format that an output's suffix asks for."""
+    if os.fspath(path).lower().removesuffix(".gz").endswith(f".{VTREE}"):
+        return VTREE
     format = registry.by_suffix(path)
     return None if format is None else format.name
 
 
 def read_options() -> ReadOptions:
     """What a reader may use under the present limits."""
-    return ReadOptions(
-        limit=max_memory() // COPIES_OF_A_FILE,
-        max_edges=max_edges(),
-        edges_in_memory=max_memory() // BYTES_PER_COMPILED_EDGE,
-        note=note,
-    )
+    return ReadOptions(limit=max_memory() // COPIES_OF_A_FILE, note=note)
 
 
 def load(
@@ -51,11 +51,40 @@ def load(
 
     `vtree` is the path of an SDD's vtree. `ReadOptions` explains the other arguments.
     """
-    vtree = None if vtree is None else os.fspath(vtree)
-    options = read_options()._replace(select=select, vtree=vtree, uai_order=uai_order, categories=categories)
     with translated_errors():
-        record = circuits.read(path, options)
-    return from_record(record, streams.display_name(path))
+        record = circuits.read(path, _options(select, vtree, uai_order, categories))
+    return _circuit_of(record, streams.display_name(path))
+
+
+def load_like(path: Path, **options: Any) -> Circuit | NamedVtree:
+    """`load`, but the file may be a vtree too."""
+    with translated_errors():
+        record = circuits.read_any(path, _options(**options))
+    if isinstance(record, Record | NetworkRecord):
+        return _circuit_of(record, streams.display_name(path))
+    return NamedVtree(tuple(record.names), record.joins)
+
+
+def load_evidence(path: Path) -> Sequence[tuple[int, int, str]]:
+    """The observations of a UAI `.evid` file."""
+    from pcli_formats.networks import evidence
+
+    with translated_errors():
+        return evidence.read(path, read_options())
+
+
+def _options(
+    select: int | None = None,
+    vtree: Path | None = None,
+    uai_order: UaiOrder | None = None,
+    categories: Categories | None = None,
+) -> ReadOptions:
+    vtree = None if vtree is None else os.fspath(vtree)
+    return read_options()._replace(select=select, vtree=vtree, uai_order=uai_order, categories=categories)
+
+
+def _circuit_of(record: Record | NetworkRecord, source: str) -> Circuit:
+    return from_record(record, source) if isinstance(record, Record) else from_network(record, source)
 
 
 def from_sklearn(model: Any, names: Sequence[str] | None = None, select: int | None = None) -> Circuit:

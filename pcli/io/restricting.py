@@ -6,7 +6,6 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.number import Real
-from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import PRODUCT
 from pcli.circuit.rewrite import lowered
@@ -14,9 +13,8 @@ from pcli.circuit.vtree import Vtree
 from pcli.inference.normal_form import locally_normalized
 from pcli.inference.requirements import Need, Requirement, require
 from pcli.inference.signs import non_negative
-from pcli.inference.vtrees import vtree_of
+from pcli.inference.vtrees import skeleton, vtree_of
 from pcli.io.circuits import to_record
-from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variable, listing
 from pcli.operations.marginals import mass, normalizer
 from pcli.operations.products import product
@@ -46,7 +44,7 @@ def restricted_record(circuit: Circuit, restriction: Restriction, purpose: str) 
     vtree: Vtree = []
     if restriction.needs_vtree:
         vtree = _oriented(vtree_of(circuit, purpose), circuit)
-        circuit = product(_skeleton(circuit, vtree), circuit)
+        circuit = product(skeleton(circuit.variables, vtree), circuit)
     return replace(to_record(_normalized(circuit)), vtree=vtree)
 
 
@@ -137,11 +135,3 @@ def _first_inputs(circuit: Circuit) -> dict[int, int]:
     firsts = graph.inputs[graph.offsets[products]]
     by_id = dict(zip(ids[products].tolist(), ids[firsts].tolist()))
     return {sets[whole]: sets[first] for whole, first in by_id.items()}
-
-
-def _skeleton(circuit: Circuit, vtree: Vtree) -> Circuit:
-    """The constant 1 on the vtree. Multiplying by it regroups every product into the vtree's two sides."""
-    builder = Builder(circuit.variables)
-    builder.leaves(Leaves.ones(circuit.variables))
-    builder.products(np.array(vtree, np.int64).reshape(-1, 2))
-    return builder.finish(builder.size - 1)

@@ -3,7 +3,8 @@
 import os
 
 from pcli.circuit.circuit import Circuit
-from pcli.io.circuits import FORMATS, format_of, to_record
+from pcli.io.circuits import FORMATS, VTREE, format_of, to_record
+from pcli.io.networks import vtree_file
 from pcli.io.restricting import restricted_record
 from pcli.io.streams import Path, replacing, translated_errors
 from pcli.runtime.errors import BadInput
@@ -16,6 +17,11 @@ def save(circuit: Circuit, path: Path, format: str | None = None) -> None:
 
     A `.psdd` file gets its `.vtree` beside it.
     """
+    if (format or format_of(path)) == VTREE:
+        content = vtree_file(circuit)
+        with replacing(path) as stream:
+            stream.write(content)
+        return
     chosen = _format_for(path, format)
     record = _record_for(circuit, chosen)
     with translated_errors():

@@ -1,8 +1,8 @@
 """A formula as a sum of disjoint boxes: a deterministic circuit that is compatible with every vtree."""
 
 import math
-from collections.abc import Iterator, Mapping
-from itertools import product
+from collections.abc import Iterator
+from itertools import islice, product
 
 import numpy as np
 
@@ -11,27 +11,29 @@ from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.graph import PRODUCT
 from pcli.leaves.leaves import Leaves
-from pcli.leaves.variables import Variables
-from pcli.logic.grid import Box, Cells, Grid, Joined, NormalForm, joined
-from pcli.logic.syntax import Formula
-from pcli.runtime.errors import OverLimit
+from pcli.logic.grid import Box, Grid, NormalForm, counted, joined
+from pcli.networks.rules import Cells, Counted, Joined, Rule
 
-MAX_BOXES = 10_000  # a query costs O(|p|) for each, so beyond this an SDD serves better
+MAX_BOXES = 10_000  # a query costs O(|p|) for each
 FEW_INTERVALS = 16  # for each box, on average. More cost less as one sum, which a product with p meets only at leaves
 MAX_STEPS = 4_000_000  # of simplifying, which bounds the time even for a formula that has few boxes
 
 
-def indicator(
-    formula: Formula, variables: Variables, observed: Mapping[int, float], to_the_float: bool = False
-) -> Circuit:
-    """1 where the formula holds. Where `<` and `<=` differ by no mass, they are told apart only `to_the_float`."""
-    grid = Grid(formula, variables, observed, to_the_float)
-    boxes = list(_Splitter(grid).boxes(grid.normal_form(formula)))
-    return _sum_of_boxes(grid, _without_gaps(grid, boxes))
+def sum_of_boxes(grid: Grid, formula: NormalForm, most: int) -> Circuit | None:
+    """1 where the formula holds, unless that takes more than so many boxes."""
+    try:
+        boxes = list(islice(_Splitter(grid).boxes(formula), most + 1))
+    except _TooManySteps:
+        return None
+    return _circuit_of(grid, _without_gaps(grid, boxes)) if len(boxes) <= most else None
+
+
+class _TooManySteps(Exception):
+    pass
 
 
 class _Splitter:
-    """Splits a formula on one variable after another, within the limits."""
+    """Splits a formula on one variable after another."""
 
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
@@ -40,16 +42,10 @@ class _Splitter:
     def boxes(self, formula: NormalForm) -> Iterator[Box]:
         """Disjoint boxes that cover where the formula holds. A side may have gaps, and one left out is whole."""
         stack: list[tuple[NormalForm, Box]] = [(formula, {})]
-        count = 0
         while stack:
             rest, box = stack.pop()
             if rest is True:
-                count += 1
                 yield box
-            if count > MAX_BOXES:
-                raise OverLimit(
-                    f"the formula's circuit is over the limit of {MAX_BOXES:,} boxes. Give it as an SDD file instead."
-                )
             if not isinstance(rest, bool):
                 variable = _first_variable(rest)
                 stack += [(branch, box | {variable: mask}) for branch, mask in self._branches(rest, variable)]
@@ -74,10 +70,9 @@ class _Splitter:
         """The formula where a variable is known to lie in some cells."""
         self.steps += 1
         if self.steps > MAX_STEPS:
-            raise OverLimit(
-                f"splitting the formula into boxes is over the limit of {MAX_STEPS:,} steps. "
-                "Give it as an SDD file instead."
-            )
+            raise _TooManySteps
+        if isinstance(formula, Counted):
+            return counted(formula.holds, [self._given(part, cells) for part in formula.parts])
         if isinstance(formula, Joined):
             return joined(formula.absorbing, [self._given(part, cells) for part in formula.parts])
         if isinstance(formula, Cells) and formula.variable == cells.variable:
@@ -88,13 +83,13 @@ class _Splitter:
 
 
 def _mentions(formula: NormalForm, variable: int) -> bool:
-    if isinstance(formula, Joined):
+    if isinstance(formula, Joined | Counted):
         return any(_mentions(part, variable) for part in formula.parts)
     return isinstance(formula, Cells) and formula.variable == variable
 
 
-def _first_variable(formula: Cells | Joined) -> int:
-    while isinstance(formula, Joined):
+def _first_variable(formula: Rule) -> int:
+    while not isinstance(formula, Cells):
         formula = formula.parts[0]
     return formula.variable
 
@@ -117,7 +112,7 @@ def _side(builder: Builder, grid: Grid, variable: int, mask: int) -> int:
     return int(unit)
 
 
-def _sum_of_boxes(grid: Grid, boxes: list[Box]) -> Circuit:
+def _circuit_of(grid: Grid, boxes: list[Box]) -> Circuit:
     """A product of indicators for each box. Without boxes, the whole grid stands in with the weight 0."""
     weight = 1.0 if boxes else 0.0
     whole = grid.whole()

@@ -4,17 +4,18 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from pcli.arrays.arithmetic import require_sign
 from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.requirements import DISTRIBUTION, require
-from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import find, listing, union
-from pcli.logic import assignments, boxes, formulas, recorded
+from pcli.logic import assignments, events, formulas, recorded
+from pcli.logic.evidence import Evidence, Given
 from pcli.logic.observations import Observed, observe, observe_cells, within
+from pcli.logic.syntax import Compound, Formula
+from pcli.networks.deferred import deferred, network_in
 from pcli.operations.marginals import mass, normalize
 from pcli.operations.products import product, restricted_power
 from pcli.runtime.errors import BadInput, NotTractable
@@ -32,7 +33,6 @@ __all__ = [
     "too_unlikely",
 ]
 
-Given: TypeAlias = str | Mapping[str, Any] | Circuit  # a formula, values by name, or a logical circuit
 MAX_LOG = 1e8  # a logarithm of this size has eight digits left after the point
 STRAY_MASS = 1e-6  # a share of the mass below the precision that results promise
 
@@ -69,7 +69,7 @@ def _real_intervals(circuit: Circuit, given: Given) -> dict[str, set[tuple[float
     """The intervals that a condition stands for, by name. An observed value without a cell stands for None."""
     event, observed = event_of(given, circuit)
     intervals: dict[str, set[tuple[float, float] | None]] = defaultdict(set)
-    reals = event.leaves.batch(RealLeaves)
+    reals = events.real_leaves(event)
     for at, low, high in zip(reals.variable, reals.low, reals.high):
         intervals[event.variables[at].name].add((low, high))
     for at, value in zip(find(circuit.variables, observed), observed.values()):
@@ -95,20 +95,25 @@ def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -
         raise NotTractable(f"the condition has probability 0 under {circuit.source}, so there is no conditional.")
     if log_mass < -MAX_LOG:
         raise too_unlikely("the condition", circuit, log_mass)
-    if to_the_float and isinstance(given, str):  # only a formula tells < from <=
+    source = f"{circuit.source} given the condition"
+    if network := network_in(restricted):
+        conditional = deferred(network, source)
+        conditional.prepared.update(restricted.prepared)
+        return conditional, observed
+    if to_the_float and len(events.real_leaves(event)):
         exact, _ = event_of(given, circuit, to_the_float=True)
         if not _same_bounds(event, exact):
             restricted = product(section, exact, "conditioning")
     if to_the_float:
         restricted = _with_true_bounds(restricted, event)
     known = restricted.known | {"non_negative": YES}
-    return replace(restricted, known=known, source=f"{circuit.source} given the condition"), observed
+    return replace(restricted, known=known, source=source), observed
 
 
 def _with_true_bounds(circuit: Circuit, event: Circuit) -> Circuit:
     """A conditional without the bounds that its event has driven it past, as `refund < 0` does."""
     variables = list(circuit.variables)
-    reals = event.leaves.batch(RealLeaves)
+    reals = events.real_leaves(event)
     for own, at in enumerate(find(circuit.variables, event.names)):
         domain = variables[at].domain
         start, stop = domain.extent
@@ -120,17 +125,25 @@ def _with_true_bounds(circuit: Circuit, event: Circuit) -> Circuit:
 
 def event_of(given: Given, circuit: Circuit, to_the_float: bool = False) -> tuple[Circuit, Observed]:
     """The circuit that is 1 where a condition holds, and apart from it the real variables that it observes."""
-    if isinstance(given, Circuit):
-        require_function_of(circuit, given)
-        support = restricted_power(given, 0, "a condition that is a circuit")
+    parts: list[Formula] = []
+    further = given.given if isinstance(given, Evidence) else given
+    if isinstance(given, Evidence):
+        parts += given.parts(circuit)
+    values: dict[int, float] = {}
+    if isinstance(further, str):
+        formula, values = formulas.parse(further, circuit.variables, observing=True)
+        parts.append(formula)
+    elif isinstance(further, Mapping):
+        formula, values = assignments.as_formula(further, circuit.variables)
+        parts.append(formula)
+    event = events.indicator(Compound("and", tuple(parts)), circuit, values, to_the_float)
+    if isinstance(further, Circuit):
+        require_function_of(circuit, further)
+        support = restricted_power(further, 0, "a condition that is a circuit")
         # A state that only the condition has must not reach the conditional.
-        return support.over(tuple(circuit.variables[at] for at in find(circuit.variables, support.names))), {}
-    if isinstance(given, str):
-        formula, values = formulas.parse(given, circuit.variables, observing=True)
-    else:
-        formula, values = assignments.as_formula(given, circuit.variables)
-    observed = {circuit.variables[variable].name: value for variable, value in values.items()}
-    return boxes.indicator(formula, circuit.variables, values, to_the_float), observed
+        support = support.over(tuple(circuit.variables[at] for at in find(circuit.variables, support.names)))
+        event = product(support, event, "conditioning") if parts else support
+    return event, {circuit.variables[variable].name: value for variable, value in values.items()}
 
 
 def require_function_of(p: Circuit, f: Circuit) -> None:
@@ -144,6 +157,6 @@ def require_function_of(p: Circuit, f: Circuit) -> None:
 
 
 def _same_bounds(a: Circuit, b: Circuit) -> bool:
-    ours = a.leaves.support
-    theirs = b.leaves.support
+    ours = events.real_leaves(a)
+    theirs = events.real_leaves(b)
     return np.array_equal(ours.low, theirs.low) and np.array_equal(ours.high, theirs.high)

@@ -2,9 +2,9 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import and_, or_
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,28 +14,15 @@ from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import Variables
 from pcli.logic import recorded
-from pcli.logic.syntax import Among, Below, Compound, Equal, Formula
+from pcli.logic.syntax import Among, Below, Compound, Count, Equal, Formula
+from pcli.networks.rules import Cells, Counted, Joined, Rule
 
 # A variable's cells are its states, or the intervals between the formula's bounds on it.
 Box: TypeAlias = dict[int, int]  # for some variables, a set of their cells as the bits of a number
 Cuts: TypeAlias = dict[int, list[float]]  # for each variable in the formula, its bounds from −∞ to ∞
 
 
-class Cells(NamedTuple):
-    """A variable lies in one of some cells. Bits beyond its last cell mean nothing."""
-
-    variable: int
-    mask: int
-
-
-class Joined(NamedTuple):
-    """Two or more parts, none of which is True or False, and no two of which are cells of one variable."""
-
-    absorbing: bool  # the value of a part that settles the whole: True for "or", False for "and"
-    parts: "tuple[Cells | Joined, ...]"
-
-
-NormalForm: TypeAlias = bool | Cells | Joined  # a formula whose negations have been pushed into the cells
+NormalForm: TypeAlias = bool | Rule
 
 
 class Grid:
@@ -54,7 +41,7 @@ class Grid:
         stack = [formula]
         while stack:
             part = stack.pop()
-            if isinstance(part, Compound):
+            if isinstance(part, Compound | Count):
                 stack += part.parts
             elif part.variable not in self.observed:
                 bounds.setdefault(part.variable, {-math.inf, math.inf})
@@ -120,6 +107,9 @@ class Grid:
                 return self.normal_form(formula.parts[0], not negated)
             is_or = (formula.operator == "or") != negated  # De Morgan's laws
             return joined(is_or, [self.normal_form(part, negated) for part in formula.parts])
+        if isinstance(formula, Count):
+            holds = [(count in formula.allowed) != negated for count in range(len(formula.parts) + 1)]
+            return counted(holds, [self.normal_form(part) for part in formula.parts])
         if isinstance(formula, Among):
             mask = sum(1 << state for state in formula.states)
         elif formula.variable in self.observed:
@@ -135,11 +125,11 @@ def joined(absorbing: bool, parts: list[NormalForm]) -> NormalForm:
     if any(part is absorbing for part in parts):
         return absorbing
     unite = or_ if absorbing else and_
-    rest: list[Cells | Joined] = []
+    rest: list[Rule] = []
     places: dict[int, int] = {}  # of each variable's cells, in `rest`
     masks: dict[int, int] = {}
     for part in parts:
-        if isinstance(part, Joined):
+        if isinstance(part, Joined | Counted):
             rest.append(part)
         elif isinstance(part, Cells) and part.variable in places:
             masks[part.variable] = unite(masks[part.variable], part.mask)
@@ -152,3 +142,11 @@ def joined(absorbing: bool, parts: list[NormalForm]) -> NormalForm:
     if not rest:
         return not absorbing
     return rest[0] if len(rest) == 1 else Joined(absorbing, tuple(rest))
+
+
+def counted(holds: Sequence[bool], parts: list[NormalForm]) -> NormalForm:
+    """What is true when so many parts are as `holds` says, without the constants among them."""
+    rest = tuple(part for part in parts if not isinstance(part, bool))
+    true = sum(part is True for part in parts)
+    holds = tuple(holds[true : true + len(rest) + 1])
+    return holds[0] if len(set(holds)) == 1 else Counted(holds, rest)

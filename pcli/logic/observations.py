@@ -33,8 +33,8 @@ def observe_cells(circuit: Circuit, values: Observed) -> Circuit:
     """The circuit integrated over each value's cell. A value without one, or of a joint leaf's variable, is fixed."""
     cells = {}
     for at, variable in enumerate(circuit.variables):
-        has_cells = at not in circuit.leaves.joint_variables
-        if variable.name in values and has_cells and (cell := recorded.cell(variable.domain, values[variable.name])):
+        has_cells = variable.name in values and at not in circuit.leaves.joint_variables
+        if has_cells and (cell := recorded.cell(variable.domain, values[variable.name])):
             cells[at] = cell
     if cells:
         section = marginalize(within(circuit, cells), out=[circuit.variables[at].name for at in cells])

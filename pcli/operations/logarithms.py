@@ -13,7 +13,8 @@ from pcli.circuit.graph import PRODUCT, SUM, Graph
 from pcli.circuit.layers import ProductLayer, SumLayer
 from pcli.circuit.passes import Semiring, upward
 from pcli.circuit.rewrite import lowered
-from pcli.inference.requirements import LOGARITHM, require
+from pcli.inference.requirements import LOGARITHM
+from pcli.operations.restructuring import ensured
 from pcli.runtime.resources import require_edges
 
 
@@ -22,7 +23,7 @@ def log(circuit: Circuit) -> Circuit:
 
     p must be deterministic and non-negative. The result has p's vtree, but is signed and not deterministic.
     """
-    require(circuit, LOGARITHM, "log")
+    circuit = ensured(circuit, LOGARITHM, "log")
     # Each product becomes a sum of products, which no dense layer can hold.
     return replace(_logarithm(lowered(circuit)), source=f"log {circuit.source}")
 

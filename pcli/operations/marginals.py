@@ -25,8 +25,10 @@ from pcli.inference.requirements import INTEGRAL, require
 from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variable, Variables, find
+from pcli.networks import contraction, planning
+from pcli.networks.deferred import deferred, tables_in
 from pcli.operations.sums import STRUCTURAL, scale
-from pcli.runtime.errors import BadInput, NotTractable
+from pcli.runtime.errors import BadInput, NotTractable, OverLimit
 
 FOLDED_DRIFT = 1e-10  # a weight keeps no error, so it stands only for a sum with the ten digits of a quadrature
 
@@ -34,6 +36,8 @@ FOLDED_DRIFT = 1e-10  # a weight keeps no error, so it stands only for a sum wit
 def mass(circuit: Circuit) -> Real:
     """The integral of a decomposable circuit (Proposition 2.1)."""
     require(circuit, INTEGRAL, "integrating")
+    if (network := tables_in(circuit)) and "mass" not in circuit.prepared:
+        circuit.prepared["mass"] = contraction.mass(network, f"integrating {circuit.source}")
     return defined(evaluation.mass(circuit), f"the integral of {circuit.source}")
 
 
@@ -72,7 +76,17 @@ def marginalize(circuit: Circuit, out: Iterable[str] | None = None, keep: Iterab
     require(circuit, INTEGRAL, "marginalize")
     named = np.isin(np.arange(len(circuit.variables)), find(circuit.variables, out or keep or ()))
     integrated = named if keep is None else ~named
+    if (network := tables_in(circuit)) and not planning.is_small(network):
+        with suppress(OverLimit):
+            return summed_first(circuit, np.flatnonzero(integrated).tolist())
     return without(circuit, np.full(len(integrated), np.nan), integrated, *STRUCTURAL, "non_negative")
+
+
+def summed_first(circuit: Circuit, gone: list[int]) -> Circuit:
+    """The marginal of a network, whose tables are summed over some variables before it is compiled. It is deterministic."""
+    network = tables_in(circuit)
+    assert network is not None
+    return deferred(contraction.without_hidden(network.hiding(gone), f"marginalizing {circuit.source}"), circuit.source)
 
 
 def narrowed(circuit: Circuit, names: Iterable[str]) -> Circuit:

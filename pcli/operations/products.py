@@ -12,13 +12,15 @@ from pcli.circuit.circuit import YES, Circuit, Verdict
 from pcli.circuit.graph import SUM, Graph
 from pcli.circuit.rewrite import fit_for_powers
 from pcli.inference import structure
-from pcli.inference.pairs import pair
+from pcli.inference.components import components
 from pcli.inference.properties import verdict
-from pcli.inference.requirements import for_power, is_natural, require
+from pcli.inference.requirements import for_power, is_natural
 from pcli.inference.semirings import Alive
 from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.variables import union
-from pcli.operations.sums import STRUCTURAL, constant, finite
+from pcli.networks.deferred import deferred, network_in, tables_in
+from pcli.operations.restructuring import ensured, paired
+from pcli.operations.sums import STRUCTURAL, add, constant, finite
 from pcli.runtime.resources import require_edges
 
 MAX_DOUBLINGS = 1000  # 2 to this power still fits a float
@@ -36,7 +38,15 @@ def multiply(first: Circuit, *others: Circuit) -> Circuit:
 def product(p: Circuit, q: Circuit, purpose: str = "multiply") -> Circuit:
     if same_function(p, q):
         q = p
-    pairing = pair(p, q, purpose)
+    source = f"the product of {p.source} and {q.source}"
+    if (ours := tables_in(p)) and (theirs := tables_in(q)):
+        return deferred(ours * theirs, source)
+    for mixture, network in ((p, q), (q, p)):
+        if takes_each_vtree(mixture, network):
+            weights, parts = zip(*components(mixture))
+            whole = add(*(product(part, network, purpose) for part in parts), weights=weights)
+            return replace(whole, source=source)
+    pairing, _ = paired(p, q, purpose)
     variables = union(p.variables, q.variables)
     graph = pairing.graph(1, 1)
     leaves = pairing.leaves(1, 1)
@@ -48,7 +58,12 @@ def product(p: Circuit, q: Circuit, purpose: str = "multiply") -> Circuit:
     builder.graph(graph if graph.dense else _without_zeros(graph, alive), leaves)
     result = builder.finish(pairing.root, _derived(p, q))
     result.leaves.batch(JointLeaves).require_closed()
-    return replace(result, source=f"the product of {p.source} and {q.source}")
+    return replace(result, source=source)
+
+
+def takes_each_vtree(mixture: Circuit, network: Circuit) -> bool:
+    """Whether a network has to be compiled anew for each component of a mixture."""
+    return bool(network.is_network and not verdict(mixture, "structured_decomposable") and components(mixture))
 
 
 def _without_zeros(graph: Graph, alive: Array) -> Graph:
@@ -63,7 +78,7 @@ def _derived(p: Circuit, q: Circuit) -> dict[str, Verdict]:
     """What is known of a product, by Table 1."""
     inherited = ["deterministic", "non_negative"]
     # With variables of their own, the two circuits' sums can interleave differently from branch to branch.
-    if set(p.names) == set(q.names) and structure.compatible(p, q):
+    if not (p.is_network or q.is_network) and set(p.names) == set(q.names) and structure.compatible(p, q):
         inherited += STRUCTURAL
     known = {name: YES for name in inherited if verdict(p, name) and verdict(q, name)}
     known["decomposable"] = YES
@@ -74,6 +89,10 @@ def _derived(p: Circuit, q: Circuit) -> dict[str, Verdict]:
 
 def same_function(p: Circuit, q: Circuit) -> bool:
     """Whether two circuits are the same, array for array, as a file that is read twice is."""
+    if p.is_network or q.is_network:
+        first = network_in(p)
+        second = network_in(q)
+        return p is q or (first is not None and second is not None and first.same_as(second))
     if p.variables != q.variables or len(p.graph) != len(q.graph):
         return False
     ours = _arrays(p)
@@ -103,7 +122,9 @@ def power(circuit: Circuit, alpha: float) -> Circuit:
 def restricted_power(circuit: Circuit, alpha: float, purpose: str) -> Circuit:
     if alpha == 1:
         return circuit
-    require(circuit, for_power(alpha), purpose)
+    circuit = ensured(circuit, for_power(alpha), purpose)
+    if (network := tables_in(circuit)) and network.deterministic:
+        return deferred(network**alpha, circuit.source)
     if is_natural(alpha) and not verdict(circuit, "deterministic"):
         return _repeated_product(circuit, int(alpha), purpose)
     circuit = fit_for_powers(circuit, alpha)

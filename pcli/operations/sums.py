@@ -14,6 +14,7 @@ from pcli.circuit.rewrite import smoothed
 from pcli.inference.properties import verdict
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variables
+from pcli.networks.deferred import deferred, network_in
 from pcli.runtime.errors import BadInput
 
 # The properties that depend only on scopes, and so survive any change of the weights.
@@ -42,6 +43,8 @@ def add(*circuits: Circuit, weights: Sequence[float] | None = None) -> Circuit:
 def scale(circuit: Circuit, factor: float) -> Circuit:
     """c·p, which keeps every property but, for a negative c, the sign."""
     weight = finite(factor, "a factor")
+    if (network := network_in(circuit)) and not weight.negative:
+        return deferred(network.scaled(weight.log), circuit.source)
     builder = Builder(circuit.variables)
     unscaled = builder.graph(circuit.graph, circuit.leaves)[-1]
     (root,) = builder.sums(np.array([[unscaled]]), weight.signed)

@@ -11,13 +11,14 @@ from pcli.arrays.digits import is_rough, settled
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.properties import verdict
-from pcli.inference.requirements import SUPPORT, is_natural, require
+from pcli.inference.requirements import SUPPORT, is_natural
 from pcli.leaves.variables import nearest, union
 from pcli.logic.conditioning import Given, conditionals
 from pcli.logic.expressions import Node, parse
 from pcli.logic.tokens import pointing
 from pcli.operations import exponentials
 from pcli.operations.products import same_function
+from pcli.operations.restructuring import ensured
 from pcli.queries.algebra import Expression
 from pcli.queries.arithmetic import calculate
 from pcli.queries.integrator import Integrator
@@ -160,5 +161,4 @@ def _deterministic(expression: Expression, purpose: str) -> Expression:
     if expression.is_monomial and all(verdict(circuit, "deterministic") for circuit in expression.terms[0].powers):
         return expression
     circuit = expression.circuit(purpose)
-    require(circuit, SUPPORT, purpose)
-    return Expression.of(circuit)
+    return Expression.of(ensured(circuit, SUPPORT, purpose))

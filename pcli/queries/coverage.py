@@ -9,10 +9,12 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import Graph
-from pcli.inference.requirements import SUPPORT, require
+from pcli.inference.requirements import SUPPORT
 from pcli.inference.semirings import Counts
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variables, are_real, union
+from pcli.networks.deferred import tables_in
+from pcli.operations.restructuring import ensured
 from pcli.queries.algebra import Expression
 from pcli.queries.integrator import Integrator
 from pcli.runtime.errors import NotTractable
@@ -23,19 +25,19 @@ ROUNDING = 1e-9  # a share of the mass that cancelling terms can leave behind
 
 def escapes(integral: Integrator, p: Circuit, q: Circuit) -> bool:
     """Count the cells under each of p's terms, alone and inside the support of q, which must be deterministic."""
-    require(q, SUPPORT, integral.purpose)
+    q = ensured(q, SUPPORT, integral.purpose)
     has_every_state = dict(union(q.variables, p.variables)) == dict(q.variables)
     if p is q or (has_every_state and _has_full_support(q)):
         return False
-    cuts = _cuts([p, q])
-    pairing = integral.pairing(p, q)
+    pairing, walked = integral.pairing(p, q)
+    cuts = _cuts([walked] if tables_in(q) else [walked, q])
     graph = pairing.graph(1, 1)
     leaves = pairing.leaves(1, 1)
     variables = union(p.variables, q.variables)
 
     def covered(cells: _Cells) -> bool:
         inside = cells.count(graph, leaves, variables)[pairing.root]
-        return bool(inside == cells.count(p.graph, p.leaves, p.variables)[p.root])
+        return bool(inside == cells.count(walked.graph, walked.leaves, walked.variables)[walked.root])
 
     def lost() -> float:
         return integral(Expression.of(p)).log - integral(Expression.of(p) * Expression.of(q) ** 0).log
@@ -46,7 +48,9 @@ def escapes(integral: Integrator, p: Circuit, q: Circuit) -> bool:
     wide = cuts[1:] > np.nextafter(cuts[:-1], np.inf)
     if not wide.all() and covered(_Cells(cuts, wide)) and lost() < POINT_MASS:
         return False
-    if (p.graph.signed or p.leaves.signed) and lost() < ROUNDING:  # a square, whose terms may cancel out there
+    if (
+        walked.graph.signed or walked.leaves.signed
+    ) and lost() < ROUNDING:  # a square, whose terms may cancel out there
         raise NotTractable(
             f"{p.source} has terms of both signs outside the support of {q.source}, and rounding hides whether "
             "they cancel. --restricted integrates over the common support."
@@ -78,6 +82,9 @@ class _Cells:
 
 
 def _has_full_support(circuit: Circuit) -> bool:
+    if network := tables_in(circuit):  # for one with zeros, the walk will tell
+        has_zeros = any((table == -np.inf).any() for _, table in network.factors)
+        return not (has_zeros or network.gates or network.allowed)
     cuts = _cuts([circuit])
     cells = math.prod(len(cuts) - 1 if variable.is_real else len(variable.states) for variable in circuit.variables)
     return bool(_Cells(cuts).count(circuit.graph, circuit.leaves, circuit.variables)[circuit.root] == cells)

@@ -47,7 +47,7 @@ def _restricted(p: Circuit, given: Given | None) -> tuple[Circuit, Observed]:
     if given is None:
         return p, {}
     event, observed = event_of(given, p)
-    if not _is_one_term_on_states(event):
+    if event.is_network or not _is_one_term_on_states(event):
         return restrict(p, given, to_the_float=False)
     section = observe_cells(p, observed)
     conditional = _with_allowed_states(section, event.over(section.variables).leaves.batch(CategoricalLeaves))

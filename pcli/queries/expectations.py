@@ -18,7 +18,7 @@ from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.real.family import RealLeaves
 from pcli.leaves.variables import Variable, find, listing
-from pcli.logic import boxes, formulas
+from pcli.logic import events, formulas
 from pcli.logic.conditioning import Given, event_of, require_function_of, restrict
 from pcli.logic.observations import observe, observe_cells
 from pcli.operations.marginals import mass, narrowed, normalizer
@@ -70,7 +70,7 @@ class _Expectation:
 
     def _density_for(self, f: Circuit) -> Expression:
         """A joint flow takes no polynomial, but its marginal on one variable is a real leaf, which does."""
-        if self.options.estimate is not None or not self.conditional.leaves.has_joint:
+        if self.options.estimate is not None or self.conditional.is_network or not self.conditional.leaves.has_joint:
             return self.density
         (term,) = self.density.terms
         return Expression.of(narrowed(self.conditional, f.names)) * term.coefficient
@@ -128,7 +128,7 @@ def prob(p: Circuit, formula: str | Circuit, log: bool = False, options: Options
     def event(text: str) -> Circuit:
         parsed, _ = formulas.parse(text, p.variables)
         fixed = dict(zip(find(p.variables, expectation.observed), expectation.observed.values()))
-        return boxes.indicator(parsed, p.variables, fixed)
+        return events.indicator(parsed, p, fixed)
 
     def finished(value: Real) -> Real:
         if value.log > 0 and not value.negative:  # only rounding exceeds 1

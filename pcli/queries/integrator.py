@@ -17,16 +17,17 @@ from pcli.circuit.circuit import Circuit
 from pcli.circuit.rewrite import fit_for_powers
 from pcli.inference import drifts, evaluation
 from pcli.inference.means import MeanLogs, columns
-from pcli.inference.pairs import pair
 from pcli.inference.properties import verdict
 from pcli.inference.requirements import INTEGRAL, LOGARITHM, for_power, is_natural, require
 from pcli.inference.walk.pairing import Pairing
 from pcli.leaves.bounds import bounded_integrals, product_drifts
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.variables import Variables, union
+from pcli.networks.deferred import tables_in
 from pcli.operations import logarithms
-from pcli.operations.marginals import defined
-from pcli.operations.products import product, restricted_power
+from pcli.operations.marginals import defined, mass
+from pcli.operations.products import multiply, product, restricted_power, takes_each_vtree
+from pcli.operations.restructuring import ensured, paired
 from pcli.operations.sums import constant
 from pcli.queries.algebra import Expression, Term, built
 from pcli.queries.factorised import Factorised
@@ -47,7 +48,7 @@ class Integrator:
 
     def __init__(self, purpose: str) -> None:
         self.purpose = purpose
-        self._pairings: dict[tuple[Circuit, ...], Pairing] = {}
+        self._pairings: dict[tuple[Circuit, ...], tuple[Pairing, Circuit]] = {}
 
     def __call__(self, expression: Expression) -> Real:
         """The integral over all the variables of the expression."""
@@ -56,11 +57,13 @@ class Integrator:
         whole = total([times(term.coefficient, self._term(_over(term, variables))) for term in terms])
         return defined(whole, f"the integral that {self.purpose} needs")
 
-    def pairing(self, *circuits: Circuit) -> Pairing:
-        """Of one circuit or two."""
+    def pairing(self, *circuits: Circuit) -> tuple[Pairing, Circuit]:
+        """Of one circuit or two, with the first in the form in which it was walked."""
         if circuits not in self._pairings:
             first, *second = circuits
-            self._pairings[circuits] = pair(first, second[0], self.purpose) if second else Pairing.alone(first)
+            self._pairings[circuits] = (
+                paired(first, second[0], self.purpose) if second else (Pairing.alone(first), first)
+            )
         return self._pairings[circuits]
 
     def _term(self, term: Term) -> Real:
@@ -99,19 +102,26 @@ class Integrator:
                 rest = product(half, circuit, self.purpose) if alpha % 2 else half
                 factors += [Factor(half), Factor(rest)]
             else:
-                require(circuit, LOGARITHM if log_power else for_power(alpha), self.purpose)
+                circuit = ensured(circuit, LOGARITHM if log_power else for_power(alpha), self.purpose)
                 factors.append(Factor(fit_for_powers(circuit, alpha, log_power), alpha, log_power))
         return factors
 
     def _without_logarithm(self, factors: list[Factor]) -> Real:
         circuits, powers, _ = zip(*factors)
+        if all(map(tables_in, circuits)):  # their tables are summed as they are
+            parts = (restricted_power(circuit, alpha, self.purpose) for circuit, alpha in zip(circuits, powers))
+            return mass(multiply(*parts))
         if powers == (1, 1):
             for p, f in (circuits, circuits[::-1]):
+                if takes_each_vtree(p, f):
+                    return mass(product(p, f, self.purpose))
+                if f.is_network or (p.is_network and not verdict(f, "omni_compatible")):
+                    continue
                 batch = Factorised.of(p, f)
                 value = batch.integral() if batch else None
                 if value is not None:
                     return value
-        pairing = self.pairing(*circuits)
+        pairing, _ = self.pairing(*circuits)
         graph = pairing.graph(*powers)
         leaves = pairing.leaves(*powers)
         masses = bounded_integrals(leaves).widened(product_drifts(pairing.sides, powers))
@@ -125,7 +135,7 @@ class Integrator:
     def _with_logarithm(self, factors: list[Factor], log_constant: Real) -> Real | None:
         """∫ f·log(c·g), as ∫ f times the mean of log(c·g) under f. None unless f's terms are finite and positive."""
         circuits, powers, log_powers = zip(*factors)
-        pairing = self.pairing(*circuits)
+        pairing, _ = self.pairing(*circuits)
         graph = pairing.graph(*powers)
         leaves = pairing.leaves(*powers)
         if graph.signed or leaves.signed:

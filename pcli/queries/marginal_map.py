@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,8 +13,10 @@ from pcli.circuit.circuit import Circuit
 from pcli.inference.listing import Listing
 from pcli.inference.properties import EDGES_PER_EDGE, FREE_EDGES, verdict
 from pcli.leaves.variables import Variables, find, listing
-from pcli.logic.conditioning import Given
-from pcli.operations.marginals import marginalize
+from pcli.logic.conditioning import Given, restrict
+from pcli.networks.deferred import tables_in
+from pcli.networks.planning import SMALL
+from pcli.operations.marginals import marginalize, summed_first
 from pcli.queries.evidence import conditional_mixture
 from pcli.queries.sampling import maximized
 from pcli.queries.search import Search
@@ -80,6 +83,8 @@ def marginal_map(
 ) -> Array:
     """The (1, asked) states. At a limit, `approximate` gives the best so far and a note, in place of a refusal."""
     names = [variable.name for variable in asked]
+    if p.is_network:
+        p, given = _narrowed(restrict(p, given)[0], names), None
     circuit, _, logs = conditional_mixture(p, given, "map")
     marginal = marginalize(circuit, keep=names) if len(names) < len(circuit.variables) else circuit
     marginal = marginal.over(asked)
@@ -110,6 +115,14 @@ def marginal_map(
     except OverLimit as error:
         _stop(error, asked, search.best, standing(), approximate)
     return search.best[None].astype(float)
+
+
+def _narrowed(p: Circuit, names: list[str]) -> Circuit:
+    """If a network's other variables can be summed out first at little cost, there is nothing left to search."""
+    if tables_in(p):
+        with suppress(OverLimit), budget(SMALL):
+            return summed_first(p, [at for at, name in enumerate(p.names) if name not in names])
+    return p
 
 
 def _is_plainly_deterministic(circuit: Circuit) -> bool:

@@ -14,6 +14,7 @@ from pcli.leaves.variables import listing, union
 from pcli.logic.conditioning import Given, conditionals
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
+from pcli.operations.restructuring import restructuring
 from pcli.queries.algebra import Expression
 from pcli.queries.coverage import escapes
 from pcli.queries.estimator import Estimate, Estimator
@@ -36,6 +37,7 @@ class Options:
     given: Given | None = None  # every distribution is conditioned on it
     estimate: int | None = None  # a Monte Carlo value from this many samples, instead of the exact one
     seed: int = 0
+    restructure: bool = False  # rebuild circuits that lack a property
 
 
 DEFAULTS = Options()
@@ -60,6 +62,10 @@ class Measure:
     uncovered: Uncovered | None = None
 
     def of(self, circuits: Sequence[Circuit], options: Options) -> Real:
+        with restructuring(options.restructure):
+            return self._of(circuits, options)
+
+    def _of(self, circuits: Sequence[Circuit], options: Options) -> Real:
         what = self.name + of_which(circuits)
         circuits = [circuits[0] if same_function(circuits[0], circuit) else circuit for circuit in circuits]
         require_same_variables(self.name, circuits)

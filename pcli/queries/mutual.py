@@ -11,8 +11,10 @@ from pcli.arrays.number import Real, total
 from pcli.circuit.circuit import Circuit
 from pcli.inference import evaluation
 from pcli.inference.properties import stop_at_limit, verdict
+from pcli.inference.requirements import ENTROPY, by_rebuilding, why_not_rebuilt
 from pcli.leaves.variables import listing, sizes
 from pcli.operations.marginals import marginalize, normalizer
+from pcli.operations.restructuring import ensured, is_restructuring
 from pcli.queries.algebra import Expression, log
 from pcli.queries.measure import DEFAULTS, Integral, Measure, Options
 from pcli.runtime.errors import BadInput, NotTractable
@@ -68,6 +70,9 @@ def _parts(p: Expression) -> tuple[Circuit, Real]:
 def _negentropy(integral: Integral, p: Expression) -> Real:
     """∫ p log p, by the circuit if it is deterministic, and else by listing its states."""
     marginal, scale = _parts(p)
+    if is_restructuring() and not why_not_rebuilt(marginal, "deterministic"):
+        marginal = ensured(marginal, ENTROPY, "mutual-information")
+        p = Expression.of(marginal) * scale
     deterministic = verdict(marginal, "deterministic")
     if deterministic:
         return integral(p * log(p))
@@ -80,6 +85,7 @@ def _negentropy(integral: Integral, p: Expression) -> Real:
             f"mutual-information needs {marginal.source} to be marginal-deterministic on {listing(marginal.names)}, "
             f"or those to have at most {MAX_LISTED:,} joint states. With the others integrated out, "
             f"{deterministic.witness}. Choose fewer variables, or take a Monte Carlo value with --estimate N."
+            + by_rebuilding("deterministic", marginal)
         )
     every_row = np.indices(states, float).reshape(len(states), -1).T
     values = evaluation.bounded_outputs(marginal, every_row)

@@ -34,6 +34,18 @@ def numbered(blocks: Iterable[Array], most: int) -> Iterator[NumberedRows]:
             done += len(part)
 
 
+def require_possible(circuit: Circuit, block: NumberedRows, log_masses: Array) -> None:
+    """Refuse a row from which nothing follows, by the block's (rows,) log masses."""
+    impossible = log_masses == -np.inf
+    if impossible.any():
+        number = block.numbers[impossible.argmax()] + 1
+        raise NotTractable(f"row {number} has probability 0 under {circuit.source}, so nothing follows from it.")
+    far = log_masses < -MAX_LOG
+    if far.any():
+        row = far.argmax()
+        raise too_unlikely(f"row {block.numbers[row] + 1}", circuit, log_masses[row])
+
+
 class _Summary(NamedTuple):
     """Of some leaves on one variable."""
 
@@ -58,15 +70,7 @@ class Posterior:
 
     def require_possible(self, block: NumberedRows, logs: Array) -> None:
         """Refuse a row from which nothing follows, by the block's (units, rows) log values."""
-        circuit = self.circuit
-        impossible = logs[circuit.root] == -np.inf
-        if impossible.any():
-            number = block.numbers[impossible.argmax()] + 1
-            raise NotTractable(f"row {number} has probability 0 under {circuit.source}, so nothing follows from it.")
-        far = logs[circuit.root] < -MAX_LOG
-        if far.any():
-            row = far.argmax()
-            raise too_unlikely(f"row {block.numbers[row] + 1}", circuit, logs[circuit.root, row])
+        require_possible(self.circuit, block, logs[self.circuit.root])
 
     def of(self, variable: int, shares: Array, rows: Array | None = None) -> Array:
         """`of_each` for one variable. Only joint leaves need the (rows, variables) beside the (units, rows) shares."""

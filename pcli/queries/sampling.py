@@ -22,6 +22,7 @@ from pcli.leaves.recorded import as_recorded, domains_of, on_whole_cells
 from pcli.leaves.variables import Variables, find
 from pcli.logic.conditioning import Given, restrict
 from pcli.operations.marginals import normalizer
+from pcli.operations.restructuring import ensured
 from pcli.queries.evidence import require_terms
 from pcli.runtime.errors import BadInput, NotTractable
 from pcli.runtime.parallel import in_order
@@ -137,6 +138,7 @@ def best_row(p: Circuit, given: Given | None, approximate: bool, continuous: boo
     circuit, observed = restrict(p, given)
     require_mixture(circuit, "map")
     if not approximate:
+        circuit = ensured(circuit, EXACT_MAP, "an exact map")
         require_exact_map(circuit, on_cells=not continuous)
     row = maximized(circuit.graph, filling_leaves(circuit, continuous), np.full((1, len(circuit.variables)), np.nan))
     return _widened(row, circuit, p.variables, observed)

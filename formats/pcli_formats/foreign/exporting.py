@@ -44,5 +44,6 @@ def literal(variable: Variable, state: int) -> str:
     return number_of(variable) if state else f"-{number_of(variable)}"
 
 
-def file_of(header: str, lines: Sequence[str]) -> bytes:
-    return "\n".join(["c written by pcli", f"{header} {len(lines)}", *lines, ""]).encode()
+def file_of(header: str, lines: Sequence[str], comments: Sequence[str] = ()) -> bytes:
+    above = [f"c {comment}" for comment in ["written by pcli", *comments]]
+    return "\n".join([*above, f"{header} {len(lines)}", *lines, ""]).encode()

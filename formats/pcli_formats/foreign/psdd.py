@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pcli_formats.errors import CannotHold
-from pcli_formats.foreign import exporting
+from pcli_formats.foreign import exporting, vtree
 from pcli_formats.foreign.nodes import Nodes, elements, log_complement
 from pcli_formats.record import LEAF, PRODUCT, ReadOptions, Record
 from pcli_formats.text.numbers import log_number, whole
@@ -45,7 +45,7 @@ class _Flat(NamedTuple):
 
 def write(record: Record) -> bytes:
     flats = _flattened(record)
-    vtree_ids = _vtree_ids(record)
+    vtree_ids = vtree.ids_of(len(record.variables), record.vtree)
     distinct: dict[tuple[str, int, str], int] = {}  # equal nodes are written once
     nodes: dict[int, int] = {}  # by unit
     for unit in _needed(flats, len(record.variables)):
@@ -57,14 +57,6 @@ def write(record: Record) -> bytes:
         nodes[unit] = distinct.setdefault((tag, vtree_ids[flat.place], fields), len(distinct))
     lines = [f"{tag} {node} {vtree_id} {fields}" for (tag, vtree_id, fields), node in distinct.items()]
     return exporting.file_of("psdd", lines)
-
-
-def write_vtree(record: Record) -> bytes:
-    ids = _vtree_ids(record)
-    lines = [f"L {ids[at]} {exporting.number_of(variable)}" for at, variable in enumerate(record.variables)]
-    for node, (left, right) in enumerate(record.vtree, len(record.variables)):
-        lines.append(f"I {ids[node]} {ids[left]} {ids[right]}")
-    return exporting.file_of("vtree", lines)
 
 
 def _flattened(record: Record) -> list[_Flat]:
@@ -128,19 +120,3 @@ def _log_true(log_false: float, log_true: float) -> float:
             "the .psdd format cannot hold a probability below 1e-304 of a variable being false. Use .h5 or .pc."
         )
     return math.log1p(-math.exp(log_false)) if log_false < log_true else log_true
-
-
-def _vtree_ids(record: Record) -> dict[int, int]:
-    """Each vtree node's position from left to right, which the SDD package takes for its id."""
-    unopened = dict(enumerate(record.vtree, len(record.variables)))
-    root = len(record.variables) + len(record.vtree) - 1
-    ids: dict[int, int] = {}
-    stack = [root]
-    while stack:
-        node = stack.pop()
-        if node in unopened:
-            left, right = unopened.pop(node)
-            stack += [right, node, left]
-        else:
-            ids[node] = len(ids)
-    return ids

@@ -6,9 +6,9 @@ from collections import defaultdict
 from typing import TypeAlias
 
 from pcli_formats import streams
-from pcli_formats.foreign.nodes import Nodes, elements, need_fields
+from pcli_formats.foreign import vtree
+from pcli_formats.foreign.nodes import Nodes, elements
 from pcli_formats.record import ReadOptions, Record
-from pcli_formats.text.numbers import whole
 from pcli_formats.text.words import Lines, Malformed, shown
 
 Scope: TypeAlias = frozenset[int]  # variables, by their numbers
@@ -33,9 +33,9 @@ def read(text: str, name: str, options: ReadOptions) -> Record:
 class _Reader:
     """An SDD skips variables. Each decision is filled up to its whole vtree node, which keeps the circuit on the vtree."""
 
-    def __init__(self, vtree: Scopes, everything: Scope | None) -> None:
+    def __init__(self, scopes: Scopes, everything: Scope | None) -> None:
         self.nodes = Nodes()
-        self._vtree = vtree
+        self._vtree = scopes
         self._everything = everything  # None: the variables of the last node
         self._scopes: dict[int, Scope] = {}  # by unit
         self._false: set[int] = set()
@@ -117,19 +117,8 @@ def _spread_upwards(scopes: dict[str, set[int]], below: dict[str, set[str]]) -> 
 
 
 def _read_vtree(path: str, limit: int) -> Scopes:
-    name = streams.display_name(path)
-    data = streams.read_bytes(path, limit)
-    lines = Lines(data.decode(streams.encoding_of(data, name)), name)
-    scopes: Scopes = {}
-    with lines.located():
-        for line in lines:
-            match line.split():
-                case ["L", *words]:
-                    need_fields(words, 2)
-                    node, number = words
-                    scopes[node] = frozenset([whole(number, 1)])
-                case ["I", node, left, right] if left in scopes and right in scopes:
-                    scopes[node] = scopes[left] | scopes[right]
-                case [tag, *_] if tag not in ("c", "vtree"):
-                    raise Malformed("expected 'L id variable', or 'I id left right' after its children")
+    listing = vtree.parse(streams.read_text(path, limit), streams.display_name(path))
+    scopes = {node: frozenset([number]) for node, number in listing.leaves.items()}
+    for node, (left, right) in listing.joins.items():
+        scopes[node] = scopes[left] | scopes[right]
     return scopes

@@ -44,9 +44,14 @@ class Lines:
         try:
             yield
         except (Malformed, FormatError) as error:
-            kind = type(error) if isinstance(error, FormatError) else FormatError
-            full_stop = "" if str(error).endswith("?") else "."
-            raise kind(f"{self.name}:{self.number}: {error}{full_stop}") from None
+            raise located_error(error, f"{self.name}:{self.number}") from None
+
+
+def located_error(error: Malformed | FormatError, place: str) -> FormatError:
+    """The error as a sentence that starts with its FILE:LINE."""
+    kind = type(error) if isinstance(error, FormatError) else FormatError
+    full_stop = "" if str(error).endswith("?") else "."
+    return kind(f"{place}: {error}{full_stop}")
 
 
 class Quotes:

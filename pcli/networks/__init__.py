@@ -1,0 +1,1 @@
+"""Products of factors, and the one compiler that makes circuits of them: networks, CNFs, formulas, restructuring."""
