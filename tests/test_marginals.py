@@ -91,6 +91,21 @@ def test_a_missing_moment_loses_no_other_line(caplog):
     assert all(part in caplog.text for part in ("no mean or std of cauchy", "no std of half", "no std of huge"))
 
 
+def test_squares_with_negative_terms(parse):
+    p, _ = pair(0, {"deterministic": False, "signed": True})
+    square = parse(p.text) ** 2
+    for given, holds in CONDITIONS.items():
+        assert_enumerated(pcli.marginals(square, given), p.table**2 * holds)
+    square = (pcli.gaussian("x", 0, 1) - 0.5 * pcli.gaussian("x", 1, 2)) ** 2
+    x = np.linspace(-20, 20, 2001)
+    weights = (stats.norm.pdf(x) - 0.5 * stats.norm.pdf(x, 1, 2)) ** 2
+    mean = np.average(x, weights=weights)
+    found = pcli.marginals(square)
+    assert_allclose([found["mean"][0], found["std"][0] ** 2], [mean, np.average((x - mean) ** 2, weights=weights)])
+    with pytest.raises(pcli.NotTractable, match="without negative terms"):
+        pcli.marginals(square, rows={"x": [0.0]})
+
+
 def test_joint_leaves():
     laws = [Law.random(0), Law.random(1, freedom=5)]
     circuit = pcli.loads(HEAD + laws[0].line("u") + laws[1].line("v") + "out = sum 0.3*u 0.7*v\n")

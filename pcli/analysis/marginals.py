@@ -9,16 +9,20 @@ from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.inference.evaluation import block_rows
+from pcli.inference.requirements import DISTRIBUTION, require
+from pcli.inference.signs import non_negative
 from pcli.leaves.recorded import as_recorded
 from pcli.leaves.variables import Variables
-from pcli.logic.conditioning import MAX_LOG, Given
+from pcli.logic.conditioning import MAX_LOG, Given, restrict
 from pcli.networks import contraction
 from pcli.networks.network import Network
+from pcli.operations.marginals import mass
 from pcli.queries.evidence import conditional_mixture, require_digits
 from pcli.queries.marginals import AllMarginals, Marginals
 from pcli.queries.measure import MASS_TOLERANCE
 from pcli.queries.network_marginals import from_tables, network_given
 from pcli.queries.posterior import NumberedRows, Posterior, numbered, require_possible
+from pcli.queries.signed_marginals import signed_marginals
 from pcli.runtime.errors import BadInput
 from pcli.runtime.notes import note
 from pcli.runtime.parallel import in_order
@@ -34,11 +38,17 @@ def marginals(p: Circuit, given: Given | None) -> Marginals:
         if abs(log_mass) < MAX_LOG:  # or else the general way says what is wrong
             _note_mass(p, given, log_mass)
             return found
-    circuit, observed, logs = conditional_mixture(p, given, "marginals")
-    _note_mass(p, given, logs[-1])
-    inference = AllMarginals(circuit)
-    found = inference.at(np.full((1, len(circuit.variables)), np.nan), logs[:, None])
-    inference.moments.report()
+    if p.is_network or non_negative(p):
+        circuit, observed, logs = conditional_mixture(p, given, "marginals")
+        _note_mass(p, given, logs[-1])
+        inference = AllMarginals(circuit)
+        found = inference.at(np.full((1, len(circuit.variables)), np.nan), logs[:, None])
+        inference.moments.report()
+    else:
+        require(p, DISTRIBUTION, "marginals")
+        circuit, observed = restrict(p, given, to_the_float=False)
+        found = signed_marginals(circuit)
+        _note_mass(p, given, mass(circuit).log)
     of_observed = [np.array([[value, 0.0]]) for value in observed.values()]
     both = Marginals(found.values + of_observed, found.tiny)
     return _chosen(both, {name: at for at, name in enumerate([*circuit.names, *observed])}, p.variables)
@@ -70,7 +80,7 @@ def marginals_of_rows(p: Circuit, blocks: Iterable[Array], given: Given | None) 
 
         yield from in_order(of_rows, _planned(network, p, MANY_ROWS), numbered(blocks, max(1, BLOCK_CELLS // lines)))
         return
-    circuit, observed, _ = conditional_mixture(p, given, "marginals")
+    circuit, observed, _ = conditional_mixture(p, given, "marginals --rows")
     if observed:
         raise BadInput("marginals takes the observed values of real variables from the table, not from --given.")
     circuit = circuit.over(p.variables)

@@ -26,6 +26,7 @@ from pcli.leaves.variables import sizes
 from pcli.runtime.resources import require_memory
 
 MOST_VARIABLES = 28  # each is an axis, of which numpy allows 32
+BYTES_PER_FLOAT = 16  # with its copy while it is gathered
 MOST_FLOATS = 1 << 23  # 64 MiB, in all the tables and their terms
 
 
@@ -81,7 +82,8 @@ class Listing:
 
     def likeliest(self) -> Array:
         """The (variables,) states of the largest value."""
-        require_memory(2 * 8 * self._floats @ self._states(self._shape), "listing the joint states")
+        floats = float(self._floats @ self._states(self._shape))
+        require_memory(BYTES_PER_FLOAT * floats, "listing the joint states")
         # Every table is then a distribution, so what underflows is nothing beside the largest probability.
         circuit = locally_normalized(self.circuit)
         logs = unit_values(circuit.graph, circuit.leaves.integrals).log

@@ -8,7 +8,7 @@ from pcli.arrays import ragged
 from pcli.arrays.number import LOG_RANGE, Real
 from pcli.arrays.ragged import Array
 from pcli.io.tables import Columns, csv_header
-from pcli.leaves.variables import Variables, are_real, sizes
+from pcli.leaves.variables import Variables, sizes
 from pcli.logic.conditioning import MAX_LOG
 from pcli.queries.marginals import Marginals
 from pcli.runtime.notes import note
@@ -23,8 +23,12 @@ class MarginalsTable:
     def __init__(self, variables: Variables, numbered: bool) -> None:
         self._variables = variables
         self._numbered = numbered
-        self._is_real = are_real(variables)
-        counts = np.maximum(sizes(variables), 1)
+        states = sizes(variables)
+        is_real = states == 0
+        counts = states + is_real
+        self._is_moment = is_real.repeat(states + 2 * is_real)  # for each column of a block's values, side by side
+        self._real_lines = np.flatnonzero(is_real.repeat(counts))
+        self._state_lines = ragged.as_index(np.flatnonzero(~is_real.repeat(counts)))
         self._starts = ragged.offsets_of(counts)  # of each variable's lines
         self._names = np.array([variable.name for variable in variables], object).repeat(counts)
         self._states = np.array([state for variable in variables for state in variable.states or [None]], object)
@@ -64,11 +68,10 @@ class MarginalsTable:
         """The (3, rows, lines) probabilities, means and standard deviations."""
         rows = len(block.values[0]) if block.values else 0
         numbers = np.full((3, rows, len(self._names)), np.nan)
-        for values, is_real, start in zip(block.values, self._is_real.tolist(), self._starts.tolist()):
-            if is_real:
-                numbers[1:, :, start] = values.T
-            else:
-                numbers[0, :, start : start + values.shape[1]] = values
+        if rows:
+            values = np.concatenate(block.values, axis=1)
+            numbers[0][:, self._state_lines] = values[:, ~self._is_moment]
+            numbers[1:, :, self._real_lines] = values[:, self._is_moment].reshape(rows, -1, 2).transpose(2, 0, 1)
         return numbers
 
     def _texts(self, block: Marginals) -> Array:
