@@ -56,11 +56,7 @@ class CompiledTraining(Training):
     @property
     def part_units(self) -> int:
         """Kernels keep to the cache by themselves. Parts this large leave little to Python, and several for threads."""
-        return 8192
-
-    @property
-    def block_rows(self) -> int:
-        return 256
+        return 4096
 
     def empty(self, units: int, rows: int) -> Array:
         return _aligned(units, rows)
@@ -70,10 +66,11 @@ class CompiledTraining(Training):
 
     def batch(self, rows: Array, columns: Columns) -> tuple[Batch, Array]:
         cells = np.array(rows.T, float, order="C")
-        batch = Batch(cells, np.empty_like(cells), *_aligned(3, *cells.shape))
-        stretch = np.zeros(len(rows))
-        leaves.standardize(columns.flows[:], columns.centre, columns.scale, columns.farthest, batch[:], stretch)
-        return batch, stretch
+        raw, slopes = cells.copy(), np.ones(cells.shape)
+        leaves.through_flows(*columns.flows, cells, raw, slopes, np.empty(len(rows), np.uint32))
+        rest, stretch = _aligned(3, *cells.shape), np.zeros(len(rows))
+        leaves.standardize(raw, slopes, columns[1:], rest, stretch)
+        return Batch(cells, raw, *rest), stretch
 
     def categoricals_up(self, block: Block, logs: Array, batch: Batch, values: Array) -> None:
         leaves.categoricals_up(*block, logs, _cells(batch), values)

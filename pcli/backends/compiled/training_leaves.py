@@ -33,32 +33,41 @@ Arrays = tuple[Any, ...]
 
 
 @kernel
-def standardize(flows: Arrays, centre: Array, scale: Array, farthest: float, batch: Arrays, stretch: Array) -> None:
-    """Fills in a `Batch` from its cells, and adds to the (rows,) sums of its log stretches."""
-    offsets, pieces = flows
-    cells, raw, log_stretch, standard, present = batch
+def through_flows(offsets: Array, pieces: Array, cells: Array, raw: Array, slopes: Array, found: Array) -> None:
+    """As `ColumnPieces.apply`, for the columns that have a flow, and with plain slopes. `found` is room for (rows,)."""
     for v in range(len(cells)):
-        log_scale = math.log(scale[v])
-        for row in range(cells.shape[1]):
-            image = cells[v, row]
-            log_slope = 0.0
-            piece, span = offsets[v], offsets[v + 1] - offsets[v]
-            if span:
-                while span > 1:
-                    half = span >> 1
-                    piece += half * (pieces[0, piece + half] <= image)
-                    span -= half
-                t = image - pieces[1, piece]
-                divisor = 1 + pieces[4, piece] * t
-                image = pieces[2, piece] + pieces[3, piece] * t / divisor
-                log_slope = elementary.log(pieces[3, piece] / (divisor * divisor))
-            is_present = image == image
-            own = log_scale - log_slope if is_present else 0.0
-            raw[v, row] = image
-            present[v, row] = is_present
-            standard[v, row] = min(max((image - centre[v]) / scale[v], -farthest), farthest) if is_present else 0.0
-            log_stretch[v, row] = own
-            stretch[row] += own
+        span = offsets[v + 1] - offsets[v]
+        if not span:
+            continue
+        for row in range(len(found)):
+            found[row] = offsets[v]
+        while span > 1:  # all rows search in step, so that none waits for its own last comparison
+            half = span >> 1
+            for row in range(len(found)):
+                probe = np.uint32(found[row] + half)
+                found[row] = probe if pieces[0, probe] <= cells[v, row] else found[row]
+            span -= half
+        for row in range(len(found)):
+            piece = found[row]
+            t = cells[v, row] - pieces[1, piece]
+            divisor = 1 + pieces[4, piece] * t
+            raw[v, row] = pieces[2, piece] + pieces[3, piece] * t / divisor
+            slopes[v, row] = pieces[3, piece] / (divisor * divisor)
+
+
+@kernel
+def standardize(raw: Array, slopes: Array, columns: Arrays, out: Array, stretch: Array) -> None:
+    """Fills in a batch's last three arrays, as (3, variables, rows), and adds to the (rows,) sums of log stretches."""
+    centres, scales, farthest = columns
+    for v in range(len(raw)):
+        centre, scale = centres[v], scales[v]
+        for row in range(len(stretch)):
+            is_present = raw[v, row] == raw[v, row]
+            log_stretch = elementary.log(scale / slopes[v, row]) if is_present else 0.0
+            out[0, v, row] = log_stretch
+            out[1, v, row] = min(max((raw[v, row] - centre) / scale, -farthest), farthest) if is_present else 0.0
+            out[2, v, row] = is_present
+            stretch[row] += log_stretch
 
 
 @kernel
