@@ -135,7 +135,7 @@ def wide_table(rows=150):
         None,
         {"units": 7, "replicas": 2},
         {"units": 37, "leaf": "gaussian"},
-        {"structure": "einsum", "units": 6, "replicas": 3, "leaf": "spline"},
+        {"structure": "einsum", "units": 6, "replicas": 3, "leaf": "spline", "bins": 5},
     ],
     ids=["mixed", "hidden", "wide", "tucker"],
 )
@@ -166,8 +166,9 @@ def test_kernels_follow_the_array_code(model, compiled, em_rate):
         for network in networks:  # on the same statistics, since Adam makes much of a small difference near 0
             update(network, expected, Step(number, 2.0, em_rate, 0.05))
         for theirs, ours in zip(*(network.parts for network in networks)):
-            for name, array in theirs.parameters().items():
-                assert_allclose(ours.state[name], array, rtol=1e-3, atol=1e-12, err_msg=name)
+            for name, array in theirs.state.items():
+                floor = 1e-12 if name == "weights" else 1e-5 * np.abs(array).max()
+                assert_allclose(ours.state[name], array, rtol=1e-4, atol=floor, err_msg=name)
 
 
 def test_kernels_leave_impossible_and_distant_rows_as_numpy_does(parse, compiled):

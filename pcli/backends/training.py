@@ -15,6 +15,7 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.backends.devices import Device
 from pcli.backends.training_leaves import LeafLoops
+from pcli.backends.training_splines import SplineLoops
 from pcli.backends.training_updates import TINY, Updates
 
 # Float32 numbers near underflow are a hundred times slower to multiply, and terms this small change nothing.
@@ -30,7 +31,7 @@ class Inputs(NamedTuple):
     plan: Any = None  # whatever `Training.inputs` has prepared for adding
 
 
-class Training(LeafLoops, Updates):
+class Training(LeafLoops, SplineLoops, Updates):
     row_multiple = 1  # the loops take only multiples of this many rows
 
     @property

@@ -11,11 +11,13 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.backends.compiled import training_layers as layers
 from pcli.backends.compiled import training_leaves as leaves
+from pcli.backends.compiled import training_splines as splines
 from pcli.backends.compiled import training_updates as updates
-from pcli.backends.compiled.training_lanes import LANES
+from pcli.backends.compiled.lanes import LANES, aligned
 from pcli.backends.compiled.training_products import HEIGHT, WIDTH
 from pcli.backends.training import Inputs, Training
 from pcli.backends.training_leaves import Batch, Bells, Block, Columns, Curves, Steps
+from pcli.backends.training_splines import Tethered
 from pcli.backends.training_updates import Adam, Blend, Distributions
 
 LINE = 16  # floats in a line of the cache
@@ -103,6 +105,19 @@ class CompiledTraining(Training):
         room = (kept, sums, np.empty(shares.shape[1] + 1, np.uint32))
         leaves.splines_down(block[:], curves.formulas, curves.is_normal, _cells(batch), shares, room)
         return sums
+
+    def spline_pieces(self, parameters: Array) -> tuple[Array, Array]:
+        rows, count = parameters.shape
+        pieces = rows // 2  # 2K + 2
+        starts, formulas = np.empty((count, pieces - 1), np.float32), np.empty((count, pieces, 4), np.float32)
+        splines.pieces(parameters, starts, formulas, aligned(rows), aligned(5 * pieces).reshape(pieces, 5, LANES))
+        return starts, formulas
+
+    def spline_step(self, tethered: Tethered, adam: Adam, statistics: Array, weight: float) -> None:
+        shape = tethered.parameters.shape
+        step = (adam.momentum.reshape(shape), adam.energy.reshape(shape), float(adam.rate))
+        room = (aligned(shape[0]), aligned(shape[0]), np.zeros((statistics.shape[1], 4, LANES)))
+        splines.step(tethered[:], step, statistics, float(weight), room)
 
     def products_up(self, inputs: Inputs, first: int, values: Array) -> None:
         layers.products_up(inputs.units, first, values)

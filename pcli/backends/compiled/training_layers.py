@@ -6,7 +6,9 @@ have a few more columns than there are rows.
 
 from pcli.arrays.ragged import Array
 from pcli.backends.compiled.jit import inline, kernel
-from pcli.backends.compiled.training_lanes import LANES, Lanes, exp, lanes, larger, load, log, store, total, where
+from pcli.backends.compiled.lanes import LANES
+from pcli.backends.compiled.training_lanes import Lanes, exp, lanes, larger, log, total, where
+from pcli.backends.compiled.training_memory import load, store
 from pcli.backends.compiled.training_products import expected_counts, multiply
 from pcli.backends.training import LOWEST_SHARE, LOWEST_SHIFT
 from pcli.backends.training_updates import TINY

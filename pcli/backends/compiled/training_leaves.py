@@ -11,18 +11,9 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.backends.compiled import elementary
 from pcli.backends.compiled.jit import kernel
-from pcli.backends.compiled.training_lanes import (
-    LANES,
-    REGISTER,
-    lanes,
-    larger,
-    load,
-    log,
-    smaller,
-    store,
-    total,
-    where,
-)
+from pcli.backends.compiled.lanes import LANES
+from pcli.backends.compiled.training_lanes import REGISTER, lanes, larger, log, smaller, total, where
+from pcli.backends.compiled.training_memory import load, store
 from pcli.backends.training_leaves import HIGHEST_LOG, LEAST_DIVISOR, LOG_ZERO, LOWEST_NORMAL_LOG, NEGLIGIBLE_SHARE
 
 FEW_STATES = REGISTER  # up to here, comparing a vector with every state costs less than looking its lanes up

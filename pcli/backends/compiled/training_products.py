@@ -9,7 +9,8 @@ from numba.core import cgutils
 
 from pcli.arrays.ragged import Array
 from pcli.backends.compiled.jit import inline
-from pcli.backends.compiled.training_lanes import REGISTER, address, intrinsic, lanes, load, shuffled, store
+from pcli.backends.compiled.training_lanes import REGISTER, intrinsic, lanes, shuffled
+from pcli.backends.compiled.training_memory import address, load, store
 
 # Ten registers of sums keep two multipliers busy through four cycles of latency, and fit among AVX2's sixteen.
 HEIGHT = 5

@@ -7,9 +7,10 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.backends.compiled.jit import inline, kernel
-from pcli.backends.compiled.training_lanes import LANES, Lanes, exp, lanes, larger, smaller, sqrt, total, where
-from pcli.backends.compiled.training_lanes import load_some as load
-from pcli.backends.compiled.training_lanes import store_some as store
+from pcli.backends.compiled.lanes import LANES
+from pcli.backends.compiled.training_lanes import Lanes, exp, lanes, larger, smaller, sqrt, total, where
+from pcli.backends.compiled.training_memory import load_some as load
+from pcli.backends.compiled.training_memory import store_some as store
 from pcli.backends.training_leaves import HIGHEST_LOG
 from pcli.backends.training_updates import ADAM_EPSILON, ENERGY_DECAY, LEAST_WEIGHT, MOMENTUM_DECAY, TINY
 

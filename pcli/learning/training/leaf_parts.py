@@ -12,12 +12,12 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.backends.devices import MAX_KNOTS
+from pcli.backends.training_splines import Bins
 from pcli.learning.data.standardization import Standardization
 from pcli.learning.training.inputs import FLOAT32_WIDTH, Categoricals, Fixed, Gaussians, LeafBlock, LeafPart, Uniforms
 from pcli.learning.training.joint_inputs import Joints
 from pcli.learning.training.joint_parts import joint_parts, trained_joints
 from pcli.learning.training.parts import Fitting, Placement
-from pcli.learning.training.spline_parameters import Bins
 from pcli.learning.training.splines import Intervals, Splines
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.joint.family import JointLeaves

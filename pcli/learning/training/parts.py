@@ -89,11 +89,11 @@ class Part:
         return {name: array.copy() for name, array in self.state.items() if name in PARAMETERS}
 
 
-def adam(state: dict[str, Array], gradient: Array, step: Step) -> Adam:
-    """This step of Adam, whose memory `state` keeps in the shape of a gradient."""
+def adam(state: dict[str, Array], like: Array, step: Step) -> Adam:
+    """This step of Adam, whose memory `state` keeps in the shape and the precision of `like`."""
     if "momentum" not in state:
-        state["momentum"] = np.zeros_like(gradient)
-        state["energy"] = np.zeros_like(gradient)
+        state["momentum"] = np.zeros_like(like)
+        state["energy"] = np.zeros_like(like)
     rate = step.learning_rate * MOMENTUM_GAIN / (1 - MOMENTUM_DECAY**step.number)
     rate *= ((1 - ENERGY_DECAY**step.number) / ENERGY_GAIN) ** 0.5
     return Adam(state["momentum"], state["energy"], rate)

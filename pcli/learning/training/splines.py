@@ -10,13 +10,10 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.backends.training_leaves import Batch, Curves
+from pcli.backends.training_splines import SCALE, Bins, Tethered, gradient_of, parameters_of
 from pcli.learning.training.inputs import LeafBlock, LeafPart
 from pcli.learning.training.parts import Step, adam
-from pcli.learning.training.spline_parameters import MIDDLE_X, MIDDLE_Y, SCALE, SHAPE, Bins, parameters_of
 from pcli.leaves.real.bases import LOG_PEAKS, Base, log_density, log_mass
-
-MAX_DRIFT = 5.0  # how far a shape parameter may move, which keeps a piece's arithmetic within float32
-MAX_SCALE_PULL = 0.5  # the prior on the log scale pulls no harder beyond this, so that many rows can overrule it
 
 
 class Intervals(NamedTuple):
@@ -38,28 +35,26 @@ class Splines(LeafPart):
         self._within = within
         self._device = block.placement.device
         self._ends = None if within is None else self._device.put(within.raw.reshape(2, *block.units.shape))
-        self._start = self._device.put(parameters_of(knots))
+        self._start = self._device.put(np.ascontiguousarray(parameters_of(knots)))
         self._lowest_scale = np.minimum(self._device.put(np.log(narrowest)), self._start[SCALE])
         self.state = {"parameters": self._start.copy()}
 
     def refresh(self) -> None:
-        bins = Bins.of(self.state["parameters"])
-        starts, formulas = bins.pieces()
-        offset = np.full_like(starts[0], LOG_PEAKS[self.base])
-        if self._within is not None:
-            masses, _ = self._masses(bins, self._within)
-            offset -= self._device.put(masses)
         shape = self.block.units.shape
-        arrays = (
-            starts.swapaxes(0, 1).reshape(*shape, -1),
-            formulas.swapaxes(0, 2).reshape(*shape, -1, 4),
-            offset.reshape(shape),
+        starts, formulas = self.block.placement.loops.spline_pieces(self.state["parameters"])
+        offset = np.full(shape, LOG_PEAKS[self.base])
+        if self._within is not None:
+            masses, _ = self._masses(self._within)
+            offset -= masses.reshape(shape)
+        self.working = (
+            starts.reshape(*shape, -1),
+            formulas.reshape(*shape, -1, 4),
+            self.block.placement.floats(offset),
         )
-        self.working = tuple(array.astype(self.block.placement.dtype, order="C") for array in arrays)
 
-    def _masses(self, bins: Bins, within: Intervals) -> tuple[Array, Array]:
+    def _masses(self, within: Intervals) -> tuple[Array, Array]:
         """The (leaves,) log masses within the intervals, and their (4, pieces, leaves) gradient, on the host."""
-        starts, formulas = map(self._device.get, bins.pieces())
+        starts, formulas = Bins.of(self._device.get(self.state["parameters"])).pieces()
         ends = within.standard
         finite = np.isfinite(ends)
         leaf = np.arange(ends.shape[1])
@@ -95,31 +90,23 @@ class Splines(LeafPart):
     def axis(self, name: str) -> int:
         return -1
 
+    def _by_pieces(self, statistics: Array) -> Array:
+        """The statistics as (leaves, pieces, 5), less what a cut leaf loses by being divided by its mass."""
+        by_pieces = statistics.reshape(self.block.units.size, -1, 5)
+        if self._within is None:
+            return by_pieces
+        _, of_masses = self._masses(self._within)
+        net = self._device.get(by_pieces).astype(float)
+        net[..., :4] -= (net[..., 4].sum(axis=1) * of_masses).T
+        return self.block.placement.floats(net)
+
     def gradient(self, statistics: Array) -> Array:
         """The log-likelihood's gradient in the shape of the parameters, from (variables, leaves, pieces, 5) statistics."""
-        bins = Bins.of(self.state["parameters"])
-        statistics = statistics.reshape(self.block.units.size, -1, 5).swapaxes(0, 2).astype(float, order="C")
-        by_pieces = statistics[:-1]
-        if self._within is not None:
-            _, of_masses = self._masses(bins, self._within)
-            shares = statistics[-1].sum(axis=0)
-            by_pieces -= shares * self._device.put(of_masses)
-        return bins.chain(by_pieces)
+        return gradient_of(self.state["parameters"], self._by_pieces(statistics))
 
     def update(self, statistics: Array, step: Step) -> None:
         """From (variables, leaves, pieces, 5) statistics."""
         parameters = self.state["parameters"]
-        start = self._start
-        gradient = step.weight * self.gradient(statistics)
-        gradient[SHAPE] -= self.prior * (parameters[SHAPE] - start[SHAPE])
-        gradient[SCALE] -= self.prior * np.clip(parameters[SCALE] - start[SCALE], -MAX_SCALE_PULL, MAX_SCALE_PULL)
-        scale = np.exp(parameters[SCALE])
-        gradient[MIDDLE_X] *= scale  # a leaf moves in multiples of its own width
-        change = adam(self.state, gradient, step).change(gradient)
-        change[MIDDLE_X] *= scale
-        if len(parameters[SHAPE]) == 1:  # without bins the map is affine, and has only a location and a scale
-            change[MIDDLE_Y] = 0
-            change[SHAPE] = 0
-        parameters += change
-        parameters[SHAPE] = np.clip(parameters[SHAPE], start[SHAPE] - MAX_DRIFT, start[SHAPE] + MAX_DRIFT)
-        parameters[SCALE] = np.maximum(parameters[SCALE], self._lowest_scale)
+        tethered = Tethered(parameters, self._start, self._lowest_scale, self.prior)
+        loops = self.block.placement.loops
+        loops.spline_step(tethered, adam(self.state, parameters, step), self._by_pieces(statistics), step.weight)

@@ -13,11 +13,12 @@ from functools import cached_property
 import numpy as np
 
 from pcli.arrays import ragged
+from pcli.arrays.halves import EVEN_SPLIT, split_bins
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
-from pcli.leaves.real.bins import EVEN_SPLIT, Knots, Pieces, split_bins
+from pcli.leaves.real.bins import Knots, Pieces
 
-__all__ = ["EVEN_SPLIT", "Knots", "Pieces", "Splines", "split_bins"]
+__all__ = ["EVEN_SPLIT", "Knots", "Pieces", "Splines"]
 
 PIECES_PER_KNOT = 2  # one arrives at it, and one leaves it
 STRAIGHT = 1e-15  # relative: a slope that was computed as a secant is within a few of float64's steps of it

@@ -6,17 +6,20 @@ the log of a scale for x, K log widths, K log heights, K + 1 log slopes, and K l
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pcli.arrays.halves import EVEN_SPLIT, split_bins
 from pcli.arrays.ragged import Array
-from pcli.leaves.real.splines import EVEN_SPLIT, split_bins
+from pcli.backends.training_updates import Adam
 
 MIDDLE_X = 0  # a row of the parameters
 MIDDLE_Y = 1  # likewise
 SCALE = 2  # likewise
 SHAPE = slice(3, None)  # all their other rows
+MAX_DRIFT = 5.0  # how far a shape parameter may move, which keeps a piece's arithmetic within float32
+MAX_SCALE_PULL = 0.5  # the prior on the log scale pulls no harder beyond this, so that many rows can overrule it
 
 # Piece 2k ends at knot k, and piece 2k + 1 starts there. The first and the last are the linear tails.
 LEAVING = slice(1, -1, 2)  # the first piece of each bin
@@ -106,6 +109,48 @@ class Bins(NamedTuple):
         by_scale = by_width.sum(axis=0) - by_slope.sum(axis=0)
         by_place = np.stack([by_x.sum(axis=0), by_y.sum(axis=0), by_scale])
         return np.concatenate([by_place, by_width, by_height, by_slope, by_odds])
+
+
+class Tethered(NamedTuple):
+    """Splines' parameters, and what holds them. The arrays are in float64."""
+
+    parameters: Array  # (4K + 4, leaves)
+    start: Array  # (4K + 4, leaves)
+    lowest_scale: Array  # (leaves,)
+    prior: float  # the precision with which the shape and the scale are held to their start
+
+
+class SplineLoops:
+    dtype: Any
+
+    def spline_pieces(self, parameters: Array) -> tuple[Array, Array]:
+        """The (leaves, pieces − 1) starts and the (leaves, pieces, 4) formulas of `Curves`."""
+        starts, formulas = Bins.of(parameters).pieces()
+        return starts.swapaxes(0, 1).astype(self.dtype, order="C"), formulas.swapaxes(0, 2).astype(
+            self.dtype, order="C"
+        )
+
+    def spline_step(self, tethered: Tethered, adam: Adam, statistics: Array, weight: float) -> None:
+        """Move the parameters in place, on `weight` times the (leaves, pieces, 5) statistics of `splines_down`."""
+        parameters, start, lowest_scale, prior = tethered
+        gradient = weight * gradient_of(parameters, statistics)
+        gradient[SHAPE] -= prior * (parameters[SHAPE] - start[SHAPE])
+        gradient[SCALE] -= prior * np.clip(parameters[SCALE] - start[SCALE], -MAX_SCALE_PULL, MAX_SCALE_PULL)
+        scale = np.exp(parameters[SCALE])
+        gradient[MIDDLE_X] *= scale  # a leaf moves in multiples of its own width
+        change = adam.change(gradient)
+        change[MIDDLE_X] *= scale
+        if len(parameters[SHAPE]) == 1:  # without bins the map is affine, and has only a location and a scale
+            change[MIDDLE_Y] = 0
+            change[SHAPE] = 0
+        parameters += change
+        parameters[SHAPE] = np.clip(parameters[SHAPE], start[SHAPE] - MAX_DRIFT, start[SHAPE] + MAX_DRIFT)
+        parameters[SCALE] = np.maximum(parameters[SCALE], lowest_scale)
+
+
+def gradient_of(parameters: Array, statistics: Array) -> Array:
+    """In the shape of the (4K + 4, leaves) parameters, from (leaves, pieces, 5) statistics."""
+    return Bins.of(parameters).chain(statistics[..., :4].swapaxes(0, 2).astype(float, order="C"))
 
 
 def _positions(steps: Array, middle: Array) -> Array:
