@@ -14,6 +14,7 @@ def address(context: Any, builder: Any, kind: Any, array: Any, index: list[Any],
     """Writes a pointer to so many floats from an index on, which is not checked."""
     if kind.layout != "C" or kind.ndim != len(index):
         raise TypeError(f"vectors come from contiguous arrays by a full index, and not from {kind}")
+    builder.function.attributes.add("optsize")  # unrolling loops over lanes costs compilation, and gains nothing
     parts = context.make_array(kind)(context, builder, array)
     pointer = cgutils.get_item_pointer(context, builder, kind, parts, index)  # type: ignore[no-untyped-call]
     return builder.bitcast(pointer, ir.VectorType(context.get_value_type(kind.dtype), count).as_pointer())
