@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from networks import Einsum
-from sides import race, row
+from sides import machine, race, row
 
 BATCH = 200
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of glibc's mallopt
@@ -47,6 +47,28 @@ def pcli_training(shape, rows, bins=0, threads=1, batch=BATCH, device="cpu"):
                 update(network, tally_in_blocks(network, Network.tally, part), Step(number, 1.0, 0.0, 1e-3))
 
     return (work,) if bins else (work, lambda: network.score(data[:BATCH]).log_likelihood)
+
+
+def training_kernel(tucker, units, device):
+    """A hundred passes up and down through one dense layer of about 2,048 products, on 256 rows."""
+    from pcli.backends.registry import find_device
+    from pcli.backends.training import training_on
+
+    loops = training_on(find_device(device))
+    size = units ** (1 + tucker)
+    groups = max(1, 2048 // size)
+    weights = loops.floats(np.full((groups, units, size), 1 / size))
+    first = 2 * groups * units
+    sides = tuple(loops.inputs(side, adds=False) for side in np.arange(first).reshape(2, groups, units))
+    values, shares = (loops.empty(3 * groups * units, 256) for _ in range(2))
+    values[:], shares[:] = np.random.default_rng(0).normal(size=values.shape), 1
+    up, down = (loops.tucker_up, loops.tucker_down) if tucker else (loops.hidden_up, loops.hidden_down)
+
+    def work():
+        for _ in range(100):
+            down(weights, sides, first, shares, up(weights, sides, first, values))
+
+    return (work,)
 
 
 def pcli_evaluation(shape, rows, threads=1, device="cpu"):
@@ -283,6 +305,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
     parts = {part.__name__: part for part in (einsum, flows, sparse, tucker, start, cores, gpu)}
+    print(machine(), end="\n\n")
     row("Work", "Other side", "Its time over the first's", "The first's time", "Peak memory")
     for name in arguments.parts or parts:
         parts[name](arguments)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import platform
 import re
 import time
 from pathlib import Path
@@ -55,6 +56,15 @@ def race(*sides, turns=5, warm=True, tolerance=1e-4):
 
     seconds = np.array([[ask(pipe, True) for pipe in pipes] for _ in range(turns + warm)])[warm:]
     return [Result(column, ask(pipe, False)) for column, pipe in zip(seconds.T, pipes)]
+
+
+def machine():
+    """The CPU and its widest vector instructions, on which the ratios depend."""
+    info = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", info)
+    sets = {"avx512f": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
+    vectors = next((shown for flag, shown in sets.items() if flag in info.split()), "no known vector instructions")
+    return f"{name[1] if name else platform.machine()}, with {vectors}, on {len(os.sched_getaffinity(0))} cores"
 
 
 def row(*cells):

@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.core.imputils import lower_builtin
-from numba.extending import models, register_model, type_callable
+from numba.extending import models, register_model
 
 from pcli.backends.compiled.elementary import LN2_HIGH, LN2_LOW, Code
 from pcli.backends.compiled.lanes import LANES
@@ -23,7 +22,8 @@ REGISTER = LANES // 2  # the floats in one
 EXP_DEGREE = 6  # the next term of the series at ln 2 / 2 is one unit of the last place
 LOG_TERMS = 4  # the next term of atanh's series at (√2 − 1) / (√2 + 1) is below that
 
-intrinsic: Callable[[Any], Any] = extending.intrinsic  # its own annotation keeps the context among the arguments
+_extending: Any = extending  # its annotations are partial, and keep the context among an intrinsic's arguments
+intrinsic: Callable[[Any], Any] = _extending.intrinsic
 Lanes: TypeAlias = Any  # exists only within kernels
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 INTEGER = ir.IntType(32)
@@ -93,9 +93,9 @@ def _lowering(write: Callable[..., Any]) -> Callable[..., Any]:
 
 def _operator(symbols: list[Any], write: Callable[[Code, Any, Any], Any]) -> None:
     for symbol in symbols:
-        type_callable(symbol)(lambda context: lambda a, b: _LANES if _LANES in (a, b) else None)
+        _extending.type_callable(symbol)(lambda context: lambda a, b: _LANES if _LANES in (a, b) else None)
         for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
-            lower_builtin(symbol, *kinds)(_lowering(write))  # type: ignore[no-untyped-call]
+            _extending.lower_builtin(symbol, *kinds)(_lowering(write))
 
 
 _operator([operator.add, operator.iadd], Code.add)
