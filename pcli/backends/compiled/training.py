@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.backends.compiled import training_cells
 from pcli.backends.compiled import training_layers as layers
 from pcli.backends.compiled import training_leaves as leaves
 from pcli.backends.compiled import training_splines as splines
@@ -69,9 +70,9 @@ class CompiledTraining(Training):
     def batch(self, rows: Array, columns: Columns) -> tuple[Batch, Array]:
         cells = np.array(rows.T, float, order="C")
         raw, slopes = cells.copy(), np.ones(cells.shape)
-        leaves.through_flows(*columns.flows, cells, raw, slopes, np.empty(len(rows), np.uint32))
+        training_cells.through_flows(*columns.flows, cells, raw, slopes, np.empty(len(rows), np.uint32))
         rest, stretch = _aligned(3, *cells.shape), np.zeros(len(rows))
-        leaves.standardize(raw, slopes, columns[1:], rest, stretch)
+        training_cells.standardize(raw, slopes, columns[1:], rest, stretch)
         return Batch(cells, raw, *rest), stretch
 
     def categoricals_up(self, block: Block, logs: Array, batch: Batch, values: Array) -> None:
