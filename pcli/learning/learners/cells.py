@@ -23,6 +23,8 @@ from pcli.runtime.resources import require_memory
 
 JEFFREYS = 0.5  # imagined rows in each state of a marginal: Jeffreys' prior
 INDICATOR_BYTES = 40  # an allowance for one entry of a categorical leaf, and its copies in the builder
+MANY_LABELS = 2048  # an indicator has an entry for each label, so those of more labels would take over 36 MiB
+LEAST_CLASSES = 256  # of a variable with many labels, however many there are
 GAP = -1  # in place of a cell
 
 
@@ -53,6 +55,18 @@ class Cells:
     def sizes(self) -> list[int]:
         return [len(masses) for masses in self.masses]
 
+    def has_many_labels(self, variable: int) -> bool:
+        """Whether it is categorical, with too many states for an indicator of each."""
+        return variable not in self.cuts and len(self.masses[variable]) > MANY_LABELS
+
+    def classes(self, variable: int) -> Array:
+        """The (cells,) class of each, from 0: its own, but for the rarer of many labels, which share the last."""
+        size = len(self.masses[variable])
+        if not self.has_many_labels(variable):
+            return np.arange(size)
+        rank = np.argsort(-self.masses[variable], kind="stable").argsort()
+        return np.minimum(rank, max(LEAST_CLASSES, MANY_LABELS**2 // size) - 1)
+
     def codes(self, rows: Array) -> Array:
         """The (variables, rows) cells of (rows, variables) values."""
         codes = np.array(rows.T, order="C")
@@ -73,3 +87,10 @@ class Cells:
             require_memory(INDICATOR_BYTES * size * len(start), f"the indicators of {self.variables[variable].name}")
             family = CategoricalLeaves.of(variable, Signed.of(start[:, None] == np.arange(size)))
         return builder.leaves(Leaves.of(family))
+
+
+def label_leaves(builder: Builder, variable: int, weights: Array) -> tuple[Array, Array]:
+    """Normalised (leaves,) in proportion to (leaves, states) weights, and the (leaves,) weight of each in all."""
+    totals = weights.sum(axis=1)
+    leaves = CategoricalLeaves.of(variable, Signed.of(weights / totals[:, None]))
+    return builder.leaves(Leaves.of(leaves)), totals

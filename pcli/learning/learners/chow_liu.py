@@ -1,6 +1,6 @@
 """Plain Chow-Liu trees, as deterministic circuits."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,16 +11,16 @@ from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.vtree import Vtree
 from pcli.learning.data.dependence import information_of
 from pcli.learning.data.table import Table
-from pcli.learning.learners.cells import Cells
+from pcli.learning.learners.best_tree import Tree, best_tree, without_own_markers
+from pcli.learning.learners.cells import Cells, label_leaves
 from pcli.learning.learners.learner import Learner
 from pcli.learning.learners.tree_counting import TreeCounter
-from pcli.learning.learners.vtrees import chow_liu_vtree, marked_columns
+from pcli.learning.learners.vtrees import chow_liu_vtree
 from pcli.learning.settings import Settings
 from pcli.learning.training.run import Stage
 from pcli.leaves.variables import Variables
 
 EM_ROUNDS = 10  # each costs a pass over the table, and the counts start near their limit
-NO_HEAD = -1  # in place of a variable
 
 
 class ChowLiuTree(Learner):
@@ -35,73 +35,42 @@ class ChowLiuTree(Learner):
         return settings.structure == "chow-liu"
 
     def start(self, table: Table) -> Circuit:
-        information = _without_own_markers(table.variables, information_of(table))
+        information = without_own_markers(table.variables, information_of(table))
         vtree = self.vtree or chow_liu_vtree(information)
         self.tell("structure: a Chow-Liu tree")
         cells = Cells.of(table.variables, table.page(0), self.settings.units or max(2, round(table.rows ** (1 / 3))))
-        tree = _best_tree(vtree, information)
+        tree = best_tree(vtree, information)
         counter = TreeCounter(cells, [tree.parents[variable] for variable in range(len(table.variables))])
+        self._tell_of_classes(cells, tree)
         rounds = EM_ROUNDS if self.settings.epochs is None else min(self.settings.epochs, EM_ROUNDS)
         return _circuit(vtree, tree, cells, counter.conditionals(table, rounds))
 
     def stages(self, table: Table) -> list[Stage]:
         return []
 
+    def rival(self, information: Array, variables: Variables) -> Learner | None:
+        if not self.loses_information(information, variables, chow_liu_vtree(information)):
+            return None
+        return ChowLiuTree(replace(self.settings, like=None))
 
-def _without_own_markers(variables: Variables, information: Array) -> Array:
-    """The (variables, variables) information, least between a column and its marker: no row has it with "yes"."""
-    column_of = marked_columns(variables)
-    markers = np.flatnonzero(column_of != np.arange(len(variables)))
-    information = information.copy()
-    information[markers, column_of[markers]] = information[column_of[markers], markers] = information.min() - 1
-    return information
-
-
-class _Tree(NamedTuple):
-    """A tree over the variables, laid on a vtree."""
-
-    parents: dict[int, int]  # the variable that each node hangs on; the number of variables stands for none
-    heads: dict[int, int]  # the nodes at which a lone variable is the parent of its sibling subtree
+    def _tell_of_classes(self, cells: Cells, tree: Tree) -> None:
+        for head in sorted(filter(cells.has_many_labels, tree.heads.values())):
+            variable = cells.variables[head]
+            self.tell(
+                f"{variable.name} has {len(variable.states):,} labels: the columns that depend on it tell the "
+                f"{cells.classes(head).max():,} commonest apart, and take the others as one"
+            )
 
 
-def _best_tree(vtree: Vtree, information: Array) -> _Tree:
-    """The tree with the most of the (variables, variables) information.
-
-    For every variable above it, a node either hangs both children on that one, or puts a lone variable between.
-    """
-    count = len(information)
-    nodes = list(enumerate(vtree, count))
-    # For each node, by the variable above it: the most information that its subtree can have, and its head then.
-    scores = list(np.c_[information, np.zeros(count)])
-    choices = {}
-    for node, (left, right) in nodes:
-        options = {NO_HEAD: scores[left] + scores[right]}
-        for head, rest in ((left, right), (right, left)):
-            if head < count:
-                options[head] = scores[head] + scores[rest][head]
-        stacked = np.array(list(options.values()))
-        choices[node] = np.array(list(options))[stacked.argmax(axis=0)]
-        scores.append(stacked.max(axis=0))
-
-    root = len(scores) - 1
-    tree = _Tree(parents={root: count}, heads={})
-    for node, children in reversed(nodes):
-        above = tree.parents[node]
-        head = int(choices[node][above])
-        if head != NO_HEAD:
-            tree.heads[node] = head
-        for child in children:
-            tree.parents[child] = above if head in (NO_HEAD, child) else head
-    return tree
-
-
-def _circuit(vtree: Vtree, tree: _Tree, cells: Cells, conditionals: list[Array]) -> Circuit:
-    """Each node has one unit for each cell of the variable above it. `conditionals` are (parent's cells, own cells)."""
+def _circuit(vtree: Vtree, tree: Tree, cells: Cells, conditionals: list[Array]) -> Circuit:
+    """Each node has a unit for each class of the variable above it. `conditionals` are (parent's classes, own cells)."""
     count = len(cells.variables)
     builder = Builder(cells.variables)
 
     def sums(variable: int, below: Array | None = None) -> Array:
-        """The (parent's cells,) sums over a variable's cells, each cell times its unit of the (cells,) below."""
+        """The (parent's classes,) sums over a variable's cells, each times its unit of the (classes,) below."""
+        if cells.has_many_labels(variable):
+            return _of_many_labels(builder, cells, variable, conditionals[variable], below)
         size = len(cells.masses[variable])
         terms = cells.leaves(builder, variable, np.arange(size), np.arange(size) + 1)
         if below is not None:
@@ -118,3 +87,19 @@ def _circuit(vtree: Vtree, tree: _Tree, cells: Cells, conditionals: list[Array])
         units[node] = builder.products(np.stack(sides, axis=1)) if head is None else sums(head, *sides)
     root = max(units)
     return builder.finish(int(units[root][0]), {"deterministic": YES})
+
+
+def _of_many_labels(builder: Builder, cells: Cells, variable: int, weights: Array, below: Array | None) -> Array:
+    """`sums`, from (parent's classes, labels) weights. The labels that have one unit below them share a leaf."""
+    if below is None:
+        leaves, _ = label_leaves(builder, variable, weights)
+        return leaves
+    classes = cells.classes(variable)
+    is_rare = classes == classes.max()
+    common = np.flatnonzero(~is_rare)
+    indicators = cells.leaves(builder, variable, common, common + 1)
+    of_common = builder.products(np.c_[indicators, below[classes[common]]])
+    leaves, rare_weights = label_leaves(builder, variable, weights * is_rare)
+    of_rare = builder.products(np.c_[leaves, np.full(len(leaves), below[-1])])
+    terms = np.c_[np.tile(of_common, (len(weights), 1)), of_rare]
+    return builder.sums(terms, Signed.of(np.c_[weights[:, common], rare_weights]))

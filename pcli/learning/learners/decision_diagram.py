@@ -6,8 +6,11 @@ Where rows are few, a mixture says what to expect of a state and of a future.
 Since a row has one path, the circuit is deterministic; since no range is left empty, its support is full.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from pcli.arrays.ragged import Array
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.vtree import Vtree
 from pcli.learning.data.dependence import information_of
@@ -52,6 +55,13 @@ class DecisionDiagram(Learner):
 
     def stages(self, table: Table) -> list[Stage]:
         return []
+
+    def rival(self, information: Array, variables: Variables) -> Learner | None:
+        """A vtree that is no chain affords few states, whatever tree it holds."""
+        is_chain = all(min(children) < len(variables) for children in self.vtree or [])
+        if is_chain and not self.loses_information(information, variables, chain_vtree(variables, information)):
+            return None
+        return DecisionDiagram(replace(self.settings, like=None))
 
 
 def cells_per_real(variables: Variables, rows: int) -> int:

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
+from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
@@ -17,16 +18,18 @@ from pcli.inference.evaluation import outputs
 from pcli.learning.columns.column import Column, columns_of, straightened
 from pcli.learning.data.table import Table
 from pcli.learning.learners.bounds import confined
+from pcli.learning.learners.chow_liu import ChowLiuTree
 from pcli.learning.learners.initial_splines import with_splines
 from pcli.learning.learners.learner import Learner
 from pcli.learning.learners.replica import Replica
 from pcli.learning.learners.sample import Sample
 from pcli.learning.learners.schedules import TRAINING_OPTIONS, schedule_for
 from pcli.learning.learners.variance_floor import with_floor
-from pcli.learning.settings import Leaf
+from pcli.learning.settings import Leaf, Settings
 from pcli.learning.training.parts import Fitting
 from pcli.learning.training.run import Stage
 from pcli.leaves.real.splines import Splines
+from pcli.leaves.variables import Variables
 from pcli.runtime.resources import require_memory
 
 DEFAULT_BINS = 8  # more bins follow finer shapes, and cost time on every row
@@ -119,6 +122,10 @@ class HiddenStateLearner(Learner):
         first = Stage("the weights and Gaussian leaves", replace(schedule, last_epoch=schedule.last_epoch // 2))
         slower = replace(schedule, em_rate=schedule.em_rate / FLOW_SLOWING, halvings=FLOW_HALVINGS)
         return [first, replace(last, schedule=slower)]
+
+    def rival(self, information: Array, variables: Variables) -> Learner | None:
+        """A second hidden model would double the time. What a plain tree gains is cheap to find, and seldom more."""
+        return ChowLiuTree(Settings(structure="chow-liu"), self.vtree).rival(information, variables)
 
     def finished(self, circuit: Circuit, table: Table) -> Circuit:
         if self.leaf in ("gaussian", "affine") and any(variable.is_real for variable in table.variables):

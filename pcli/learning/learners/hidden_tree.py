@@ -81,10 +81,9 @@ class HiddenTree(HiddenStateLearner):
         """What reads those groups, by node."""
         return {}
 
-    def fit(self, table: Table, run: Run | None = None) -> Circuit:
+    def trained(self, table: Table, run: Run) -> Circuit:
         """What follows the first model is quick and depends only on the seed, so a run that resumes simply redoes it."""
-        run = run or Run()
-        model = super().fit(table, run)
+        model = super().trained(table, run)
         settings = self.settings
         if settings.epochs is not None or settings.first_release:
             return model
@@ -110,7 +109,7 @@ class HiddenTree(HiddenStateLearner):
         learner = type(self)(settings, self.vtree)
         learner.column_flows = ColumnFlows.of(model.leaves).splines
         with silenced():
-            return learner.fit(table, run.aside())
+            return learner.trained(table, run.aside())
 
 
 def _tie_units(tie: Tie, replica: Replica, node: int, states: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.learning.data.table import Table
 from pcli.learning.learners.cells import GAP, Cells
+from pcli.learning.learners.clustering import sums_by
 from pcli.learning.learners.smoothing import Smoothing
 
 BLOCK_BELIEFS = 1 << 21  # held at a time in each direction, over all variables: 16 MiB
@@ -15,17 +16,21 @@ MIN_BLOCK_ROWS = 16  # with fewer, Python's loop over the variables would take a
 
 
 class TreeCounter:
-    """A variable without a parent hangs on an imagined one, which is numbered last and has one cell."""
+    """A variable without a parent hangs on an imagined one, which is numbered last and has one cell.
+
+    A child sees only the class of its parent's cell. `classes` has them as (cells,) for each variable.
+    """
 
     def __init__(self, cells: Cells, parents: list[int]) -> None:
         self._cells = cells
         self._parents = parents
         self._sizes = [*cells.sizes, 1]
+        self.classes = [*map(cells.classes, range(len(parents))), np.zeros(1, np.int64)]
         sorter = TopologicalSorter({variable: [parent] for variable, parent in enumerate(parents)})
         _, *self._downwards = sorter.static_order()  # parents before their children, without the imagined one
 
     def conditionals(self, table: Table, rounds: int) -> list[Array]:
-        """The (parent's cells, own cells) probabilities of every variable, after at most `rounds` of EM."""
+        """The (parent's classes, own cells) probabilities of every variable, after at most `rounds` of EM."""
         counts = self._zeros()
         has_gaps = False
         for codes in map(self._cells.codes, table.pages()):
@@ -40,14 +45,14 @@ class TreeCounter:
         return conditionals
 
     def _zeros(self) -> list[Array]:
-        """(parent's cells, own cells) for each variable."""
-        return [np.zeros((self._sizes[parent], size)) for parent, size in zip(self._parents, self._sizes)]
+        """(parent's classes, own cells) for each variable."""
+        return [np.zeros((self.classes[parent].max() + 1, size)) for parent, size in zip(self._parents, self._sizes)]
 
     def _places(self, codes: Array) -> Iterator[Array]:
         """For each variable, the flat places in its counts of those (variables, rows) cells that have both."""
         for own, parent, size in zip(codes, self._parents, self._sizes):
             above = codes[parent] if parent < len(codes) else np.zeros_like(own)
-            yield (above * size + own)[(above != GAP) & (own != GAP)]
+            yield (self.classes[parent][above] * size + own)[(above != GAP) & (own != GAP)]
 
     def _add_pairs(self, counts: list[Array], codes: Array) -> None:
         """Count (variables, rows) cells wherever a row has both a variable and its parent."""
@@ -55,7 +60,7 @@ class TreeCounter:
             own += np.bincount(places, minlength=own.size).reshape(own.shape)
 
     def _expected_counts(self, table: Table, conditionals: list[Array]) -> list[Array]:
-        """All arrays are (parent's cells, own cells)."""
+        """All arrays are (parent's classes, own cells)."""
         counts = self._zeros()
         step = max(MIN_BLOCK_ROWS, BLOCK_BELIEFS // sum(self._sizes))
         for codes in map(self._cells.codes, table.pages()):
@@ -74,14 +79,22 @@ class TreeCounter:
             certain * ((own == np.arange(size)) | (own == GAP)) for own, size in zip(codes[..., None], self._sizes)
         ]
         below.append(certain.copy())
-        messages = {}  # the same from each of its parent's cells
+        messages = {}  # the same from each of its parent's classes
         for variable in reversed(self._downwards):
             messages[variable] = below[variable] @ conditionals[variable].T
             of_parent = below[self._parents[variable]]
-            of_parent *= messages[variable]
+            of_parent *= messages[variable][:, self.classes[self._parents[variable]]]
             of_parent /= of_parent.max(axis=1, keepdims=True)
-        posteriors = {len(codes): certain}
+        posteriors = {len(codes): certain}  # each (rows, classes)
         for variable in self._downwards:
             from_above = posteriors[self._parents[variable]] / messages.pop(variable)
             counts[variable] += conditionals[variable] * (from_above.T @ below[variable])
-            posteriors[variable] = (from_above @ conditionals[variable]) * below[variable]
+            of_cells = (from_above @ conditionals[variable]) * below[variable]
+            posteriors[variable] = self._by_classes(variable, of_cells)
+
+    def _by_classes(self, variable: int, of_cells: Array) -> Array:
+        """The (rows, classes) sums of (rows, cells) probabilities."""
+        if not self._cells.has_many_labels(variable):
+            return of_cells
+        classes = self.classes[variable]
+        return sums_by(classes, of_cells.T, classes.max() + 1).T

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.learning.data.table import Table
 from pcli.learning.learners.cells import GAP, Cells
@@ -104,8 +105,10 @@ class Grower:
         cell = self._codes[level.variable].copy()
         gaps = cell == GAP
         if gaps.any():
-            thresholds = level.probabilities().cumsum(axis=1)[states[gaps], :-1]
-            cell[gaps] = (thresholds < self._rng.random((gaps.sum(), 1))).sum(axis=1)
+            size = len(level.masses)
+            before = np.pad(level.probabilities().cumsum(axis=1)[:, :-1], ((0, 0), (1, 0)))  # (states, cells)
+            first = states[gaps] * size
+            cell[gaps] = ragged.search(before.ravel(), first, first + size, self._rng.random(len(first))) - first
         return cell
 
     def _branched(

@@ -12,9 +12,11 @@ from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import YES, Circuit
 from pcli.circuit.graph import SUM
 from pcli.circuit.vtree import Vtree
-from pcli.learning.learners.cells import Cells
+from pcli.learning.learners.cells import Cells, label_leaves
 from pcli.learning.learners.diagram.level import Level
 from pcli.leaves.variables import Variables
+
+LEAST_SAVING = 8  # in leaves, for which labels share them: two models' shared leaves meet in more pairs than indicators
 
 
 class _Paths(NamedTuple):
@@ -70,11 +72,22 @@ def as_circuit(levels: Sequence[Level], cells: Cells, vtree: Vtree) -> Circuit:
 
 def _of_level(builder: Builder, cells: Cells, level: Level) -> _Paths:
     """One path for each range. Ranges over the same cells share a leaf."""
+    if cells.has_many_labels(level.variable) and LEAST_SAVING * level.states * level.next_states <= len(level.masses):
+        return _of_labels(builder, level)
     _, first, span = np.unique(level.ranges.ravel(), return_index=True, return_counts=True)
     state, start = np.divmod(first, len(level.masses))
     distinct, which = ragged.distinct_rows(np.c_[start, span])
     leaves = cells.leaves(builder, level.variable, start[distinct], start[distinct] + span[distinct])
     return _Paths(state, level.next[state, start], level.range_probabilities, leaves[which])
+
+
+def _of_labels(builder: Builder, level: Level) -> _Paths:
+    """One path for each state and next state, with one leaf for all the labels that lead from the one to the other."""
+    moves = np.unique(np.arange(level.states)[:, None] * level.next_states + level.next)
+    entry, exit = np.divmod(moves, level.next_states)
+    probabilities = level.probabilities()[entry] * (level.next[entry] == exit[:, None])  # (paths, labels)
+    leaves, weights = label_leaves(builder, level.variable, probabilities)
+    return _Paths(entry, exit, weights, leaves)
 
 
 def _summed(builder: Builder, paths: _Paths) -> _Paths:
