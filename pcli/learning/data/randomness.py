@@ -13,6 +13,7 @@ class Purpose(IntEnum):
     JITTER = 2  # a rounded cell's place within its step
     ORDER = 3  # the pages and rows of an epoch
     STRUCTURE = 4  # vtrees, clusters and first parameters
+    APART = 5  # the order of a replica's own rows
 
 
 def generator(seed: int, purpose: Purpose, *place: int) -> np.random.Generator:

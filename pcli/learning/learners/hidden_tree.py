@@ -40,6 +40,7 @@ class HiddenTree(HiddenStateLearner):
     name = "--structure hclt"
     weight_axes = 2
     overfits_early = True
+    follows_apart = False  # it is the smaller size of a model whose replicas were trained apart
 
     @staticmethod
     def is_asked_for(settings: Settings) -> bool:
@@ -47,6 +48,12 @@ class HiddenTree(HiddenStateLearner):
 
     def largest(self, table: Table) -> Size:
         return Size.largest(table)
+
+    def trains_apart(self, table: Table) -> bool:
+        """Only where neither the size nor the training was asked for."""
+        settings = self.settings
+        is_default = settings.given().keys() <= {"structure", "leaf", "like"} and self.leaf == "flow"
+        return self.follows_apart or (is_default and self.largest(table).is_slow_together(table))
 
     def start(self, table: Table) -> Circuit:
         size = Size(self.settings.units, 1) if self.settings.units else self.largest(table)
@@ -91,7 +98,8 @@ class HiddenTree(HiddenStateLearner):
         if not settings.units and not settings.replicas:
             mixture = self.validated(model, table, run)
         is_by_em = self.leaf == "flow" and settings.optimizer != "adam"
-        if is_by_em and table.held_out and len(table.sizes) == 1:  # a longer table can spare the rows
+        is_short = len(table.sizes) == 1 and not self.trains_apart(table)  # a longer table can spare the rows
+        if is_by_em and table.held_out and is_short:
             run.judged = mixture.circuit()
             note(f"fitting the {table.held_out:,} held-out rows too")
             models = [self.finished(run.with_held_out_rows(model, table), table) for model in mixture.models]
@@ -108,6 +116,7 @@ class HiddenTree(HiddenStateLearner):
         settings = replace(self.settings, units=size.units, replicas=size.replicas, epochs=epochs)
         learner = type(self)(settings, self.vtree)
         learner.column_flows = ColumnFlows.of(model.leaves).splines
+        learner.follows_apart = self.trains_apart(table)
         with silenced():
             return learner.trained(table, run.aside())
 

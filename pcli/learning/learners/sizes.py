@@ -23,6 +23,8 @@ MAX_WEIGHTS = 1_000_000  # of one tree; bounds the time that a row takes
 MAX_LEAVES = 12_000  # of all trees; likewise
 ROWS_PER_LEAF = 14  # on a real column: narrower leaves follow the rows better, and overfit sooner
 ROWS_PER_LEAF_AND_COLUMN = 3  # in a wide table a state must be placed in many columns at once
+FEW_REPLICAS = 4  # apart, so few would save little time
+FEW_LEAVES = 2_000  # of all trees, which then take seconds together, and fit rows on a smooth curve a little better
 
 SHRINKING = 16  # of the weights from one size to the next, so that trying it costs little beside the first
 FEWER_REPLICAS = 4  # their part in that, as far as there are any to spare
@@ -63,6 +65,11 @@ class Size(NamedTuple):
     def can_overfit(self, table: Table) -> bool:
         """Whether it has many weights for the table, and validation has rows of its own to tell."""
         return not table.validates_on_training and table.rows < CELLS_PER_WEIGHT * self.replicas * self.units**2
+
+    def is_slow_together(self, table: Table) -> bool:
+        """Whether training would take much longer if every replica read every row."""
+        leaves = self.replicas * self.units * len(table.variables)
+        return self.replicas > FEW_REPLICAS and leaves > FEW_LEAVES
 
     def __str__(self) -> str:
         return f"--units {self.units} --replicas {self.replicas}"
