@@ -4,6 +4,7 @@ python benchmarks/scaling.py [PART…] [--data FOLDER]
 """
 
 import argparse
+import gzip
 import pickle
 import subprocess
 import sys
@@ -75,12 +76,71 @@ def tenfold(_):
         row(name, f"{b.over(a)}, from {np.median(a.seconds):.2g} s", f"{a.mebibytes:.0f} to {b.mebibytes:.0f} MiB")
 
 
-def measured(line, folder):
+def cost(line, folder):
     """A shell line's seconds and peak MiB. A small parent starts it, since a child's peak begins at its parent's size."""
     script = "import os, sys, resource as r; assert not os.system(sys.argv[1]); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     started, line = time.perf_counter(), line.replace("pcli", f"{sys.executable} -m pcli -q")
     peak = int(subprocess.check_output([sys.executable, "-c", script, f"({line}) > /dev/null"], cwd=folder))
-    return f"{time.perf_counter() - started:.1f} s, {peak / 1024:,.0f} MiB"
+    return time.perf_counter() - started, peak / 1024
+
+
+def measured(line, folder):
+    return "{:.1f} s, {:,.0f} MiB".format(*cost(line, folder))
+
+
+def learn_at_ten_times_the_rows(data):
+    """The time of a default `learn` of all diamonds over that of a random tenth, on one thread."""
+    with gzip.open(data / "tables/diamonds.csv.gz", "rt") as file:
+        header, *lines = file
+    lines = np.random.default_rng(0).permutation(lines)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, own in (("tenth", lines[: len(lines) // 10]), ("all", lines)):
+            Path(folder, f"{name}.csv").write_text(header + "".join(own))
+        # The first run leaves any compiled kernels on disk.
+        _, tenth, whole = (cost(f"pcli learn {name}.csv --threads 1", folder)[0] for name in ("tenth", "tenth", "all"))
+    return whole / tenth
+
+
+def comparison(labels):
+    """Of two tables of 40,000 rows, in which the other columns depend on one of so many labels."""
+
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        codes = rng.integers(labels, size=40_000)
+        kinds = (codes + rng.integers(2, size=len(codes))) % 5
+        return {
+            "shop": [f"s{code}" for code in codes],
+            "kind": [f"k{kind}" for kind in kinds],
+            "x": rng.normal(codes % 7),
+        }
+
+    a, b = table(0), table(1)
+    return (lambda: pcli.compare(a, b),)
+
+
+def compare_at_ten_times_the_labels():
+    """The time of `compare` with 9,000 labels in a column over that with 900."""
+    few, many = race((comparison, 900), (comparison, 9000), turns=1, tolerance=None)
+    return float(np.median(many.seconds) / np.median(few.seconds))
+
+
+def info_peak_over_arrays():
+    """The peak memory of `pcli info` on ten million edges, Python included, over that of the circuit's own arrays."""
+    chain = markov_chain(625, 128, 0)
+    graph = chain.graph
+    arrays = [graph.kinds, graph.offsets, graph.inputs, graph.weights.log, graph.weights.negative]
+    size = sum(array.nbytes for array in [*arrays, *chain.leaves.to_arrays().values()]) / 2**20
+    with tempfile.TemporaryDirectory() as folder:
+        pcli.save(chain, f"{folder}/p.h5")
+        _, peak = cost("pcli info p.h5", folder)
+    return peak / size
+
+
+def proportions(arguments):
+    if arguments.data:
+        row("Default `learn`, ten times the rows", f"{learn_at_ten_times_the_rows(arguments.data):.1f}× the time")
+    row("`compare`, ten times the labels", f"{compare_at_ten_times_the_labels():.1f}× the time")
+    row("`info` on ten million edges", f"{info_peak_over_arrays():.1f}× the size of its arrays")
 
 
 def large(_):
@@ -233,7 +293,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
-    parts = {part.__name__: part for part in (tenfold, kernels, divergences, large, streams, workers)}
+    parts = {part.__name__: part for part in (tenfold, proportions, kernels, divergences, large, streams, workers)}
     for name in arguments.parts or parts:
         parts[name](arguments)
         print()

@@ -26,7 +26,7 @@ class EinsumNetwork(HiddenStateLearner):
         self.tell(f"structure: an einsum network with --units {units} --replicas {replicas}")
         rng = generator(table.seed, Purpose.STRUCTURE)
         vtrees = [self.vtree or random_vtree(len(table.variables), rng) for _ in range(replicas)]
-        return self.mixture(table, vtrees, units, _grow, rng)
+        return self.mixture(table, vtrees, units, _grow, rng).circuit
 
 
 def _grow(replica: Replica) -> int:

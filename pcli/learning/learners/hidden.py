@@ -17,7 +17,6 @@ from pcli.circuit.vtree import Vtree
 from pcli.inference.evaluation import outputs
 from pcli.learning.columns.column import Column, columns_of, straightened
 from pcli.learning.data.table import Table
-from pcli.learning.learners.apart import trained_apart
 from pcli.learning.learners.bounds import confined
 from pcli.learning.learners.chow_liu import ChowLiuTree
 from pcli.learning.learners.initial_splines import with_splines
@@ -42,8 +41,6 @@ REAL_LEAF_PARAMETERS = 40  # about those of a spline of the default bins, at fou
 PARAMETER_BYTES = 64  # an allowance for a parameter's copies, statistics and optimiser
 HEAD_START = 0.02  # nats for each column that a flow gains only until training has shaped the plain leaves too
 FLOW_SLOWING = 8  # of EM while Adam bends the leaves: the weights are nearly fitted by then
-POLISH_SLOWING = 4  # of EM on replicas that were trained apart, so that it remembers about an epoch
-MAX_POLISH_EPOCHS = 3  # each costs a row about as much as all its training apart
 FLOW_HALVINGS = 3  # one fewer than usual, as that stage starts slow
 
 Grow: TypeAlias = Callable[[Replica], int]  # builds one replica over two variables or more, and gives its root
@@ -56,7 +53,7 @@ class ColumnChoices(NamedTuple):
     straight: dict[int, Column]  # another way to take some
 
 
-class _Start(NamedTuple):
+class Start(NamedTuple):
     """A mixture of replicas, and the rows from which they got their first parameters."""
 
     circuit: Circuit
@@ -82,37 +79,35 @@ class HiddenStateLearner(Learner):
         return leaf
 
     def mixture(
-        self, table: Table, vtrees: Sequence[Vtree], units: int, grow: Grow, rng: np.random.Generator
-    ) -> Circuit:
-        """The circuit to start from.
+        self,
+        table: Table,
+        vtrees: Sequence[Vtree],
+        units: int,
+        grow: Grow,
+        rng: np.random.Generator,
+        least_rows: int = MIN_SAMPLE,
+    ) -> Start:
+        """The circuit to start from, by a sample of at least so many rows, if the table's first page has them.
 
         A flow frees the leaves from a column's own shape, but warps rows that lie along a smooth curve. So validation
         says whether the columns that can do without one should.
         """
         self._require_memory(table, len(vtrees), units)
-        is_apart = self.trains_apart(table)
-        size = MAX_SAMPLE if is_apart else max(MIN_SAMPLE, min(MAX_SAMPLE, ROWS_PER_STATE * units * len(vtrees)))
+        size = max(least_rows, min(MAX_SAMPLE, ROWS_PER_STATE * units * len(vtrees)))
 
-        def built(columns: dict[int, Column]) -> _Start:
+        def built(columns: dict[int, Column]) -> Start:
             return _replicas(Sample.of(table, columns, size), vtrees, units, grow, deepcopy(rng))
 
         choices = self.column_choices(table)
         for at, spline in self.column_flows.items():
             choices.bent[at] = replace(choices.bent[at], spline=spline)
             choices.straight.pop(at, None)
-        start = built(choices.bent)
-        if choices.straight:
-            straight = built(choices.bent | choices.straight)
-            gains = outputs(start.circuit, table.valid).log - outputs(straight.circuit, table.valid).log
-            start = start if gains.mean() > HEAD_START * len(choices.straight) else straight
-        if not is_apart:
-            return start.circuit
-        self.tell("fitting each replica to its own cluster of the rows")
-        return trained_apart(start.circuit, start.rows, start.cluster, table)
-
-    def trains_apart(self, table: Table) -> bool:
-        """Whether the replicas are trained before they are mixed, so that the stages only polish them."""
-        return False
+        bent = built(choices.bent)
+        if not choices.straight:
+            return bent
+        straight = built(choices.bent | choices.straight)
+        gains = outputs(bent.circuit, table.valid).log - outputs(straight.circuit, table.valid).log
+        return bent if gains.mean() > HEAD_START * len(choices.straight) else straight
 
     def column_choices(self, table: Table) -> ColumnChoices:
         columns = columns_of(table, with_flows=self.leaf == "flow")
@@ -125,10 +120,6 @@ class HiddenStateLearner(Learner):
 
     def stages(self, table: Table) -> list[Stage]:
         schedule = schedule_for(self.settings, table.rows)
-        if self.trains_apart(table):
-            epochs = min(len(table.sizes), MAX_POLISH_EPOCHS)  # only the first page has trained them so far
-            polishing = replace(schedule, em_rate=schedule.em_rate / POLISH_SLOWING, halvings=0, last_epoch=epochs)
-            return [Stage("the replicas together", polishing)]
         leaf = self.leaf
         if leaf in ("flow", "gaussian") or not any(variable.is_real for variable in table.variables):
             return [
@@ -156,7 +147,7 @@ class HiddenStateLearner(Learner):
         return confined(circuit)
 
 
-def _replicas(sample: Sample, vtrees: Sequence[Vtree], units: int, grow: Grow, rng: np.random.Generator) -> _Start:
+def _replicas(sample: Sample, vtrees: Sequence[Vtree], units: int, grow: Grow, rng: np.random.Generator) -> Start:
     """A mixture of one replica for each vtree, each started from its own cluster of the rows."""
     cluster = sample.clusters(len(vtrees), rng)
     builder = Builder(sample.table.variables)
@@ -169,4 +160,4 @@ def _replicas(sample: Sample, vtrees: Sequence[Vtree], units: int, grow: Grow, r
         roots.append(grow(replica) if vtree else replica.one_variable())
     sizes = np.bincount(cluster, minlength=len(vtrees)) + 1.0
     root = builder.sums(np.array([roots]), Signed.of(sizes / sizes.sum()))[0]
-    return _Start(builder.finish(root), sample.rows, cluster)
+    return Start(builder.finish(root), sample.rows, cluster)

@@ -12,7 +12,8 @@ from pcli.learning.columns.ties import Tie, tied_groups
 from pcli.learning.data.dependence import information_of
 from pcli.learning.data.randomness import Purpose, generator
 from pcli.learning.data.table import Table
-from pcli.learning.learners.hidden import HiddenStateLearner
+from pcli.learning.learners.apart import polishing, trained_apart
+from pcli.learning.learners.hidden import MAX_SAMPLE, MIN_SAMPLE, HiddenStateLearner, Start
 from pcli.learning.learners.replica import Replica
 from pcli.learning.learners.sizes import Mixture, Size, validated
 from pcli.learning.learners.tied_vtrees import tied_nodes, tied_vtree
@@ -40,7 +41,6 @@ class HiddenTree(HiddenStateLearner):
     name = "--structure hclt"
     weight_axes = 2
     overfits_early = True
-    follows_apart = False  # it is the smaller size of a model whose replicas were trained apart
 
     @staticmethod
     def is_asked_for(settings: Settings) -> bool:
@@ -49,13 +49,10 @@ class HiddenTree(HiddenStateLearner):
     def largest(self, table: Table) -> Size:
         return Size.largest(table)
 
-    def trains_apart(self, table: Table) -> bool:
-        """Only where neither the size nor the training was asked for."""
-        settings = self.settings
-        is_default = settings.given().keys() <= {"structure", "leaf", "like"} and self.leaf == "flow"
-        return self.follows_apart or (is_default and self.largest(table).is_slow_together(table))
-
     def start(self, table: Table) -> Circuit:
+        return self._start(table).circuit
+
+    def _start(self, table: Table, least_rows: int = MIN_SAMPLE) -> Start:
         size = Size(self.settings.units, 1) if self.settings.units else self.largest(table)
         size = size._replace(replicas=self.settings.replicas or size.replicas)
         self.tell(f"structure: a hidden Chow-Liu tree with {size}, all on one vtree")
@@ -63,7 +60,7 @@ class HiddenTree(HiddenStateLearner):
         vtree, ties, further = self.layout(table, with_ties=not is_factorised)
         blocks = self._tie_blocks(table, vtree, ties) | self.further_blocks(table, vtree, further)
         rng = generator(table.seed, Purpose.STRUCTURE)
-        return self.mixture(table, [vtree] * size.replicas, size.units, partial(_grow, blocks), rng)
+        return self.mixture(table, [vtree] * size.replicas, size.units, partial(_grow, blocks), rng, least_rows)
 
     def layout(self, table: Table, with_ties: bool = True) -> Layout:
         information = information_of(table)
@@ -90,7 +87,8 @@ class HiddenTree(HiddenStateLearner):
 
     def trained(self, table: Table, run: Run) -> Circuit:
         """What follows the first model is quick and depends only on the seed, so a run that resumes simply redoes it."""
-        model = super().trained(table, run)
+        is_apart = self._trains_apart(table)
+        model = self._trained_apart(table, run, MAX_SAMPLE) if is_apart else super().trained(table, run)
         settings = self.settings
         if settings.epochs is not None or settings.first_release:
             return model
@@ -98,7 +96,7 @@ class HiddenTree(HiddenStateLearner):
         if not settings.units and not settings.replicas:
             mixture = self.validated(model, table, run)
         is_by_em = self.leaf == "flow" and settings.optimizer != "adam"
-        is_short = len(table.sizes) == 1 and not self.trains_apart(table)  # a longer table can spare the rows
+        is_short = len(table.sizes) == 1 and not is_apart  # a longer table can spare the rows
         if is_by_em and table.held_out and is_short:
             run.judged = mixture.circuit()
             note(f"fitting the {table.held_out:,} held-out rows too")
@@ -106,18 +104,32 @@ class HiddenTree(HiddenStateLearner):
             mixture = mixture._replace(models=models)
         return mixture.circuit()
 
+    def _trains_apart(self, table: Table) -> bool:
+        """Only where neither the size nor the training was asked for."""
+        is_default = self.settings.given().keys() <= {"structure", "leaf", "like"} and self.leaf == "flow"
+        return is_default and self.largest(table).is_slow_together(table)
+
+    def _trained_apart(self, table: Table, run: Run, least_rows: int) -> Circuit:
+        """Each replica learns its own cluster of a sample of at least so many rows, and then all are polished."""
+
+        def start(table: Table) -> Circuit:
+            return trained_apart(self._start(table, least_rows), table)
+
+        return self.finished(run.train(table, start, [polishing(table)]), table)
+
     def validated(self, model: Circuit, table: Table, run: Run) -> Mixture:
         """What validation makes of the largest model and of smaller ones."""
         return validated(model, self.largest(table), table, partial(self.fit_smaller, model, table, run))
 
     def fit_smaller(self, model: Circuit, table: Table, run: Run, size: Size) -> Circuit:
-        """Behind the model's flows, and in about as many epochs as that has taken."""
+        """Behind the model's flows, and trained as that was: apart, or in about as many epochs."""
         epochs = max(run.progress.epoch, LEAST_EPOCHS)
         settings = replace(self.settings, units=size.units, replicas=size.replicas, epochs=epochs)
         learner = type(self)(settings, self.vtree)
         learner.column_flows = ColumnFlows.of(model.leaves).splines
-        learner.follows_apart = self.trains_apart(table)
         with silenced():
+            if self._trains_apart(table):
+                return learner._trained_apart(table, run.aside(), MIN_SAMPLE)
             return learner.trained(table, run.aside())
 
 
