@@ -23,8 +23,9 @@ from pcli.learning.training.parts import Step
 from pcli.learning.training.run import Stage
 from pcli.runtime.notes import note
 
-# EM's rate in each epoch. Steps without memory keep the states from learning single rows, and the last ones average.
-RATES = (1, 1, 1, 1, 1, 1, 1 / 2, 1 / 4, 1 / 8)
+# EM's rate in each epoch. Steps without memory keep the states from learning single rows. The slower ones then sharpen
+# them: fewer of those give a higher likelihood, but samples that are easier to tell from real rows.
+RATES = (1,) * 5 + (1 / 2,) * 4 + (1 / 4,) * 3 + (1 / 8,)
 BATCHES = 8  # in an epoch, so that the last rate remembers about one
 POLISHING_SLOWING = 4  # of the usual rate, which likewise remembers about an epoch
 MAX_POLISHING_EPOCHS = 3  # each costs a row about as much as all its training apart

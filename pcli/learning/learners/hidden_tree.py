@@ -88,7 +88,7 @@ class HiddenTree(HiddenStateLearner):
     def trained(self, table: Table, run: Run) -> Circuit:
         """What follows the first model is quick and depends only on the seed, so a run that resumes simply redoes it."""
         is_apart = self._trains_apart(table)
-        model = self._trained_apart(table, run, MAX_SAMPLE) if is_apart else super().trained(table, run)
+        model = self._trained_apart(table, run) if is_apart else super().trained(table, run)
         settings = self.settings
         if settings.epochs is not None or settings.first_release:
             return model
@@ -109,11 +109,11 @@ class HiddenTree(HiddenStateLearner):
         is_default = self.settings.given().keys() <= {"structure", "leaf", "like"} and self.leaf == "flow"
         return is_default and self.largest(table).is_slow_together(table)
 
-    def _trained_apart(self, table: Table, run: Run, least_rows: int) -> Circuit:
-        """Each replica learns its own cluster of a sample of at least so many rows, and then all are polished."""
+    def _trained_apart(self, table: Table, run: Run) -> Circuit:
+        """Each replica learns its own cluster of the rows, and then all are polished."""
 
         def start(table: Table) -> Circuit:
-            return trained_apart(self._start(table, least_rows), table)
+            return trained_apart(self._start(table, MAX_SAMPLE), table)
 
         return self.finished(run.train(table, start, [polishing(table)]), table)
 
@@ -129,7 +129,7 @@ class HiddenTree(HiddenStateLearner):
         learner.column_flows = ColumnFlows.of(model.leaves).splines
         with silenced():
             if self._trains_apart(table):
-                return learner._trained_apart(table, run.aside(), MIN_SAMPLE)
+                return learner._trained_apart(table, run.aside())
             return learner.trained(table, run.aside())
 
 
