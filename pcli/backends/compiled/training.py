@@ -156,7 +156,7 @@ class CompiledTraining(Training):
         return kept
 
     def tucker_down(self, weights: Array, sides: tuple[Inputs, Inputs], first: int, shares: Array, kept: Any) -> Array:
-        room = (*_room_for_counts(weights), _room(shares, weights.shape[2]))
+        room = (*_room_for_counts(weights), _room(shares, WIDTH))
         layers.tucker_down(weights, (sides[0][:2], sides[1][:2]), first, shares, kept, room)
         return room[0]
 

@@ -9,7 +9,7 @@ from pcli.backends.compiled.jit import inline, kernel
 from pcli.backends.compiled.lanes import LANES
 from pcli.backends.compiled.training_lanes import Lanes, exp, lanes, larger, log, total, where
 from pcli.backends.compiled.training_memory import load, store
-from pcli.backends.compiled.training_products import expected_counts, multiply
+from pcli.backends.compiled.training_products import WIDTH, dot_products, multiply
 from pcli.backends.training import LOWEST_SHARE, LOWEST_SHIFT
 from pcli.backends.training_updates import TINY
 
@@ -45,6 +45,14 @@ def _into_ratios(sums: Array, shares: Array, first: int) -> None:
     for o in range(len(sums)):
         for row in range(0, shares.shape[1], LANES):
             store(sums, (o, row), load(shares, (first + o, row)) / (load(sums, (o, row)) + TINY) + LOWEST_SHARE)
+
+
+@inline
+def _count(weights: Array, gradient: Array, counts: Array) -> None:
+    """A weight's expected count is itself times the gradient by it. The (O, P) gradient lies in a larger array."""
+    for o in range(len(weights)):
+        for p in range(weights.shape[1]):
+            counts[o, p] = weights[o, p] * gradient[o, p]
 
 
 @kernel
@@ -137,7 +145,9 @@ def hidden_down(
                 share = load(by_products, (i, 0)) * load(products, (i, row))
                 _hand(shares, left[group, i], row, share, left_adds)
                 _hand(shares, right[group, i], row, share, right_adds)
-        expected_counts(weights[group], ratio, products, shares.shape[1], dots, counts[group])
+        for i in range(0, size, WIDTH):
+            dot_products(ratio, products[i:], shares.shape[1], dots, i)
+        _count(weights[group], dots, counts[group])
 
 
 @inline
@@ -153,12 +163,12 @@ def _gather_shifted(values: Array, units: Array, row: int, out: Array) -> Lanes:
 
 
 @inline
-def _outer(a: Array, b: Array, row: int, products: Array, out_row: int) -> None:
-    """From one row of (I, rows) and (J, rows) into one of (I·J, rows)."""
+def _outer(a: Array, b: Array, row: int, products: Array) -> None:
+    """From one row of (I, rows) and (J, rows) into (I·J, LANES)."""
     for i in range(len(a)):
         factor = load(a, (i, row))
         for j in range(len(b)):
-            store(products, (i * len(b) + j, out_row), factor * load(b, (j, row)))
+            store(products, (i * len(b) + j, 0), factor * load(b, (j, row)))
 
 
 @kernel
@@ -171,7 +181,7 @@ def tucker_up(weights: Array, left: Array, right: Array, first: int, values: Arr
         a, b, sums = kept[group, :middle], kept[group, middle:end], kept[group, end:]
         for row in range(0, values.shape[1], LANES):
             shift = _gather_shifted(values, left[group], row, a) + _gather_shifted(values, right[group], row, b)
-            _outer(a, b, row, products, 0)
+            _outer(a, b, row, products)
             multiply(weights[group], products, 0, sums, row)
             _store_logs(sums, row, shift, values, first + group * width)
 
@@ -180,8 +190,8 @@ def tucker_up(weights: Array, left: Array, right: Array, first: int, values: Arr
 def tucker_down(
     weights: Array, sides: tuple[Side, Side], first: int, shares: Array, kept: Array, room: tuple[Array, ...]
 ) -> None:
-    """`room` has the (groups, O, I·J) counts, room for their dot products, and (I·J, LANES) and (I·J, rows) floats."""
-    groups, width, _ = weights.shape
+    """`room` has the (groups, O, I·J) counts, room for their dot products, and (I·J, LANES) and (WIDTH, rows) floats."""
+    groups, width, size = weights.shape
     (left, left_adds), (right, right_adds) = sides
     counts, dots, by_products, products = room
     middle, end = left.shape[1], left.shape[1] + right.shape[1]
@@ -200,5 +210,13 @@ def tucker_down(
                 for i in range(len(a)):
                     by_b += load(by_products, (i * len(b) + j, 0)) * load(a, (i, row))
                 _hand(shares, right[group, j], row, by_b * load(b, (j, row)), right_adds)
-            _outer(a, b, row, products, row)
-        expected_counts(weights[group], ratio, products, shares.shape[1], dots, counts[group])
+        # Only a few products are written out at a time, since all of them would not fit the cache.
+        i = j = 0
+        for p in range(0, size, WIDTH):
+            some = products[: size - p]
+            for n in range(len(some)):
+                for row in range(0, shares.shape[1], LANES):
+                    store(some, (n, row), load(a, (i, row)) * load(b, (j, row)))
+                i, j = (i, j + 1) if j + 1 < len(b) else (i + 1, 0)
+            dot_products(ratio, some, shares.shape[1], dots, p)
+        _count(weights[group], dots, counts[group])

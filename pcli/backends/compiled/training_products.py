@@ -40,17 +40,10 @@ def multiply(matrix: Array, x: Array, row: int, out: Array, out_row: int) -> Non
 
 
 @inline
-def expected_counts(weights: Array, ratio: Array, products: Array, rows: int, dots: Array, counts: Array) -> None:
-    """counts = weights · (ratio @ productsᵀ), of shape (O, P), over so many rows of (O, rows) and (P, rows).
-
-    `dots` is room for (O + HEIGHT, P + WIDTH).
-    """
-    for p in range(0, len(products), WIDTH):
-        for o in range(0, len(ratio), HEIGHT):
-            _dots(ratio, products, (o, p, rows), dots)
-    for o in range(len(ratio)):
-        for p in range(len(products)):
-            counts[o, p] = dots[o, p] * weights[o, p]
+def dot_products(x: Array, y: Array, rows: int, out: Array, column: int) -> None:
+    """x @ y[:WIDTH]ᵀ over so many rows of (M, rows) and (N, rows), into (M + HEIGHT, …) from a column on."""
+    for m in range(0, len(x), HEIGHT):
+        _dots(x, y, (m, column, rows), out)
 
 
 def _folded(builder: Any, vectors: list[Any]) -> Any:
@@ -69,7 +62,7 @@ def _folded(builder: Any, vectors: list[Any]) -> Any:
 
 @intrinsic
 def _dots(context: Any, x: Any, y: Any, place: Any, out: Any) -> Any:
-    """out[i + m, j + n] = x[i + m, :rows] · y[j + n, :rows] for a block of `HEIGHT` by `WIDTH`, at (i, j, rows)."""
+    """out[i + m, j + n] = x[i + m, :rows] · y[n, :rows] for a block of `HEIGHT` by `WIDTH`, at (i, j, rows)."""
 
     def lowered(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         i, j, rows = cgutils.unpack_tuple(builder, arguments[2])  # type: ignore[no-untyped-call]
@@ -84,7 +77,7 @@ def _dots(context: Any, x: Any, y: Any, place: Any, out: Any) -> Any:
             within = [builder.select(builder.icmp_signed("<", line, length), line, first) for line in wanted]
             return [address(context, builder, kind, array, [line, whole(0)], REGISTER) for line in within]
 
-        sides = lines(0, i, HEIGHT), lines(1, j, WIDTH)
+        sides = lines(0, i, HEIGHT), lines(1, whole(0), WIDTH)
         sums = [cgutils.alloca_once_value(builder, register(None)) for _ in range(HEIGHT * WIDTH)]  # type: ignore[no-untyped-call]
         with cgutils.for_range(builder, builder.udiv(rows, whole(REGISTER))) as loop:
             xs, ys = ([builder.load(builder.gep(line, [loop.index]), align=4) for line in side] for side in sides)
