@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import pcli
-from pcli.learning.learners import cells
+from pcli.learning.learners import cells, decision_diagram
 from pcli.leaves.categorical import CategoricalLeaves
 
 LABELS = 120
@@ -53,3 +53,10 @@ def test_a_tree_takes_the_rarer_labels_of_a_parent_as_one(monkeypatch, caplog, g
     assert pcli.prob(
         model, "region = region1", given="not shop in (shop0, shop1, shop2, shop3, shop4, shop5)"
     ) == approx(0.5, abs=0.06)
+
+
+def test_a_diagram_keeps_the_leaves_on_many_labels_within_a_budget(monkeypatch):
+    lower_the_limit(monkeypatch)
+    monkeypatch.setattr(decision_diagram, "LABEL_BUDGET", 4**2 * LABELS)
+    model = pcli.learn(shops(), deterministic=True)
+    assert 1 < len(model.leaves.on(model.names.index("shop"))) <= 4

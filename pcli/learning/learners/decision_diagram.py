@@ -28,6 +28,7 @@ from pcli.leaves.variables import Variables
 
 PAIR_BUDGET = 2e7  # the most pairs of edges that a divergence between two models walks; few pairs of states ever meet
 SUBTREE_BUDGET = 8e6  # the same on a vtree that is no chain, where most do
+LABEL_BUDGET = 2e7  # the most entries in its products of leaves on many labels: about 1 GB
 CELLS_PER_ROOT_ROW = 4  # finer cells follow a sharper dependence, and hold fewer rows each
 MAX_REAL_CELLS = 1536  # over all real variables, which leaves some of the budget for states
 MAX_CELLS = 512  # of one real variable: its kernels cost the square of this
@@ -74,10 +75,29 @@ def learn_diagram(table: Table, cells: Cells, vtree: Vtree, width: int | None = 
     vtree = layout.larger_side_last(vtree, table.variables)
     order = layout.left_to_right(vtree)
     grower = Grower(table, cells, order, generator(table.seed, Purpose.STRUCTURE))
-    levels = grower.best_levels([width] if width else _widths(table, cells, vtree, order))
+    if width:
+        levels = grower.best_levels([width])
+    else:
+        levels = grower.best_levels(_widths(table, cells, vtree, order), _narrows(cells, order))
     if not grower.saw_every_cell:
         levels = recounted(levels, table, cells)
     return layout.as_circuit(levels, cells, vtree), max(level.states for level in levels)
+
+
+def _narrows(cells: Cells, order: list[int]) -> dict[int, int]:
+    """The most states after the steps next to a variable with many labels.
+
+    Such a variable has a leaf for each state and next state, and a divergence multiplies pairs of those label by label.
+    """
+    narrows: dict[int, int] = {}
+    for step, variable in enumerate(order):
+        if cells.has_many_labels(variable):
+            leaves = (LABEL_BUDGET / cells.sizes[variable]) ** 0.5
+            sides = [side for side in (step - 1, step) if 0 <= side < len(order) - 1]
+            for side in sides:
+                most = max(2, int(leaves ** (1 / len(sides))))
+                narrows[side] = min(most, narrows.get(side, most))
+    return narrows
 
 
 def _widths(table: Table, cells: Cells, vtree: Vtree, order: list[int]) -> list[int]:

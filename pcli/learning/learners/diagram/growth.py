@@ -1,6 +1,6 @@
 """Grows a decision diagram a level at a time, at the width that validation prefers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -41,14 +41,14 @@ class Grower:
         self._features = Features(cells, self._guide, self._codes, order)
         self.saw_every_cell = len(table.sizes) == 1 and bool((train != GAP).all())
 
-    def best_levels(self, widths: Sequence[int]) -> list[Level]:
-        """Try more and more states while validation gains."""
+    def best_levels(self, widths: Sequence[int], narrows: Mapping[int, int] = {}) -> list[Level]:
+        """Try more and more states while validation gains. `narrows` bounds the states after some steps of the order."""
         best: list[Level] = []
         best_score = -np.inf
         affordable = np.inf
         for wanted in widths:
             width = int(min(wanted, affordable))
-            levels, score = self._grow(width)
+            levels, score = self._grow(width, narrows)
             if score > best_score + MIN_GAIN:
                 best = levels
                 best_score = score
@@ -60,7 +60,7 @@ class Grower:
                 break
         return best
 
-    def _grow(self, width: int) -> tuple[list[Level], float]:
+    def _grow(self, width: int, narrows: Mapping[int, int]) -> tuple[list[Level], float]:
         """The levels for at most `width` states, and the mean log probability of the validation rows' cells."""
         states = np.zeros(self._codes.shape[1], np.int64)  # of each row
         beliefs = self._guide.weights[None]  # (states, components): the guide's posterior in each state
@@ -75,7 +75,8 @@ class Grower:
                 level = level.ready_to_branch(cuts.frequent) if cuts else level
                 cell = self._filled(level, states)
                 visits = Visits(level.ranges[states, cell], cell, self._training)
-                level, beliefs = self._branched(level, beliefs, self._features.future(step), visits, width)
+                most = min(width, narrows.get(step, width))
+                level, beliefs = self._branched(level, beliefs, self._features.future(step), visits, most)
                 states = level.next[states, cell]
             level = level.with_fewest_ranges() if cuts else level
             score += np.log(level.probabilities().ravel()[checked]).sum()
