@@ -19,7 +19,7 @@ import numpy as np
 import pcli
 from curves import CURVES
 from networks import Einsum
-from peers import command, pcli_evaluation, pcli_training, tucker_product
+from peers import DEVICES, command, pcli_evaluation, pcli_training, training_kernel, tucker_product
 from sides import race, row
 
 
@@ -178,12 +178,10 @@ def matrix_product(size, dtype):
 
 
 def dense_kernel(tucker, units, training):
+    if training:
+        return training_kernel(tucker, units, DEVICES[-1])
     from pcli.backends.devices import CPU
     from pcli.circuit.dense import Dense
-    from pcli.circuit.layers import DenseLayer
-    from pcli.learning.training.layers import wiring_of
-    from pcli.learning.training.parts import Placement
-    from pcli.learning.training.rules import Logarithms, Statistics
     from pcli.runtime.parallel import in_order
 
     size = units ** (1 + tucker)
@@ -194,20 +192,10 @@ def dense_kernel(tucker, units, training):
     )
     left, right, out = *np.arange(2 * groups * units).reshape(2, groups, units), slice(2 * groups * units, None)
     layer = Dense(left, right, (weights.reshape(groups, units, *[units] * (1 + tucker)),))
-    trained = DenseLayer(out, layer)
-    wiring = wiring_of(trained, np.ones(len(logs), bool), Placement())
-    wiring.part.refresh()
     values = np.exp(logs)
-    single = logs.astype("f")
-    shares = np.ones(logs.shape, "f")
 
     def step(*_):
-        if training:
-            ascent = Logarithms({trained: wiring}, CPU)
-            ascent.dense(trained, single)
-            Statistics(ascent).dense(trained, shares)
-        else:
-            CPU.dense(layer.factors[0], (left, right), values, 0.0, values[out].reshape(groups, units, -1))
+        CPU.dense(layer.factors[0], (left, right), values, 0.0, values[out].reshape(groups, units, -1))
 
     return (lambda: list(in_order(step, None, range(100))),)
 
