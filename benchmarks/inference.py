@@ -27,13 +27,27 @@ def pcli_marginals(path, rows=None):
     def work():
         return pcli.marginals(path, rows=rows, evidence=evidence)["probability"]
 
-    return work, lambda: 1 + work()  # the sides must agree on the digits after the point
+    return (work,)
+
+
+def _in_pyagrums_order(path):
+    """A UAI file with each scope reversed, since pyAgrum lets the first variable change fastest."""
+    words = path.read_text().split()
+    at = int(words[1]) + 3
+    for _ in range(int(words[at - 1])):
+        scope = slice(at + 1, at + 1 + int(words[at]))
+        words[scope] = words[scope][::-1]
+        at = scope.stop
+    copy = tempfile.NamedTemporaryFile("w", suffix=".uai")  # noqa: SIM115  # it lasts as long as the side does
+    print(*words, file=copy, flush=True)
+    return copy
 
 
 def pyagrum_marginals(path, rows=None):
     import pyagrum
 
     pyagrum.setNumberOfThreads(1)
+    copy = _in_pyagrums_order(path) if path.suffix == ".uai" else None
 
     def given(inference, nodes, evidence):
         inference.setEvidence(evidence)
@@ -41,9 +55,9 @@ def pyagrum_marginals(path, rows=None):
         return np.concatenate([inference.posterior(node).toarray() for node in nodes])
 
     def work():
-        if path.suffix == ".uai":
+        if copy:
             numbers = list(map(int, Path(f"{path}.evid").read_text().split()))
-            model = pyagrum.loadMRF(str(path))
+            model = pyagrum.loadMRF(copy.name)
             inference = pyagrum.ShaferShenoyMRFInference(model)
             cases = [dict(zip(numbers[1::2], numbers[2::2]))]
         else:
@@ -53,7 +67,7 @@ def pyagrum_marginals(path, rows=None):
             cases = [{name: cell for name, cell in zip(rows or (), case) if cell is not None} for case in cells]
         return np.concatenate([given(inference, sorted(model.nodes()), case) for case in cases])
 
-    return work, lambda: 1 + work()
+    return (work,)
 
 
 def evidence_rows(path):
@@ -65,29 +79,34 @@ def evidence_rows(path):
     return {name: np.where(rng.random(ROWS) < OBSERVED, cells.astype(object), None) for name, cells in drawn.items()}
 
 
-def ratios(folder):
-    """pcli's time over pyAgrum's for each file, and pyAgrum's over pcli's for many rows."""
-    once, many = {}, {}
+def raced(path, rows=None):
+    """The two sides' results, and whether their answers agree. pyAgrum's can overflow, and its time counts even so."""
+    ours, theirs = (side(path, rows)[0]() for side in (pcli_marginals, pyagrum_marginals))
+    agreement = "agree" if np.allclose(ours, theirs, atol=1e-5) else "nan" if np.isnan(theirs).any() else "differ"
+    return *race((pcli_marginals, path, rows), (pyagrum_marginals, path, rows), turns=3), agreement
+
+
+def report(folder):
+    row("Network", "pcli", "pyAgrum", "pcli's time over pyAgrum's", "Answers")
+    ratios = []
     with tempfile.TemporaryDirectory() as unpacked:
         for packed in folder.glob("*.bif.gz"):
             Path(unpacked, packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
         for path in [*sorted(Path(unpacked).iterdir()), *sorted(folder.glob("*.uai"))]:
-            ours, theirs = race((pcli_marginals, path), (pyagrum_marginals, path), turns=3, warm=False)
-            once[path.stem] = np.median(ours.seconds / theirs.seconds)
-            row(path.stem, f"{np.median(ours.seconds):.3g} s", f"{np.median(theirs.seconds):.3g} s", ours.over(theirs))
+            ours, theirs, agreement = raced(path)
+            ratios.append(np.median(ours.seconds / theirs.seconds))
+            row(
+                path.stem,
+                *(f"{np.median(side.seconds):.3g} s" for side in (ours, theirs)),
+                ours.over(theirs),
+                agreement,
+            )
+        row("Geometric mean", "", "", f"{np.exp(np.mean(np.log(ratios))):.2f}×", "")
+        for path in sorted(Path(unpacked).iterdir()):
             if path.stem in MANY_ROWS:
-                rows = evidence_rows(path)
-                ours, theirs = race((pcli_marginals, path, rows), (pyagrum_marginals, path, rows), turns=3, warm=False)
-                many[path.stem] = theirs.over(ours)
-    return once, many
-
-
-def report(folder):
-    row("Network", "pcli", "pyAgrum", "pcli's time over pyAgrum's")
-    once, many = ratios(folder)
-    row("Geometric mean", "", "", f"{np.exp(np.mean(np.log(list(once.values())))):.2f}×")
-    for name, ratio in many.items():
-        row(f"{name}, {ROWS:,} rows of evidence", "", "", f"pcli is {ratio} as fast")
+                ours, theirs, agreement = raced(path, evidence_rows(path))
+                times = (f"{np.median(side.seconds):.3g} s" for side in (ours, theirs))
+                row(f"{path.stem}, {ROWS:,} rows", *times, f"1 / {theirs.over(ours)}", agreement)
 
 
 if __name__ == "__main__":

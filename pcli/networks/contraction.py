@@ -18,7 +18,9 @@ from pcli.networks.planning import Plan
 from pcli.networks.tables import ROWS, Logs, OutOfRange, Plain
 from pcli.runtime.resources import require_memory
 
-BLOCK_CELLS = 1 << 17  # of the largest clique at a block of rows: 1 MiB, which a core's cache holds
+BLOCK_CELLS = (
+    1 << 19
+)  # of the largest table at a block of rows: 4 MiB. Less costs more in Python, and more misses the cache
 MIN_BLOCK_ROWS = 64  # enough for numpy's innermost loop
 MAX_BLOCK_CELLS = 1 << 25  # of all the tables at a block of rows: 256 MiB
 BYTES_PER_KEPT_CELL = 8

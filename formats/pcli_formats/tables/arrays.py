@@ -56,6 +56,8 @@ def cells_of(column: Array) -> Cells:
 
 
 def _text(item: object) -> str:
+    if type(item) is str or item is None:  # nearly every cell
+        return item or ""
     if isinstance(item, bytes):
         return item.decode(errors="replace")
     return "" if is_gap(item) else str(item)
