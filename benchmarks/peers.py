@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+import inference
 from networks import Einsum
 from sides import machine, race, row
 
@@ -158,14 +159,15 @@ def _in_sparc(path):
 
 
 def psdd_evaluation(tool, data):
+    """The tool is sparc, or one of pcli's devices."""
     import pcli
 
     rows = np.loadtxt(data / "binary/plants.train.data.gz", delimiter=",", dtype=np.int32)[:8192]
     path = data / "atlas/plants_500.psdd"
-    model = pcli.load(path) if tool == "pcli" else _in_sparc(path).compile()
+    model = _in_sparc(path).compile() if tool == "sparc" else pcli.load(path)
 
     def work():
-        return pcli.eval(model, rows, log=True) if tool == "pcli" else model.log_likelihood(rows)
+        return model.log_likelihood(rows) if tool == "sparc" else pcli.eval(model, rows, log=True, device=tool)
 
     return work, work
 
@@ -173,11 +175,13 @@ def psdd_evaluation(tool, data):
 def psdd_product(tool, data):
     import pcli
 
-    p, q = ((pcli.load if tool == "pcli" else _in_sparc)(data / f"atlas/plants_{size}.psdd") for size in (200, 500))
+    if tool == "numba":  # the walk uses its compiled loops once they are loaded
+        import pcli.backends.compiled.device
+    p, q = ((_in_sparc if tool == "sparc" else pcli.load)(data / f"atlas/plants_{size}.psdd") for size in (200, 500))
 
     def work():
         return (
-            float(pcli.query("integral(p * q)", p=p, q=q)) if tool == "pcli" else sys.modules["sparc"].exp_query(p, q)
+            float(pcli.query("integral(p * q)", p=p, q=q)) if tool != "sparc" else sys.modules["sparc"].exp_query(p, q)
         )
 
     return work, work
@@ -238,19 +242,6 @@ def flows(_):
             _report(f"Train, {shape[0]} columns, k = r = {shape[1]}, {rows:,} rows, {device}", [name], results)
 
 
-def sparse(arguments):
-    if arguments.data and find_spec("sparc"):
-        for work, side, turns in (
-            ("Evaluate plants_500, 8,192 rows", psdd_evaluation, 5),
-            ("∫ pq, plants", psdd_product, 3),
-        ):
-            _report(
-                work,
-                ["sparc-pc"],
-                race((side, "pcli", arguments.data), (side, "sparc", arguments.data), turns=turns, warm=False),
-            )
-
-
 def tucker(_):
     if find_spec("cirkit"):
         value = tucker_product("pcli", 8, None)[0]()
@@ -282,21 +273,15 @@ def matrix_products(threads):
     return (lambda: list(pool.map(lambda _: [a @ a for _ in range(200)], range(2))),)
 
 
-def cores(_):
-    for device in DEVICES:
-        for work, side in (
-            ("Train, in batches of 512", partial(pcli_training, (43, 10, 10), 4096, 8, batch=512, device=device)),
-            ("Evaluate", partial(pcli_evaluation, (43, 10, 10), 8192, device=device)),
-        ):
-            results = race(*((partial(side, threads=n),) for n in (2, 1)), turns=9)
-            _report(f"{work}, on two cores, {device}", ["one core"], results)
-    _report("Bare matrix products on two cores", ["one core"], race(*((matrix_products, n) for n in (2, 1)), turns=9))
-
-
 def gpu(_):
     if find_spec("cupy"):
         sides = ((pcli_training, (43, 20, 20), 2048, 16, 1, 2048, device) for device in ("cuda", "cpu"))
         _report("Train on the GPU, 43 columns, k = r = 20", ["one core"], race(*sides, turns=3))
+
+
+def networks(arguments):
+    if arguments.data and find_spec("pyagrum"):
+        inference.report(arguments.data / "networks")
 
 
 if __name__ == "__main__":
@@ -304,7 +289,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
-    parts = {part.__name__: part for part in (einsum, flows, sparse, tucker, start, cores, gpu)}
+    parts = {part.__name__: part for part in (einsum, flows, tucker, start, networks, gpu)}
     print(machine(), end="\n\n")
     row("Work", "Other side", "Its time over the first's", "The first's time", "Peak memory")
     for name in arguments.parts or parts:
