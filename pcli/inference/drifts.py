@@ -49,19 +49,22 @@ def output(graph: Graph, leaves: Bounded, root: int | Array = -1, weights: Array
 def bounded_values(graph: Graph, leaves: Bounded, weights: Array | None = None) -> Bounded:
     """Every unit's value, as (units,) or (units, rows). The arguments are those of `output`."""
     value = Signed(graph.allocate(leaves.value.log), graph.allocate(leaves.value.negative))
-    semiring = Drifts(graph, graph.signed or bool(leaves.value.negative.any()), weights)
+    semiring = Drifts(graph.signed or bool(leaves.value.negative.any()), weights)
     return upward(graph.layers, semiring, Bounded(value, graph.allocate(leaves.drift)))
 
 
 class Drifts(Semiring[Bounded]):
     """Values are (units,) or (units, rows), on the host. Unless `signed`, no sign is read."""
 
-    def __init__(self, graph: Graph, signed: bool, weights: Array | None) -> None:
+    def __init__(self, signed: bool, weights: Array | None) -> None:
         self.logs = SignedLogs(signed)
-        self.weights = Bounded.stored(graph.weights) if weights is None else Bounded(graph.weights, weights)
+        self.drifts = weights  # (edges,), unless the weights are only stored
 
     def sums(self, layer: SumLayer, values: Bounded) -> None:
-        weights = self.weights[layer.edges] if values.drift.ndim == 1 else self.weights[layer.edges, None]
+        drifts = rounding(layer.weights.log) if self.drifts is None else self.drifts[layer.edges]
+        weights = Bounded(layer.weights, drifts)
+        if values.drift.ndim > 1:
+            weights = weights[:, None]
         negative = values.value.negative[layer.inputs] if self.logs.signed else np.zeros(1, bool)
         inputs = Signed(values.value.log.take(layer.inputs, axis=0), negative)
         terms = weights * Bounded(inputs, values.drift.take(layer.inputs, axis=0))

@@ -189,8 +189,8 @@ class CategoricalLeaves(Family):
         return (best - self.offsets[:-1]).astype(float), self.entries.log[best]
 
     def names(self) -> Array:
-        counts = ragged.reduce(np.add, self.entries.nonzero.astype(np.int64), self.offsets, 0)
-        is_indicator = (counts == 1) & self._any(self.entries.log == 0)
+        offsets, _ = self._allowed
+        is_indicator = (ragged.lengths(offsets) == 1) & self._any(self.entries.log == 0)
         return np.where(is_indicator, "indicator", "categorical").astype(object)
 
     def describe(self, leaf: int, variables: Variables) -> list[str]:

@@ -19,8 +19,8 @@ from pcli.learning.learners.sizes import Mixture
 from pcli.learning.settings import Settings
 from pcli.learning.training.engine import tally_in_blocks, update
 from pcli.learning.training.network import Network
-from pcli.learning.training.parts import Step
-from pcli.learning.training.run import Stage
+from pcli.learning.training.parts import Placement, Step
+from pcli.learning.training.run import Run, Stage
 from pcli.runtime.notes import note
 
 # EM's rate in each epoch. Steps without memory keep the states from learning single rows. The slower ones then sharpen
@@ -31,18 +31,19 @@ POLISHING_SLOWING = 4  # of the usual rate, which likewise remembers about an ep
 MAX_POLISHING_EPOCHS = 3  # each costs a row about as much as all its training apart
 
 
-def trained_apart(start: Start, table: Table) -> Circuit:
+def trained_apart(start: Start, table: Table, run: Run) -> Circuit:
     """The mixture after each replica has learned the rows that it started from."""
     note("fitting each replica to its own cluster of the rows")
     mixture = start.circuit
     graph = mixture.graph
     roots = graph.inputs_of(mixture.root)
+    placement = Placement(run.device_for(graph, len(start.rows) // len(roots), len(RATES)))
     replicas = []
     for number, root in enumerate(roots):
         builder = Builder(mixture.variables)
         replica = builder.finish(builder.graph(graph, mixture.leaves)[root])
         rng = generator(table.seed, Purpose.APART, number)
-        replicas.append(_trained(replica, start.rows[start.cluster == number], table, rng))
+        replicas.append(_trained(replica, start.rows[start.cluster == number], table, placement, rng))
     return Mixture(replicas, graph.weights[-len(roots) :].values().tolist()).circuit()
 
 
@@ -54,12 +55,12 @@ def polishing(table: Table) -> Stage:
     return Stage("the replicas together", slow)
 
 
-def _trained(replica: Circuit, rows: Array, table: Table, rng: np.random.Generator) -> Circuit:
+def _trained(replica: Circuit, rows: Array, table: Table, placement: Placement, rng: np.random.Generator) -> Circuit:
     """After stepwise EM on (rows, variables) cells. The rates are fixed, as a cluster has too few rows to validate on."""
     batches = min(BATCHES, len(rows) // MIN_BATCH)
     if not batches:
         return replica
-    network = Network(replica, table.standardization)
+    network = Network(replica, table.standardization, placement=placement)
     network.begin(len(rows))
     for epoch, rate in enumerate(RATES):
         for number, batch in enumerate(np.array_split(rng.permutation(rows), batches), epoch * batches + 1):

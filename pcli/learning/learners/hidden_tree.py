@@ -113,7 +113,7 @@ class HiddenTree(HiddenStateLearner):
         """Each replica learns its own cluster of the rows, and then all are polished."""
 
         def start(table: Table) -> Circuit:
-            return trained_apart(self._start(table, MAX_SAMPLE), table)
+            return trained_apart(self._start(table, MAX_SAMPLE), table, run)
 
         return self.finished(run.train(table, start, [polishing(table)]), table)
 

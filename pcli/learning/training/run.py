@@ -41,9 +41,8 @@ def log_epochs(trainer: Trainer) -> None:
         note(f"epoch {progress.epoch}: validation log-likelihood {progress.curve[-1]:.4f}")
 
 
-def _seconds(graph: Graph, rows: int, stages: Sequence[Stage]) -> float:
-    """About how long numpy would train. All stages share the graph, so a run that resumes reckons the same."""
-    epochs = min(USUAL_EPOCHS * len(stages), max(stage.schedule.last_epoch for stage in stages))
+def _seconds(graph: Graph, rows: int, epochs: int) -> float:
+    """About how long numpy would train."""
     dense = sum(groups.factors[0].size for groups in graph.dense.values())
     return epochs * rows * (WEIGHT_SECONDS * dense + UNIT_SECONDS * (len(graph) + len(graph.inputs)))
 
@@ -67,6 +66,10 @@ class Run:
         """Another run on the same device, which nobody watches and no checkpoint keeps."""
         return Run(self._device)
 
+    def device_for(self, graph: Graph, rows: int, epochs: int) -> Device:
+        """The run's device, or while it has none, the one that suits so many passes over so many rows."""
+        return self._device or find_device(None, _seconds(graph, rows, epochs))
+
     def train(self, table: Table, start: Callable[[Table], Circuit], stages: Sequence[Stage]) -> Circuit:
         """The circuit after the last stage. `start` gives the first one, unless a checkpoint has one."""
         checkpoint = self._checkpoint
@@ -77,8 +80,9 @@ class Run:
             self.progress = checkpoint.found.progress
         else:
             circuit = start(table)
-        if self._device is None and stages:
-            self._device = find_device(None, _seconds(circuit.graph, table.rows, stages))
+        if stages:  # they all share the graph, so a run that resumes reckons the same
+            epochs = min(USUAL_EPOCHS * len(stages), max(stage.schedule.last_epoch for stage in stages))
+            self._device = self.device_for(circuit.graph, table.rows, epochs)
         engine = engine_for(table)
         with checkpoint.listening() if checkpoint else nullcontext():
             for stage in stages[self.progress.stage :]:
