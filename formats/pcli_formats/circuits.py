@@ -3,7 +3,7 @@
 import re
 from typing import cast
 
-from pcli_formats import registry, streams
+from pcli_formats import container, hdf5, registry, streams
 from pcli_formats.errors import FormatError
 from pcli_formats.foreign import vtree
 from pcli_formats.foreign.vtree import VtreeRecord
@@ -19,7 +19,11 @@ ZIP_HEAD = 256  # bytes: a zip archive's 30-byte header, and room for the name o
 
 
 def read(path: Path, options: ReadOptions) -> Record | NetworkRecord:
-    return parse(streams.read_bytes(path, options.limit), streams.display_name(path), options)
+    name = streams.display_name(path)
+    if container.lies_in_place(path, options.limit):  # which spares a copy of the file in memory
+        with open(path, "rb") as file:
+            return hdf5.read(file, name, options)
+    return parse(streams.read_bytes(path, options.limit), name, options)
 
 
 def read_any(path: Path, options: ReadOptions) -> Record | NetworkRecord | VtreeRecord:
