@@ -174,7 +174,8 @@ def distinct_rows(block: Array) -> tuple[Array, Array]:
 def distinct(keys: Array, stable: bool = True) -> tuple[Array, Array]:
     """A lean `np.unique`: where each (distinct,) key stands (first, if stable), and which each of the (keys,) is."""
     bits = len(keys).bit_length()
-    if len(keys) >= MANY_KEYS and keys.dtype == np.int64 and not np.count_nonzero(keys >> (63 - bits)):
+    is_many = isinstance(keys, np.ndarray) and len(keys) >= MANY_KEYS  # and on the host
+    if is_many and keys.dtype == np.int64 and not np.count_nonzero(keys >> (63 - bits)):
         ordered = keys << bits | np.arange(len(keys))
         ordered.sort()
         order = ordered & ((1 << bits) - 1)
@@ -182,7 +183,7 @@ def distinct(keys: Array, stable: bool = True) -> tuple[Array, Array]:
     else:
         order = keys.argsort(kind="stable" if stable else None)
         ordered = keys[order]
-    is_first = np.empty(len(keys), bool)
+    is_first = np.empty_like(keys, bool)
     is_first[:1] = True
     is_first[1:] = ordered[1:] != ordered[:-1]
     inverse = np.empty_like(order)
