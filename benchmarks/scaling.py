@@ -1,4 +1,4 @@
-"""How time and memory grow, and what the kernels make of the machine.
+"""How time and memory grow.
 
 python benchmarks/scaling.py [PART…] [--data FOLDER]
 """
@@ -19,7 +19,7 @@ import numpy as np
 import pcli
 from curves import CURVES
 from networks import Einsum
-from peers import DEVICES, command, pcli_evaluation, pcli_training, training_kernel, tucker_product
+from peers import command, pcli_evaluation, pcli_training, tucker_product
 from sides import race, row
 
 
@@ -136,13 +136,6 @@ def info_peak_over_arrays():
     return peak / size
 
 
-def proportions(arguments):
-    if arguments.data:
-        row("Default `learn`, ten times the rows", f"{learn_at_ten_times_the_rows(arguments.data):.1f}× the time")
-    row("`compare`, ten times the labels", f"{compare_at_ten_times_the_labels():.1f}× the time")
-    row("`info` on ten million edges", f"{info_peak_over_arrays():.1f}× the size of its arrays")
-
-
 def large(_):
     with tempfile.TemporaryDirectory() as folder:
         pcli.save(chain := markov_chain(625, 128, 0), f"{folder}/p.h5")
@@ -172,50 +165,6 @@ def streams(_):
             row(f"`pcli {line}`", *(measured("pcli " + line.replace("N", count), folder) for count in ("1e6", "1e7")))
 
 
-def matrix_product(size, dtype):
-    a = np.ones((size, size), dtype)
-    return (lambda: [a @ a for _ in range(10)],)
-
-
-def dense_kernel(tucker, units, training):
-    if training:
-        return training_kernel(tucker, units, DEVICES[-1])
-    from pcli.backends.devices import CPU
-    from pcli.circuit.dense import Dense
-    from pcli.runtime.parallel import in_order
-
-    size = units ** (1 + tucker)
-    groups = max(1, 2048 // size)
-    weights, logs = (
-        np.full((groups, units, size), 1 / size),
-        np.random.default_rng(0).normal(size=(3 * groups * units, 256)),
-    )
-    left, right, out = *np.arange(2 * groups * units).reshape(2, groups, units), slice(2 * groups * units, None)
-    layer = Dense(left, right, (weights.reshape(groups, units, *[units] * (1 + tucker)),))
-    values = np.exp(logs)
-
-    def step(*_):
-        CPU.dense(layer.factors[0], (left, right), values, 0.0, values[out].reshape(groups, units, -1))
-
-    return (lambda: list(in_order(step, None, range(100))),)
-
-
-def kernels(_):
-    row("Dense kernel", "Training, float32", "Evaluation, float64")
-    for name, tucker, units in (
-        ("Tucker, 10 units", True, 10),
-        ("Tucker, 20 units", True, 20),
-        ("Hidden tree, 64 states", False, 64),
-    ):
-        size, shares = units ** (1 + tucker), []
-        for training, dtype in ((True, "f"), (False, "d")):
-            product, kernel = race((matrix_product, 768, dtype), (dense_kernel, tucker, units, training))
-            rate = 10 * 2 * 768**3 / np.median(product.seconds)
-            operations = 100 * (6 if training else 2) * max(1, 2048 // size) * units * size * 256
-            shares.append(f"{operations / np.median(kernel.seconds) / rate:.0%} of {rate / 1e9:.0f} GFLOP/s")
-        row(name, *shares)
-
-
 def plants_kld(data):
     with tempfile.TemporaryDirectory() as folder:
         for size in (200, 500):
@@ -235,8 +184,6 @@ def divergences(arguments):
     if arguments.data:
         base, ours = race((command, sys.executable, "-c", "import numpy"), (plants_kld, arguments.data), turns=9)
         row("KLD on the plants pair in process, over `python -c 'import numpy'`", ours.over(base))
-    learning, kld = race((helix, "learn"), (helix, "kld"), turns=3)
-    row("KLD between two deterministic models of the helix, over learning one", kld.over(learning))
     (result,) = race((tucker_product, "pcli", 16, None), turns=3)
     row("∫ pq, 64 variables, Tucker layers of 16", f"{np.median(result.seconds):.2f} s, {result.mebibytes:.0f} MiB")
 
@@ -281,7 +228,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
-    parts = {part.__name__: part for part in (tenfold, proportions, kernels, divergences, large, streams, workers)}
+    parts = {part.__name__: part for part in (tenfold, divergences, large, streams, workers)}
     for name in arguments.parts or parts:
         parts[name](arguments)
         print()
