@@ -107,8 +107,7 @@ def test_formulas_have_limits(parse, sample):
     leaves = "".join(f"var v{i} categorical 0 1\nu{i} = categorical v{i} 1 1\n" for i in range(60))
     wide = parse(f"circuit 1\n{leaves}out = product " + " ".join(f"u{i}" for i in range(60)))
     assert pcli.prob(wide, " or ".join(f"v{i} = 1.0" for i in range(20))) == approx(1 - 2**-20)
-    with pytest.raises(pcli.OverLimit, match="boxes"):
-        pcli.prob(wide, " and ".join(f"(v{i} = 1 or v{i + 30} = 1)" for i in range(30)))
+    assert pcli.prob(wide, " and ".join(f"(v{i} = 1 or v{i + 30} = 1)" for i in range(30))) == approx(0.75**30)
 
 
 @pytest.mark.parametrize("seed", range(8))
