@@ -74,7 +74,7 @@ def test_a_join_looks_only_at_what_it_keeps(monkeypatch):
     )
     pairing = pair(p, q, "the test")
     assert sum(looks) == 100 + 2 * 100**2
-    for side in pairing.for_integrals().sides:
+    for side in pairing.for_integrals.sides:
         assert len(side.batch(CategoricalLeaves).entries) == len(side) == 300
 
 

@@ -16,7 +16,7 @@ UNDEFINED = Real(math.nan)
 
 def is_zero(a: Real) -> bool:
     """Whether it is exactly 0, and not merely what a cancellation has left."""
-    return a.log == a.log_error == -math.inf
+    return a.log == -math.inf and a.log_error == -math.inf
 
 
 def negated(a: Real) -> Real:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pcli.arrays.bounded import EPS, Bounded, log_expm1
+from pcli.arrays.bounded import EPS, Bounded
 from pcli.arrays.signed import Signed, quiet
 
 LOG_RANGE = 708  # float64's normal numbers end at exp(±708.4)
@@ -78,7 +78,7 @@ class Real(float):
         drift = self._drift + (0.0 if self.is_plain else EPS)
         if not drift or not math.isfinite(self.log):
             return self._log_noise
-        return log_sum(self._log_noise, self.log + float(log_expm1(drift)))
+        return log_sum(self._log_noise, self.log + (drift + math.log(-math.expm1(-drift))))
 
     @property
     def error_bound(self) -> Real:

@@ -1,14 +1,14 @@
 """Exact integrals of expressions. The last product is never built: its pair walk only carries numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import reduce
 from operator import mul
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from pcli.arrays.arithmetic import is_zero, ln, times
-from pcli.arrays.bounded import EPS, FAR_DRIFT, Bounded, rounding
+from pcli.arrays.bounded import EPS, FAR_DRIFT, Bounded
 from pcli.arrays.number import Real, total
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
@@ -43,12 +43,27 @@ class Factor(NamedTuple):
     log_power: float = 0.0
 
 
+Case: TypeAlias = tuple[Circuit, ...]  # one circuit or two
+
+
+class Walked(NamedTuple):
+    """A walk with a root for each of some cases."""
+
+    cases: Sequence[Case]
+    firsts: Sequence[Circuit]  # each one's first circuit, in the form in which it was walked
+    pairing: Pairing
+
+
+Found = TypeVar("Found")
+Reading: TypeAlias = Callable[..., Sequence[Found] | None]  # of a `Walked` and more: a result for each root, or none
+
+
 class Integrator:
     """Integrates for one query, whose name its refusals give. It walks each pair of circuits once."""
 
     def __init__(self, purpose: str) -> None:
         self.purpose = purpose
-        self._pairings: dict[tuple[Circuit, ...], tuple[Pairing, Circuit]] = {}
+        self._walks: dict[Case, Walked] = {}
 
     def __call__(self, expression: Expression) -> Real:
         """The integral over all the variables of the expression."""
@@ -57,14 +72,18 @@ class Integrator:
         whole = total([times(term.coefficient, self._term(_over(term, variables))) for term in terms])
         return defined(whole, f"the integral that {self.purpose} needs")
 
-    def pairing(self, *circuits: Circuit) -> tuple[Pairing, Circuit]:
-        """Of one circuit or two, with the first in the form in which it was walked."""
-        if circuits not in self._pairings:
-            first, *second = circuits
-            self._pairings[circuits] = (
-                paired(first, second[0], self.purpose) if second else (Pairing.alone(first), first)
-            )
-        return self._pairings[circuits]
+    def walk(self, case: Case) -> Walked:
+        """Of that case alone."""
+        if case not in self._walks:
+            first, *second = case
+            pairing, first = paired(first, second[0], self.purpose) if second else (Pairing.alone(first), first)
+            self._walks[case] = Walked([case], [first], pairing)
+        return self._walks[case]
+
+    def read(self, case: Case, reading: Reading[Found], *arguments: Hashable) -> Found | None:
+        """What a reading finds on the walk of one circuit or two. A subclass may share that walk with other cases."""
+        found = reading(self.walk(case), *arguments)
+        return None if found is None else found[0]
 
     def _term(self, term: Term) -> Real:
         """The integral without the coefficient."""
@@ -115,54 +134,63 @@ class Integrator:
             for p, f in (circuits, circuits[::-1]):
                 if takes_each_vtree(p, f):
                     return mass(product(p, f, self.purpose))
-                if f.is_network or (p.is_network and not verdict(f, "omni_compatible")):
+                if f.is_network or not verdict(f, "omni_compatible"):
                     continue
                 batch = Factorised.of(p, f)
                 value = batch.integral() if batch else None
                 if value is not None:
                     return value
-        pairing, _ = self.pairing(*circuits)
-        graph = pairing.graph(*powers)
-        leaves = pairing.leaves(*powers)
-        masses = bounded_integrals(leaves).widened(product_drifts(pairing.sides, powers))
-        if (masses.value.log < np.inf).all():
-            whole = drifts.output(graph, masses, pairing.root, _weight_drifts(pairing, powers))
-            return drifts.result(whole, graph, leaves)
+        value = self.read(circuits, _masses, powers)
+        if value is not None:
+            return value
+        pairing = self.walk(circuits).pairing
         builder = Builder(union(*(circuit.variables for circuit in circuits)))
-        builder.graph(graph, leaves)
+        builder.graph(pairing.graph(*powers), pairing.leaves(*powers))
         return defined(evaluation.mass(builder.finish(pairing.root)), f"the integral that {self.purpose} needs")
 
     def _with_logarithm(self, factors: list[Factor], log_constant: Real) -> Real | None:
         """∫ f·log(c·g), as ∫ f times the mean of log(c·g) under f. None unless f's terms are finite and positive."""
         circuits, powers, log_powers = zip(*factors)
-        pairing, _ = self.pairing(*circuits)
-        graph = pairing.graph(*powers)
-        leaves = pairing.leaves(*powers)
-        if graph.signed or leaves.signed:
-            return None
-        # A side outside the logarithm is left out, since its leaves need not have the power 0.
-        inside = [side**alpha for side, alpha in zip(pairing.sides, log_powers) if alpha]
-        masses = bounded_integrals(leaves)
-        found = _mean_logs(leaves, masses, reduce(mul, inside) if inside else leaves**0)
+        found = self.read(circuits, _means, powers, log_powers)
         if found is None:
             return None
-        means, errors = found
-        masses = masses.widened(product_drifts(pairing.sides, powers))
-        of_leaves = columns(masses, means, errors + product_drifts(pairing.sides, log_powers))
-        weights = Bounded(graph.weights, _weight_drifts(pairing, powers))
-        semiring = MeanLogs(weights, pairing.graph(*log_powers), _weight_drifts(pairing, log_powers))
-        log_mass, mean, drift, error = semiring.of(graph, of_leaves)[pairing.root].tolist()
+        log_mass, mean, drift, error = found
         mean_log = total([Real.of(mean).blurred(log_noise=Real.of(error).log), log_constant])
         return times(Real(log_mass).blurred(drift), mean_log)
 
 
-def _weight_drifts(pairing: Pairing, powers: Sequence[float]) -> Array:
-    """The (edges,) drifts of the weights of `pairing.graph`: those of the sides, whose logarithms may cancel.
+def _masses(walked: Walked, powers: Sequence[float]) -> list[Real] | None:
+    """The integral of each root's product of powers. None unless those of all the leaves are finite."""
+    pairing = walked.pairing.for_integrals
+    leaves = pairing.leaves(*powers)
+    masses = bounded_integrals(leaves).widened(product_drifts(pairing.sides, powers))
+    if not (masses.value.log < np.inf).all():
+        return None
+    graph = pairing.graph(*powers)
+    wholes = drifts.output(graph, masses, pairing.roots, pairing.drifts(*powers))
+    return [drifts.result(wholes[root], graph, leaves) for root in range(len(wholes))]
 
-    Each logarithm is rounded twice: when it is stored, and when it is scaled and added.
-    """
-    sides = [abs(alpha) * rounding(2 * own.log) for own, alpha in zip(pairing.weights, powers, strict=True)]
-    return np.sum(sides, axis=0)
+
+def _means(walked: Walked, powers: Sequence[float], log_powers: Sequence[float]) -> list[list[float]] | None:
+    """Each root's value in `MeanLogs`. None unless all the terms are finite and positive."""
+    pairing = walked.pairing.for_integrals
+    graph = pairing.graph(*powers)
+    leaves = pairing.leaves(*powers)
+    if graph.signed or leaves.signed:
+        return None
+    # A side outside the logarithm is left out, since its leaves need not have the power 0.
+    inside = [side**alpha for side, alpha in zip(pairing.sides, log_powers) if alpha]
+    masses = bounded_integrals(leaves)
+    found = _mean_logs(leaves, masses, reduce(mul, inside) if inside else leaves**0)
+    if found is None:
+        return None
+    means, errors = found
+    masses = masses.widened(product_drifts(pairing.sides, powers))
+    of_leaves = columns(masses, means, errors + product_drifts(pairing.sides, log_powers))
+    weights = Bounded(graph.weights, pairing.drifts(*powers))
+    semiring = MeanLogs(weights, pairing.graph(*log_powers), pairing.drifts(*log_powers))
+    values: list[list[float]] = semiring.of(graph, of_leaves)[pairing.roots].tolist()
+    return values
 
 
 def _over(term: Term, variables: Variables) -> Term:

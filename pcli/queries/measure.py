@@ -38,6 +38,7 @@ class Options:
     estimate: int | None = None  # a Monte Carlo value from this many samples, instead of the exact one
     seed: int = 0
     restructure: bool = False  # rebuild circuits that lack a property
+    integrator: Callable[[str], Integrator] = Integrator  # from a query's name. A matrix's cells share their walks
 
 
 DEFAULTS = Options()
@@ -67,7 +68,8 @@ class Measure:
 
     def _of(self, circuits: Sequence[Circuit], options: Options) -> Real:
         what = self.name + of_which(circuits)
-        circuits = [circuits[0] if same_function(circuits[0], circuit) else circuit for circuit in circuits]
+        first, *others = circuits
+        circuits = [first, *(first if same_function(first, other) else other for other in others)]
         require_same_variables(self.name, circuits)
         if options.given is not None:
             circuits = _conditioned(circuits, options.given)
@@ -90,7 +92,7 @@ class Measure:
 
     def _integral(self, options: Options) -> Integrator | Estimator:
         if options.estimate is None:
-            return Integrator(self.name)
+            return options.integrator(self.name)
         return Estimator(self.name, options.estimate, options.seed)
 
     def _value(self, integral: Integrator | Estimator, densities: list[Expression], bits: bool) -> Real:
@@ -156,7 +158,9 @@ def distribution(circuit: Circuit, purpose: str, raw: bool = False) -> Expressio
     require(circuit, DISTRIBUTION, purpose)
     if raw:
         return Expression.of(circuit)
-    scale = normalizer(circuit)
+    if "normalizer" not in circuit.prepared:  # a matrix asks for it in every cell
+        circuit.prepared["normalizer"] = normalizer(circuit)
+    scale: Real = circuit.prepared["normalizer"]
     if abs(scale.log) > MASS_TOLERANCE:
         note(f"{circuit.source} has mass {Real(-scale.log)} and is normalised first")
     return Expression.of(circuit) * scale

@@ -138,7 +138,7 @@ class Draft:
         )
         return Pairing(
             wiring,
-            side_weights=(_weights(p, steps, 0), _weights(q, steps, 1)),
+            weights=(_weights(p, steps, 0), _weights(q, steps, 1)),
             side_of_factors={start: step.side_of_factors for start, step in dense.items()},
             parts=(_leaves(p, leaves.u, q, leaves.v), _leaves(q, leaves.v, p, leaves.u)),
             roots=unit_of_slot[roots],

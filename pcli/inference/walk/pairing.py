@@ -18,6 +18,8 @@ from pcli.circuit.graph import Graph
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.leaves import Leaves
 
+FEW_STATES = 2  # from a table of so many there is next to nothing to cut
+
 
 class Weights(NamedTuple):
     """One side's weights on the product's edges."""
@@ -54,7 +56,7 @@ class Pairing:
     """Each side keeps its own weights and leaves, so one walk serves any powers of deterministic circuits."""
 
     wiring: Graph  # without its sparse weights
-    side_weights: tuple[Weights, ...]
+    weights: tuple[Weights, ...]  # for each side
     side_of_factors: Mapping[int, tuple[int, ...]]  # for each dense layer, whose each of its factors is
     parts: tuple[Part, ...]  # for each side
     roots: Array  # (pairs,): the units of the pairs that the walk began with
@@ -73,30 +75,30 @@ class Pairing:
     def root(self) -> int:
         return int(self.roots[0])
 
-    @property
-    def weights(self) -> tuple[Signed, ...]:
-        """For each side, (edges,)."""
-        return tuple(own[edges] for own, edges in self.side_weights)
-
     @cached_property
     def sides(self) -> tuple[Leaves, ...]:
         """For each side, its part of every leaf."""
         return tuple(part.taken() for part in self.parts)
 
+    @property
     def for_integrals(self) -> Pairing:
         """With each pair of tables cut to the states that both allow, so that an indicator costs one and not them all.
 
         Its leaves no longer say which states those are. They can be integrated and counted, but make no circuit.
         """
-        if len(self.parts) == 1:
+        if len(self.parts) == 1 or self.parts[0].own.batch(CategoricalLeaves).sizes.max(initial=0) <= FEW_STATES:
             return self
+        return self._on_common_states
+
+    @cached_property
+    def _on_common_states(self) -> Pairing:
         ours, theirs = self.parts
         our_tables, their_tables = CategoricalLeaves.on_common_states(*ours.tables(), *theirs.tables())
         return replace(self, parts=(ours.with_tables(our_tables), theirs.with_tables(their_tables)))
 
     def graph(self, *powers: float) -> Graph:
         """The graph of the product of each side to its power."""
-        sides = zip(self.side_weights, powers, strict=True)
+        sides = zip(self.weights, powers, strict=True)
         raised = ((own if alpha == 1 else own**alpha)[edges] for (own, edges), alpha in sides)
         dense = {
             start: groups.raised([powers[side] for side in self.side_of_factors[start]])
@@ -109,7 +111,7 @@ class Pairing:
 
         Each logarithm is rounded twice: when it is stored, and when it is scaled and added.
         """
-        sides = zip(self.side_weights, powers, strict=True)
+        sides = zip(self.weights, powers, strict=True)
         return reduce(add, ((abs(alpha) * rounding(2 * own.log))[edges] for (own, edges), alpha in sides))
 
     def leaves(self, *powers: float) -> Leaves:
