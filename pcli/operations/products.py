@@ -93,6 +93,8 @@ def same_function(p: Circuit, q: Circuit) -> bool:
         first = network_in(p)
         second = network_in(q)
         return p is q or (first is not None and second is not None and first.same_as(second))
+    if not np.array_equal(p.graph.weights.log, q.graph.weights.log):  # as for most pairs, and soon seen
+        return False
     if p.variables != q.variables or len(p.graph) != len(q.graph):
         return False
     ours = _arrays(p)
