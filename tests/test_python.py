@@ -163,9 +163,8 @@ def test_paths_and_single_names(tmp_path):
     assert pcli.learn(days, like=SUMMER, deterministic=True).variables == pcli.load(SUMMER).variables
     assert pcli.learn(days, ignore="sky", real="temp", epochs=0).names == ["temp"]
     pcli.save(SUMMER, tmp_path / "summer.h5")
-    assert (
-        pcli.eval(tmp_path / "summer.h5", {"sky": ["no"], "temp": ["no"]}, table=pcli.TableOptions(missing="no")) == 1
-    )
+    gaps = {"sky": ["no"], "temp": ["no"]}
+    assert pcli.eval(tmp_path / "summer.h5", gaps, table=pcli.TableOptions(missing="no")) == pytest.approx(1, rel=1e-15)
 
 
 @pytest.mark.parametrize(
