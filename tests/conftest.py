@@ -2,11 +2,14 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 import pcli
+import strict_cupy
+from pcli.backends.registry import find_device
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -54,6 +57,41 @@ class Shell:
 def sh(tmp_path):
     shutil.copytree(ROOT / "sample_circuits", tmp_path, dirs_exist_ok=True)
     return Shell(tmp_path)
+
+
+@cache
+def _has_gpu():
+    try:
+        import cupy
+
+        return cupy.cuda.runtime.getDeviceCount() > 0
+    except (ImportError, RuntimeError):
+        return False
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """The GPU as a device, with its kernels running on the host."""
+    if not strict_cupy.COMPILER:
+        pytest.skip("the CUDA kernels run on a host only under Linux, with g++")
+    monkeypatch.setitem(sys.modules, "cupy", strict_cupy)
+    return find_device("cuda")
+
+
+@pytest.fixture
+def cuda(request):
+    """A real GPU where there is one. If that fails its self-test, so does the test."""
+    return find_device("cuda") if _has_gpu() else request.getfixturevalue("stand_in")
+
+
+@pytest.fixture(params=["numba", "cuda"])
+def device(request):
+    """The name of each device that has kernels."""
+    if request.param == "cuda":
+        request.getfixturevalue("cuda")
+    else:
+        pytest.importorskip("numba")
+    return request.param
 
 
 @pytest.fixture

@@ -1,107 +1,127 @@
-"""A stand-in for CuPy on a machine without a GPU. Its arrays compute with numpy, but refuse what CuPy refuses:
-operands from the host, silent conversion, and any function, method or argument outside the lists below."""
+"""A stand-in for CuPy that runs the kernels' own source on the host, by way of `cuda_on_host.h`.
 
+It has only what pcli asks of CuPy, and refuses what a GPU would silently get wrong: a host array or a number of another
+width as an argument, a write beside an array, or threads that part at a barrier. Fresh memory holds nans.
+"""
+
+import ctypes
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cache, wraps
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
-FUNCTIONS = """arange argsort array bincount broadcast_arrays broadcast_to clip concatenate cumsum einsum empty_like
-    flatnonzero full full_like nonzero ones ones_like searchsorted stack unravel_index where zeros zeros_like"""
-METHODS = (
-    "all any argsort astype clip copy cumsum fill max min nonzero ravel repeat reshape sum swapaxes take tolist view"
-)
-UNSUPPORTED_ARGUMENTS = {"initial", "mode", "where"}
+COMPILER = shutil.which("g++") if sys.platform == "linux" else None
+GUARD = 256  # bytes on each side of an array
+UNWRITTEN = 0xFF  # bytes of it make a nan, or −1
+
+calls = set()  # by CuPy's name, each with its number of positional arguments and its keywords
+backwards = False  # the order in which blocks and threads take turns
 
 
-def _inner(value, host_allowed=False):
-    if isinstance(value, np.ndarray) and value.ndim and not host_allowed:
-        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
-    if isinstance(value, list | tuple):
-        return type(value)(_inner(item, host_allowed) for item in value)
-    return value._array if isinstance(value, ndarray) else value
+def _recorded(name):
+    def decorate(function):
+        @wraps(function)
+        def record(*arguments, **keywords):
+            calls.add((name, len(arguments), tuple(keywords)))
+            return function(*arguments, **keywords)
+
+        return record
+
+    return decorate
 
 
-def _outer(value):
-    if isinstance(value, list | tuple):
-        return tuple(map(_outer, value))
-    return ndarray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
+class ndarray:
+    """With one axis."""
 
+    __array_ufunc__ = None
 
-def _call(function, arguments, keywords):
-    if UNSUPPORTED_ARGUMENTS & set(keywords):
-        raise TypeError(f"{function} takes none of {keywords} in CuPy")
-    return _outer(function(*_inner(arguments), **{key: _inner(value) for key, value in keywords.items()}))
-
-
-class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
-    def __init__(self, array):
-        self._array, self.shape, self.dtype, self.ndim, self.size = (
-            array,
-            array.shape,
-            array.dtype,
-            array.ndim,
-            array.size,
-        )
+    def __init__(self, memory, numbers):
+        self._memory, self._numbers, self.dtype, self.size = memory, numbers, numbers.dtype, numbers.size
 
     def __array__(self, *_, **__):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
-    def __array_ufunc__(self, ufunc, method, *arguments, **keywords):
-        if method != "__call__" and (method, ufunc) not in (("at", np.add), ("at", np.maximum)):
-            raise NotImplementedError(f"{ufunc.__name__}.{method}")
-        return _call(getattr(ufunc, method), arguments, keywords)
+    def __getitem__(self, span):
+        assert isinstance(span, slice) and span.step is None
+        return ndarray(self._memory, self._numbers[span])
 
-    def __array_function__(self, function, _, arguments, keywords):
-        return _call(function, arguments, keywords) if function.__name__ in FUNCTIONS.split() else NotImplemented
-
-    def __getattr__(self, name):
-        if name not in METHODS.split():
-            raise AttributeError(name)
-
-        def method(*arguments, **keywords):
-            if name == "repeat" and not isinstance(arguments[0], int):
-                raise ValueError("repeats must be an int here")
-            return self._array.tolist() if name == "tolist" else _call(getattr(self._array, name), arguments, keywords)
-
-        return method
-
-    def __getitem__(self, index):
-        return _outer(self._array[_inner(index, host_allowed=True)])
-
-    def __setitem__(self, index, value):
-        self._array[_inner(index, host_allowed=True)] = _inner(value)
-
-    def __len__(self):
-        return len(self._array)
-
-    def __iter__(self):
-        return map(_outer, self._array)
-
-    def __bool__(self):
-        return bool(self._array)
-
-    def __int__(self):
-        return int(self._array)
-
-    def __float__(self):
-        return float(self._array)
+    @_recorded("ndarray.get")
+    def get(self):
+        return self._numbers.copy()
 
 
+def _allocated(size, dtype):
+    assert np.dtype(dtype).kind in "fi" and np.dtype(dtype).isnative
+    memory = np.full(size * np.dtype(dtype).itemsize + 2 * GUARD, UNWRITTEN, np.uint8)
+    return ndarray(memory, memory[GUARD:-GUARD].view(dtype))
+
+
+empty = _recorded("empty")(_allocated)
+
+
+@_recorded("asarray")
 def asarray(array):
-    return ndarray(np.array(_inner(array, host_allowed=True)))
+    assert type(array) is np.ndarray and array.ndim == 1
+    result = _allocated(array.size, array.dtype)
+    result._numbers[:] = array
+    return result
 
 
-def asnumpy(array):
-    return np.array(_inner(array, host_allowed=True))
+@cache
+def _library(code):
+    exports = "".join(f"EXPORT({name})\n" for name in re.findall(r"^KERNEL (\w+)", code, re.MULTILINE))
+    header = Path(__file__).with_name("cuda_on_host.h")
+    # The fortified longjmp refuses to change stacks.
+    options = ["-std=c++17", "-O1", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", "-include", header]
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "kernels.so")
+        subprocess.run([COMPILER, *options, "-o", path, "-xc++", "-"], input=code + exports, text=True, check=True)
+        return ctypes.CDLL(path)
 
 
-def empty(shape, dtype):
-    return ndarray(np.full(shape, np.nan, dtype))
+class RawModule:
+    @_recorded("RawModule")
+    def __init__(self, *, code, options):
+        self._library = _library(code)
+
+    @_recorded("RawModule.get_function")
+    def get_function(self, name):
+        return RawKernel(self._library, name)
 
 
-def zeros(shape, dtype):
-    return ndarray(np.zeros(shape, dtype))
+class RawKernel:
+    def __init__(self, library, name):
+        self._name, self._launch, types = name, library[f"launch_{name}"], library[f"types_of_{name}"]
+        self._launch.restype, types.restype = ctypes.c_bool, ctypes.c_char_p
+        self._types = types().decode().split()
+
+    @_recorded("RawKernel.__call__")
+    def __call__(self, grid, block, args):
+        (blocks,), (threads,) = grid, block
+        assert type(args) is tuple and 0 < blocks < 2**31 and 0 < threads <= 1024
+        values = [self._value(*pair) for pair in zip(self._types, args, strict=True)]
+        addresses = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        assert self._launch(blocks, threads, backwards, addresses), f"the threads of {self._name} parted at a barrier"
+        for memory in (array._memory for array in args if isinstance(array, ndarray)):
+            guards = memory[:GUARD].tobytes() + memory[-GUARD:].tobytes()
+            assert guards.count(UNWRITTEN) == 2 * GUARD, f"{self._name} wrote beside an array"
+
+    def _value(self, letters, argument):
+        is_array, letter = letters[0] == "*", letters[-1]
+        if not isinstance(argument, ndarray if is_array else np.generic) or (
+            letter != "V" and argument.dtype != letter
+        ):
+            raise TypeError(f"{self._name} takes {letters}, and got {argument!r}")
+        if is_array:
+            return ctypes.c_void_p(argument._numbers.ctypes.data)
+        return ctypes.create_string_buffer(argument.tobytes())
 
 
-add = np.add
-cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=lambda: 1))
+cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=_recorded("cuda.runtime.getDeviceCount")(lambda: 1)))

@@ -1,33 +1,14 @@
-"""The compiled and the GPU path, against the plain one. Without a GPU, a strict stand-in takes its place."""
+"""The compiled and the GPU path, against the plain one. Without a GPU, its kernels run on the host."""
 
 import sys
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import pcli
-import strict_cupy
 from oracle import ROWS, pair
-from pcli.backends.devices import CPU
-from pcli.backends.registry import find_device
-from pcli.inference.normal_form import locally_normalized
-from pcli.learning.data.standardization import Standardization
-from pcli.learning.training.network import Network
-from pcli.learning.training.parts import Placement
 from test_learning import weather
 from test_training import MIXED
-
-
-@pytest.fixture(params=["numba", "stand-in", "gpu"])
-def device(request, monkeypatch):
-    if request.param == "stand-in":
-        monkeypatch.setitem(sys.modules, "cupy", strict_cupy)
-    try:
-        find_device(name := "numba" if request.param == "numba" else "cuda")
-    except pcli.BadInput as absent:
-        pytest.skip(str(absent))
-    return name
 
 
 @pytest.mark.parametrize("kind", [{"holes": True}, {"dense": "tucker"}, {"dense": "cp"}])
@@ -46,7 +27,8 @@ def test_real_leaves(parse, device):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"structure": "einsum", "units": 3, "replicas": 2, "optimizer": "adam"}, {"init": MIXED}]
+    "options",
+    [{}, {"structure": "einsum", "units": 3, "replicas": 2, "optimizer": "adam"}, {"init": MIXED}, {"leaf": "joint"}],
 )
 def test_learning(parse, device, options, tmp_path):
     table = weather(100, gaps=0.1)[0]
@@ -65,17 +47,6 @@ def test_many_complete_rows(parse, device):
     )
     for circuit, rows in ((gaussians, table), (flows, table), (parse(MIXED), pcli.sample(parse(MIXED), 600))):
         assert_allclose(pcli.eval(circuit, rows, device=device), pcli.eval(circuit, rows), rtol=1e-12)
-
-
-def test_statistics_of_training(parse, device):
-    circuit, rng = locally_normalized(parse(MIXED)), np.random.default_rng(0)
-    rows = np.c_[rng.integers(3, size=200), rng.normal(0, 2, (200, 2))]
-    where = find_device(device)
-    placements = [Placement(on, np.float64) for on in (CPU, where)]
-    plain, other = (Network(circuit, Standardization.identity(3), placement=at).tally(rows) for at in placements)
-    for expected, found in zip(plain.statistics, other.statistics):
-        if expected is not None:
-            assert_allclose(where.get(found), expected, rtol=1e-10, atol=1e-12)
 
 
 @pytest.mark.parametrize(

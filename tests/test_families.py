@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from family_examples import EXAMPLES
 from pcli.arrays.signed import Signed
-from pcli.backends.devices import CPU
 from pcli.leaves.family import Block, Visits
 from pcli.leaves.leaves import FAMILIES
 
@@ -27,7 +26,7 @@ def read(leaves, x):
     columns[gaps] = 0
     units = 2 * np.arange(len(leaves)) + 1
     values = Signed.exp(np.full((2 * len(leaves), len(x)), np.nan))
-    leaves.reader(units, CPU).read(Block(columns, columns, gaps if gaps.any() else None), values.log, values.negative)
+    leaves.reader(units).read(Block(columns, gaps if gaps.any() else None), values.log, values.negative)
     assert np.isnan(np.delete(values.log, units, axis=0)).all()
     return values[units].values()
 
@@ -44,9 +43,9 @@ def on_support(function, values):
 
 def test_the_reader_gives_the_values(example):
     assert_is(example.leaves, example, example.expected())
-    assert example.leaves.reader(np.arange(len(example.leaves)), CPU).signed == example.signed
+    assert example.leaves.reader(np.arange(len(example.leaves))).signed == example.signed
     unsigned = example.unsigned().leaves
-    assert not unsigned.reader(np.arange(len(unsigned)), CPU).signed
+    assert not unsigned.reader(np.arange(len(unsigned))).signed
 
 
 def test_a_gap_reads_as_the_integral(example):

@@ -7,10 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
 
-import strict_cupy
 from family_examples import after_lines
-from pcli.backends.cuda import Cuda
-from pcli.backends.devices import CPU
 from pcli.leaves.family import Block
 from pcli.leaves.real import overlaps
 from pcli.leaves.real.bases import Base
@@ -92,18 +89,17 @@ def log_overlaps(p, q):
     return special.logsumexp(logs, axis=0)
 
 
-@pytest.mark.parametrize("device", [CPU, Cuda(strict_cupy)], ids=["cpu", "stand-in"])
-def test_rows_are_read_on_both_sides_of_each_kink(device):
+def test_rows_are_read_on_both_sides_of_each_kink():
     p, q = Column(0, count=300), Column(1)
     cut = p.leaves * copies(interval(-0.5, 1), len(p.leaves))
     on_second = RealLeaves.join([q.leaves, p.leaves]).moved(np.array([1]), (), ())
     leaves = RealLeaves.join([cut, interval(0, 2).normalized(), on_second])
     x = np.r_[p.x, np.nextafter(p.x, -np.inf), q.x, -0.5, 0, 1, 2, -40, 40]
     columns = np.array([x, x[::-1]])
-    logs = device.empty((len(leaves), len(x)), float)
-    leaves.reader(np.arange(len(leaves)), device).read(Block(columns, device.put(columns), None), logs, None)
+    logs = np.empty((len(leaves), len(x)))
+    leaves.reader(np.arange(len(leaves))).read(Block(columns, None), logs, None)
     expected = [p.values(x) * ((x >= -0.5) & (x < 1)), [((x >= 0) & (x < 2)) / 2], q.values(x[::-1]), p.values(x[::-1])]
-    assert_allclose(np.exp(device.get(logs)), np.concatenate(expected), rtol=1e-10, atol=1e-300)
+    assert_allclose(np.exp(logs), np.concatenate(expected), rtol=1e-10, atol=1e-300)
 
 
 @pytest.mark.parametrize("seeds", [(0, 0), (0, 1)], ids=["one spline", "two splines"])
@@ -207,7 +203,7 @@ def test_a_curved_map_keeps_the_spline_shared():
     expected = p.values(2 * inside / (1 + inside) + slope * (x - inside)) * slope
     assert_allclose(at(moved, x), expected, rtol=1e-8, atol=1e-300)
     logs = np.empty(expected.shape)
-    moved.reader(np.arange(5), CPU).read(Block(x[None], x[None], None), logs, None)
+    moved.reader(np.arange(5)).read(Block(x[None], None), logs, None)
     assert_allclose(np.exp(logs), expected, rtol=1e-8, atol=1e-300)
     assert len(moved.compact().to_arrays()["knot_offsets"]) == 2
     assert moved.column_spline(0) is None

@@ -115,9 +115,8 @@ def test_em_never_loses_likelihood(parse, kind):
 
 
 @pytest.fixture
-def compiled():
-    pytest.importorskip("numba")
-    return Placement(find_device("numba"))
+def compiled(device):
+    return Placement(find_device(device))
 
 
 def wide_table(rows=150):
@@ -154,6 +153,7 @@ def model(request, setting):
 def test_kernels_follow_the_array_code(model, compiled, em_rate):
     circuit, rows, standardization = model
     networks = [Network(circuit, standardization, Fitting.EM, placement) for placement in (Placement(), compiled)]
+    get, put = compiled.device.get, compiled.device.put
     for network in networks:
         network.begin(len(rows))
     for number, count in enumerate((len(rows), 1, 33), 1):
@@ -162,13 +162,15 @@ def test_kernels_follow_the_array_code(model, compiled, em_rate):
         assert found.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-5)
         for theirs, ours in zip(expected.statistics, found.statistics, strict=True):
             if theirs is not None:
-                assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
-        for network in networks:  # on the same statistics, since Adam makes much of a small difference near 0
-            update(network, expected, Step(number, 2.0, em_rate, 0.05))
+                assert_allclose(get(ours), theirs, rtol=1e-3, atol=1e-3)
+        # On the same statistics, since Adam makes much of a small difference near 0.
+        same = expected._replace(statistics=[own if own is None else put(own) for own in expected.statistics])
+        for network, tally in zip(networks, (expected, same)):
+            update(network, tally, Step(number, 2.0, em_rate, 0.05))
         for theirs, ours in zip(*(network.parts for network in networks)):
             for name, array in theirs.state.items():
                 floor = 1e-12 if name == "weights" else 1e-5 * np.abs(array).max()
-                assert_allclose(ours.state[name], array, rtol=1e-4, atol=floor, err_msg=name)
+                assert_allclose(get(ours.state[name]), array, rtol=1e-4, atol=floor, err_msg=name)
 
 
 def test_kernels_leave_impossible_and_distant_rows_as_numpy_does(parse, compiled):
@@ -179,7 +181,7 @@ def test_kernels_leave_impossible_and_distant_rows_as_numpy_does(parse, compiled
     expected, found = (network.tally(rows) for network in networks)
     assert found.rows == expected.rows == 4
     assert found.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-5)
-    assert all(np.isfinite(statistics).all() for statistics in found.statistics if statistics is not None)
+    assert all(np.isfinite(compiled.device.get(own)).all() for own in found.statistics if own is not None)
 
 
 def test_threads_change_no_bit_of_the_kernels(model, compiled):
@@ -188,7 +190,8 @@ def test_threads_change_no_bit_of_the_kernels(model, compiled):
     tallies = []
     for threads in (1, 3):
         with pcli.limits(threads=threads):
-            tallies.append(tally_in_blocks(network, Network.tally, np.tile(rows, (5, 1))))
+            tally = tally_in_blocks(network, Network.tally, np.tile(rows, (5, 1)))
+        tallies.append([tally.log_likelihood, *map(compiled.device.get, tally.statistics)])
     np.testing.assert_equal(*tallies)
 
 
@@ -219,7 +222,8 @@ class Interrupted(Exception):
     pass
 
 
-def test_a_long_run_takes_the_kernels_and_resumes_to_the_bit(compiled, monkeypatch, tmp_path):
+def test_a_long_run_takes_the_kernels_and_resumes_to_the_bit(monkeypatch, tmp_path):
+    pytest.importorskip("numba")
     rows = wide_table()
     devices = set()
 

@@ -16,7 +16,7 @@ def choose(logs: Array, offsets: Array, rows: Array, uniforms: Array) -> Array:
     tops = ragged.reduce(np.maximum, logs, offsets, 0)
     odds = np.exp(logs - ragged.repeat(tops, ragged.lengths(offsets)))
     possible = np.flatnonzero(odds > 0)  # only these are searched, so that rounding never picks an impossible one
-    before = np.concatenate([np.zeros(1, like=odds), odds[possible].cumsum()])
+    before = np.concatenate([np.zeros(1), odds[possible].cumsum()])
     starts = np.searchsorted(possible, offsets)
     low = starts[rows]
     high = starts[rows + 1]

@@ -1,4 +1,4 @@
-"""Weighted sums of products as batched matrix products, in plain numbers and on any device."""
+"""Weighted sums of products as batched matrix products, in plain numbers."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,13 +7,11 @@ import numpy as np
 from pcli.arrays.ragged import Array
 
 CACHE_FLOATS = 1 << 18  # 2 MiB of float64: about what a core's own cache holds
-DEVICE_FLOATS = 1 << 25  # 256 MiB: a GPU wants few large kernels
 
 
 def chunks(items: Array, floats_each: int) -> Iterator[slice]:
-    """Slices of an (items, …) array, each with about as much work as suits the array's device."""
-    budget = CACHE_FLOATS if isinstance(items, np.ndarray) else DEVICE_FLOATS
-    step = max(1, budget // floats_each)
+    """Slices of an (items, …) array, each with about as much work as fits the cache."""
+    step = max(1, CACHE_FLOATS // floats_each)
     return (slice(start, start + step) for start in range(0, len(items), step))
 
 

@@ -18,7 +18,7 @@ class Halves(NamedTuple):
 
 
 def split_bins(width: Array, height: Array, left_slope: Array, right_slope: Array, lam: Array) -> Halves:
-    """The pieces that join two knots with a continuous slope. Elementwise, on arrays of any shape and device.
+    """The pieces that join two knots with a continuous slope. Elementwise, on arrays of any shape.
 
     At a distance t from its knot, a piece has risen by slope·t / w, with the weight w = 1 + bend·t. The spline is a
     ratio of two functions that are linear on either side of the share λ of the bin. Its denominator is 1 at the left

@@ -1,7 +1,6 @@
 """Rows of unequal length in one flat array (CSR): row i is `values[offsets[i]:offsets[i + 1]]`.
 
-So `offsets` is (rows + 1,), `counts` is (rows,), and `values` is (values, …). What evaluation and sampling use of this
-module also takes a GPU's arrays.
+So `offsets` is (rows + 1,), `counts` is (rows,), and `values` is (values, …).
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +23,7 @@ BLOCK_COST = 512  # about how many numbers numpy reduces in the time that Python
 def offsets_of(counts: Array | Sequence[int]) -> Array:
     """From (rows,) to (rows + 1,)."""
     sums = np.cumsum(counts, dtype=np.int64)
-    return np.concatenate([np.zeros(1, np.int64, like=sums), sums])
+    return np.concatenate([np.zeros(1, np.int64), sums])
 
 
 def lengths(offsets: Array) -> Array:
@@ -34,21 +33,18 @@ def lengths(offsets: Array) -> Array:
 
 def repeat(per_row: Array, counts: Array) -> Array:
     """From (rows, …) to (values, …)."""
-    if isinstance(per_row, np.ndarray):
-        return per_row.repeat(counts, axis=0)
-    positions = np.arange(int(counts.sum()), like=per_row)  # CuPy's own repeat wants its counts on the host
-    return per_row[np.searchsorted(counts.cumsum(), positions, "right")]
+    return per_row.repeat(counts, axis=0)
 
 
 def owners(counts: Array) -> Array:
     """(values,): the row of each."""
-    return repeat(np.arange(len(counts), like=counts), counts)
+    return repeat(np.arange(len(counts)), counts)
 
 
 def ranges(starts: Array | int, counts: Array) -> Array:
     """`arange(start, start + count)` for each of the (rows,), joined."""
     shifts = repeat(starts - counts.cumsum() + counts, counts)
-    return shifts + np.arange(len(shifts), like=shifts)
+    return shifts + np.arange(len(shifts))
 
 
 def select(offsets: Array, rows: Array) -> tuple[Array, Array]:
@@ -87,10 +83,6 @@ def reduce(ufunc: np.ufunc, values: Array, offsets: Array, identity: Any) -> Arr
     """From (values, …) to (rows, …). An empty row gives `identity`."""
     counts = lengths(offsets)
     shape = (len(counts), *values.shape[1:])
-    if not isinstance(values, np.ndarray):  # CuPy has reduceat only for sums
-        result = np.full(shape, identity if ufunc is np.add else -np.inf, values.dtype, like=values)
-        ufunc.at(result, owners(counts), values)
-        return result
     if values.size >= WIDE * len(values) and values.size > BLOCK_COST * (
         1 + np.count_nonzero(counts[1:] != counts[:-1])
     ):

@@ -1,1 +1,1 @@
-"""The inner loops, once for each of numpy, Numba and CuPy."""
+"""The inner loops, once for each of numpy, Numba and CUDA."""

@@ -1,17 +1,13 @@
-"""What a device is: a place for arrays, and the inner loops of evaluation on them.
+"""What a device is: its kernels for whole circuits, a place for training's arrays, and numpy's inner loops."""
 
-The loops here are array code. numpy's functions dispatch on CuPy's arrays, so they serve a GPU too.
-"""
-
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from pcli.arrays.contraction import chunks, sums_of_pairs
 from pcli.arrays.ragged import Array
-from pcli.backends.plan import Fused, Plan, Trace, Wiring
+from pcli.backends.plan import Choose, Fused, Groups, Plan, Sums, Trace, Wiring
 
 MAX_KNOTS = 128  # a knot has two pieces, and a piece's number must fit a byte
 
@@ -33,30 +29,21 @@ class Device:
         """What follows a deterministic circuit's paths, if the device has a faster way than array code."""
         return None
 
+    def chooser(self, steps: Iterable[Sums | Groups], masses: Array) -> Choose | None:
+        """What draws terms by the (units,) logs of the masses, if the device has another way than array code."""
+        return None
+
     def put(self, array: Array) -> Array:
-        """From the host, in the same shape."""
+        """From the host, in the same shape. Only the loops of `training.py` can compute with the result."""
         return array
 
     def get(self, array: Array) -> Array:
         """To the host, in the same shape."""
         return array
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        """Of this shape."""
-        return np.empty(shape, dtype)
-
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> Array:
         """Of this shape."""
         return np.zeros(shape, dtype)
-
-    def scatter(self, units: Array) -> Callable[[Array, Array], None]:
-        """What adds (edges, rows) amounts to a (units, rows) array, at these (edges,) units, which may repeat."""
-        from scipy.sparse import csr_array
-
-        targets, target_of_edge = np.unique(units, return_inverse=True)
-        edges = np.arange(len(units))
-        matrix = csr_array((np.ones(len(units), np.float32), (target_of_edge, edges)), (len(targets), len(units)))
-        return partial(_add_through, targets, matrix)
 
     def parabolas(self, columns: Array, variables: Array, table: Array) -> Array:
         """peak − (y + slope·(x − knot))², the log of a Gaussian, as (leaves, rows).
@@ -83,7 +70,7 @@ class Device:
         for start in starts[1:]:  # counting beats searching: it needs no gathers
             piece += (x >= start[:, :, None]).view(np.uint8)
         leaves = starts[0].size
-        index = piece * np.intp(leaves) + np.arange(leaves, like=x).reshape(*starts.shape[1:], 1)
+        index = piece * np.intp(leaves) + np.arange(leaves).reshape(*starts.shape[1:], 1)
         knot, y, slope, bend = (column.take(index) for column in table)
         # All is done in place, so each name takes over the memory of one that is no longer needed.
         t = np.subtract(x, knot, out=knot)
@@ -109,8 +96,3 @@ class Device:
 
 
 CPU = Device()
-
-
-def _add_through(targets: Array, matrix: Any, into: Array, amounts: Array) -> None:
-    """`matrix` is (targets, edges). A closure would do, but could not be sent to a worker."""
-    into[targets] += matrix @ amounts

@@ -95,8 +95,12 @@ class Plan(NamedTuple):
 
 # From (variables + given, rows) columns, and the (leaves,) logs of the masses or None without gaps, to the (rows,)
 # logs of the output. All are on the host. A row whose output the device cannot give to float64's digits, or in which
-# a leaf is +inf or nan, gets nan and is done again by numpy. Threads can share it, and it can be pickled.
+# a leaf is +inf or nan, gets nan and is done again by numpy. The host's can be shared by threads, and pickled.
 Fused: TypeAlias = Callable[[Array, Array | None], Array]
+
+# From a step's `first`, the (visits,) units of it, counted from 0, and (visits,) random numbers in [0, 1), to the
+# (visits, 1 or 2) inputs of the terms that those pick, as `arrays/choosing.py` would. All are on the host.
+Choose: TypeAlias = Callable[[int, Array, Array], Array]
 
 WORD_ROWS = 64  # the bits of a machine word
 

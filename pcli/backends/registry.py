@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from pcli.backends.cuda import Cuda
 from pcli.backends.devices import CPU, Device
 from pcli.runtime.errors import BadInput
 from pcli.runtime.extras import loading
@@ -39,10 +38,9 @@ def _cuda() -> Device:
                 raise RuntimeError("there are no devices")
         except RuntimeError as error:
             raise BadInput(f"--device cuda found no GPU that CuPy can use: {error}") from None
-        # CuPy loads its compiler and its BLAS only when they are first used.
-        square = cupy.zeros((2, 2), "float32") + 1
-        cupy.asnumpy(square @ square)
-    return Cuda(cupy)
+        from pcli.backends.cuda.self_test import tested_device
+
+        return tested_device(cupy)  # CuPy loads the compiler only now
 
 
 DEVICES: dict[str, Callable[[], Device]] = {"cpu": lambda: CPU, "numba": _compiled, "cuda": _cuda}

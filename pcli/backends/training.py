@@ -8,12 +8,15 @@ A layer's units are consecutive from `first`. Arrays are contiguous, on the devi
 otherwise, and indices are int64. No loop may depend on which thread runs it, nor change what another block reads.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.backends.devices import Device
+from pcli.backends.training_gaussians import GaussianLoops
 from pcli.backends.training_leaves import LeafLoops
 from pcli.backends.training_splines import SplineLoops
 from pcli.backends.training_updates import TINY, Updates
@@ -31,8 +34,9 @@ class Inputs(NamedTuple):
     plan: Any = None  # whatever `Training.inputs` has prepared for adding
 
 
-class Training(LeafLoops, SplineLoops, Updates):
+class Training(LeafLoops, GaussianLoops, SplineLoops, Updates):
     row_multiple = 1  # the loops take only multiples of this many rows
+    block_values = 1 << 25  # of all units in a block of rows: 128 MiB for each thread
 
     @property
     def part_units(self) -> int:
@@ -46,12 +50,17 @@ class Training(LeafLoops, SplineLoops, Updates):
 
     def empty(self, units: int, rows: int) -> Array:
         """(units, rows), for the values and then the shares."""
-        return self.device.empty((units, rows), self.dtype)
+        return np.empty((units, rows), self.dtype)
 
     def inputs(self, units: Array, adds: bool) -> Inputs:
         """From the host's (parents, inputs) units."""
-        plan = self.device.scatter(units.ravel()) if adds else None
-        return Inputs(self.device.put(np.array(units, np.int64, order="C")), adds, plan)
+        plan = _scatter(units.ravel()) if adds else None
+        return Inputs(np.array(units, np.int64, order="C"), adds, plan)
+
+    def start_shares(self, summed: Array, of_output: Array, shares: Array) -> None:
+        """Before the way down: 0 for the (some,) summed units, and the host's (rows,) shares for the output."""
+        shares[summed] = 0
+        shares[-1] = of_output
 
     def products_up(self, inputs: Inputs, first: int, values: Array) -> None:
         """Add up the inputs' logarithms."""
@@ -118,12 +127,31 @@ class Training(LeafLoops, SplineLoops, Updates):
 
 
 def training_on(device: Device, dtype: Any = np.float32) -> Training:
-    """The loops for a device. Its own are for float32, and the array code serves it in float64."""
+    """The loops for a device. Its own are for float32, and the array code serves the host in float64."""
+    if not device.on_host:
+        from pcli.backends.cuda.training import CudaTraining
+
+        return CudaTraining(device, dtype)
     if dtype == np.float32 and device.name == "numba":
         from pcli.backends.compiled.training import CompiledTraining
 
         return CompiledTraining(device, dtype)
     return Training(device, dtype)
+
+
+def _scatter(units: Array) -> Callable[[Array, Array], None]:
+    """What adds (edges, rows) amounts to a (units, rows) array, at these (edges,) units, which may repeat."""
+    from scipy.sparse import csr_array
+
+    targets, target_of_edge = np.unique(units, return_inverse=True)
+    edges = np.arange(len(units))
+    matrix = csr_array((np.ones(len(units), np.float32), (target_of_edge, edges)), (len(targets), len(units)))
+    return partial(_add_through, targets, matrix)
+
+
+def _add_through(targets: Array, matrix: Any, into: Array, amounts: Array) -> None:
+    """`matrix` is (targets, edges). A closure would do, but could not be sent to a worker."""
+    into[targets] += matrix @ amounts
 
 
 def _hand(inputs: Inputs, amounts: Array, shares: Array) -> None:
@@ -167,7 +195,7 @@ def _outer(a: Array, b: Array) -> Array:
     """(groups, I·J, rows). Copying one side out gives numpy long runs, which takes half the time of broadcasting both."""
     groups, left, rows = a.shape
     right = b.shape[1]
-    repeated = np.arange(left * right, like=a) // right  # `repeat` would hold the interpreter's lock
+    repeated = np.arange(left * right) // right  # `repeat` would hold the interpreter's lock
     products = a.take(repeated, axis=1).reshape(groups, left, -1)
     products *= b.reshape(groups, 1, -1)
     return products.reshape(groups, -1, rows)

@@ -113,6 +113,14 @@ class LeafLoops:
         """A copy of a host array of any shape, on the device and in the precision."""
         return self.device.put(np.array(array, self.dtype, order="C"))
 
+    def read_units(self, units: Array, values: Array) -> Array:
+        """Some (…) units' lines of a (units, rows) array, as (…, rows) on the host."""
+        return values[units]
+
+    def write_units(self, units: Array, lines: Array, values: Array) -> None:
+        """The reverse, for leaves that the host evaluates."""
+        values[units] = lines
+
     def batch(self, rows: Array, columns: Columns) -> tuple[Batch, Array]:
         """The batch of the host's (rows, variables) cells, and each of the (rows,) sums of its `log_stretch`.
 
@@ -124,8 +132,8 @@ class LeafLoops:
         standard = np.where(present, (raw - columns.centre[:, None]) / columns.scale[:, None], 0.0)
         log_stretch = np.log(columns.scale)[:, None] * present - log_slopes
         batch = Batch(
-            cells=self.device.put(cells),
-            raw=self.device.put(raw),
+            cells=cells,
+            raw=raw,
             log_stretch=self.floats(log_stretch),
             standard=self.floats(standard.clip(-columns.farthest, columns.farthest)),
             present=None if present.all() else self.floats(present),
@@ -177,7 +185,7 @@ class LeafLoops:
         piece = (cells >= curves.starts[..., :1]).view(np.uint8)
         for at in range(1, curves.starts.shape[2]):  # counting beats searching: it needs no gathers
             piece += (cells >= curves.starts[..., at, None]).view(np.uint8)
-        firsts = np.arange(block.units.size, like=cells) * curves.formulas.shape[2]
+        firsts = np.arange(block.units.size) * curves.formulas.shape[2]
         index = piece + firsts.reshape(*block.units.shape, 1)
         x, y, slope, bend = (column.take(index) for column in curves.formulas.reshape(-1, 4).swapaxes(0, 1))
         # All is done in place, so each name takes over the memory of one that is no longer needed.

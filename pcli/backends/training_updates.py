@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.backends.training_leaves import LOG_ZERO
 
 TINY = 1e-30  # added to a divisor that may be 0; well inside float32's range
+SMALLEST = 1e-37  # about the least normal float32
 MOMENTUM_DECAY = 0.9  # Adam's β₁ (Kingma and Ba 2015)
 MOMENTUM_GAIN = 0.1  # 1 − β₁
 ENERGY_DECAY = 0.999  # Adam's β₂
@@ -53,6 +55,10 @@ class Distributions(NamedTuple):
 
 class Updates:
     """`statistics` are expected counts in the shape of the weights, each of which stands for `weight` times as many."""
+
+    def logs_of(self, weights: Array) -> Array:
+        """In the same shape, with `LOG_ZERO` for 0."""
+        return np.where(weights > 0, np.log(np.maximum(weights, SMALLEST)), LOG_ZERO).astype(weights.dtype)
 
     def em(self, distributions: Distributions, blend: Blend, statistics: Array, weight: float) -> None:
         weights, even = distributions

@@ -130,7 +130,7 @@ class Dense:
 
     def weights(self, groups: Array, outputs: Array) -> Signed:
         """The (sums, products) weights of some sums, which are given by (sums,) groups and places in them."""
-        weights = Signed.of(np.ones((len(groups), 1), like=groups))
+        weights = Signed.of(np.ones((len(groups), 1)))
         places = np.unravel_index(outputs, tuple(outputs for outputs, *_ in self.shape))
         for factor, place in zip(self.factors, places):
             own = Signed.of(factor[groups, place].reshape(len(groups), 1, -1))
@@ -142,7 +142,7 @@ class Dense:
     def scaled(self) -> tuple[list[Array], Array]:
         """The matrices with each row's largest magnitude divided out, and the (groups, width) logs of the divisors."""
         matrices = []
-        log_scale = np.zeros((len(self), 1), like=self.left)
+        log_scale = np.zeros((len(self), 1))
         for matrix in self.matrices:
             top = np.abs(matrix).max(axis=2)
             matrices.append(matrix / np.where(top > 0, top, 1)[..., None])

@@ -11,7 +11,6 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
-from pcli.backends.devices import Device
 from pcli.circuit.dense import Dense
 from pcli.circuit.layers import DenseLayer, Layer, ProductLayer, SumLayer
 
@@ -96,15 +95,3 @@ class Graph:
         """Every weight to a power, on its support. Dense layers must be able to hold theirs."""
         dense = {start: groups.raised([alpha] * len(groups.factors)) for start, groups in self.dense.items()}
         return replace(self, weights=self.weights**alpha, dense=dense)
-
-    def on(self, device: Device) -> Graph:
-        """The graph with its edges and weights on a device."""
-        if device.on_host:
-            return self
-        put = device.put
-        dense = {
-            start: Dense(put(groups.left), put(groups.right), tuple(map(put, groups.factors)))
-            for start, groups in self.dense.items()
-        }
-        weights = Signed(put(self.weights.log), put(self.weights.negative))
-        return replace(self, offsets=put(self.offsets), inputs=put(self.inputs), weights=weights, dense=dense)

@@ -10,45 +10,59 @@ from pcli.arrays import ragged
 from pcli.arrays.choosing import choose
 from pcli.arrays.contraction import CACHE_FLOATS
 from pcli.arrays.ragged import Array
+from pcli.backends.devices import Device
+from pcli.backends.plan import Choose, Products
 from pcli.circuit.dense import Dense
 from pcli.circuit.graph import Graph
 from pcli.circuit.layers import DenseLayer, Layer, ProductLayer, SumLayer
 from pcli.circuit.passes import Descent, downward
+from pcli.inference.fused import step_of
 from pcli.leaves.family import Visits
 
 Uniforms: TypeAlias = Callable[[int], Array]  # so many random numbers in [0, 1)
 
 
-def choose_terms(graph: Graph, logs: Array, columns: Array, uniforms: Uniforms | None) -> Visits:
+def choose_terms(
+    graph: Graph, logs: Array, columns: Array, uniforms: Uniforms | None, chooser: Choose | None = None
+) -> Visits:
     """The leaves of one term for each row: drawn by its share of the output, or without `uniforms` the largest.
 
     `logs` is (units, columns), from the pass up. `columns` is (rows,): the one that each row reads.
+    A `chooser` is what `chooser_on` has made for the only column.
     """
-    queues = _Queues(graph, columns)
-    rows = np.arange(len(columns), like=columns)
+    queues = _Queues(graph)
+    rows = np.arange(len(columns))
     queues.send(rows, np.full_like(columns, len(graph) - 1))
-    downward(graph.layers, Choices(logs, columns, uniforms), queues)
+    downward(graph.layers, Choices(logs, columns, uniforms, chooser), queues)
     return Visits(*queues.at_leaves())
+
+
+def chooser_on(device: Device, graph: Graph, masses: Array) -> Choose | None:
+    """The device's way to draw by (units,) logs, if it has one. It picks what the host would, from the same numbers."""
+    steps = (step_of(layer) for layer in graph.layers if _has_kernel(layer))
+    return device.chooser((step for step in steps if not isinstance(step, Products)), masses)
+
+
+def _has_kernel(layer: Layer) -> bool:
+    return not isinstance(layer, DenseLayer) or len(layer.groups.factors) == 1
 
 
 class _Queues:
     """The rows that wait at each layer, with their units. A row visits few units, so none of this is (units, rows)."""
 
-    def __init__(self, graph: Graph, like: Array) -> None:
-        """`like` is an array of whole numbers, of any shape, on the device."""
-        self._starts = [layer.units.start for layer in graph.layers]
-        self._starts_on_device = np.array(self._starts, np.int64, like=like)
+    def __init__(self, graph: Graph) -> None:
+        self._starts = np.array([layer.units.start for layer in graph.layers], np.int64)
         self._waiting: dict[int | None, list[tuple[Array, Array]]] = defaultdict(list)  # by the layer's first unit
-        self._nobody = like[:0]
+        self._nobody = np.zeros(0, np.int64)
 
     def send(self, rows: Array, units: Array) -> None:
         """Both are (visits,)."""
-        layers = np.searchsorted(self._starts_on_device, units, "right") - 1
+        layers = np.searchsorted(self._starts, units, "right") - 1
         order = np.argsort(layers, kind="stable")
         for start, stop in ragged.runs(layers[order]):
             visits = order[start:stop]
             layer = int(layers[visits[0]])
-            self._waiting[self._starts[layer] if layer >= 0 else None].append((rows[visits], units[visits]))
+            self._waiting[int(self._starts[layer]) if layer >= 0 else None].append((rows[visits], units[visits]))
 
     def has(self, layer: Layer) -> bool:
         return layer.units.start in self._waiting
@@ -74,11 +88,12 @@ class _Terms(NamedTuple):
 class Choices(Descent[_Queues]):
     """A row follows every input of a product, and one term of a sum."""
 
-    def __init__(self, logs: Array, columns: Array, uniforms: Uniforms | None) -> None:
+    def __init__(self, logs: Array, columns: Array, uniforms: Uniforms | None, chooser: Choose | None) -> None:
         """The shapes are those of `choose_terms`."""
         self.logs = logs
         self.columns = columns
         self.uniforms = uniforms
+        self.chooser = chooser
 
     def apply(self, layer: Layer, values: _Queues) -> None:
         if values.has(layer):
@@ -108,7 +123,7 @@ class Choices(Descent[_Queues]):
             logs = groups.weights(group, output).log + self.logs[inputs, columns[:, None, None]].sum(axis=2)
             return _Terms(logs.ravel(), inputs.reshape(-1, 2))
 
-        counts = np.zeros(len(groups) * groups.width, np.int64, like=self.columns) + groups.products
+        counts = np.full(len(groups) * groups.width, groups.products)
         self._choose(layer, values, counts, terms)
 
     def _choose(self, layer: Layer, queues: _Queues, counts: Array, terms: Callable[[Array, Array], _Terms]) -> None:
@@ -120,6 +135,10 @@ class Choices(Descent[_Queues]):
         sizes = counts[units[cases]]
         for batch in ragged.batches(sizes, 4 * CACHE_FLOATS):
             own = np.flatnonzero((batch.start <= case_of_row) & (case_of_row < batch.stop))
+            if self.chooser and self.uniforms and _has_kernel(layer):
+                inputs = self.chooser(layer.units.start, units[own], self.uniforms(len(own)))
+                queues.send(rows[own].repeat(inputs.shape[1]), inputs.ravel())
+                continue
             case = case_of_row[own] - batch.start
             logs, inputs = terms(units[cases[batch]], columns[cases[batch]])
             offsets = ragged.offsets_of(sizes[batch])

@@ -45,12 +45,12 @@ def row_seconds(circuit: Circuit) -> float:
     return LEAF_SECONDS * len(circuit.leaves) + EDGE_SECONDS * sparse + DENSE_EDGE_SECONDS * (edges - sparse)
 
 
-def block_rows(graph: Graph, device: Device = CPU) -> int:
+def block_rows(graph: Graph) -> int:
     """How many rows to take at once: few enough to bound memory, yet enough to hide Python's cost per layer."""
     widest = max((len(layer.inputs) for layer in graph.layers if isinstance(layer, SparseLayer)), default=0)
     floats_each = max(len(graph), widest)
-    wanted = max(CACHE_FLOATS // floats_each, device.block_rows)
-    most_floats = CACHE_FLOATS * device.block_rows // 4  # 128 MiB on a CPU
+    wanted = max(CACHE_FLOATS // floats_each, CPU.block_rows)
+    most_floats = CACHE_FLOATS * CPU.block_rows // 4  # 128 MiB
     return max(1, min(wanted, most_floats // floats_each))
 
 
@@ -60,10 +60,10 @@ class Evaluator:
     def __init__(self, circuit: Circuit, device: Device = CPU) -> None:
         self.circuit = circuit
         self.device = device
-        self.graph = circuit.graph.on(device)
-        self.reader = LeafReader(circuit.leaves, device)
+        self.graph = circuit.graph
+        self.reader = LeafReader(circuit.leaves)
         self.signed = circuit.graph.signed or self.reader.signed
-        self.step = block_rows(circuit.graph, device)
+        self.step = block_rows(circuit.graph)
 
     @cached_property
     def fused(self) -> FusedPass | None:
@@ -81,7 +81,7 @@ class Evaluator:
             return Paths(circuit, self.device)
         if self.fused or not ScaledNumbers.suits(circuit):
             return None
-        return ScaledNumbers(circuit, self.step, self.device)
+        return ScaledNumbers(circuit, self.step)
 
     def seconds(self, complete: int, incomplete: int) -> float:
         """About how long numpy takes for so many rows without and with gaps, or 0 if no device would be faster."""
@@ -117,18 +117,14 @@ class Evaluator:
     def _in_logs(self, rows: Array) -> Signed:
         """From (rows, variables) to (rows,)."""
         shape = (len(self.graph), len(rows))
-        values = Signed(self.device.empty(shape, float), self.device.zeros(shape, bool))
+        values = Signed(np.empty(shape), np.zeros(shape, bool))
         self.reader.read(rows, values.log, values.negative)
         of_leaves = values[: len(self.circuit.leaves)]
         gaps = np.isnan(rows.T)
         if gaps.any() and not (of_leaves.log < np.inf).all():
-            return _with_infinities(self.circuit, self._on_host(of_leaves), gaps)
+            return _with_infinities(self.circuit, of_leaves, gaps)
         upward(self.graph.layers, SignedLogs(self.signed), values)
-        return self._on_host(values[-1])
-
-    def _on_host(self, values: Signed) -> Signed:
-        """In the same shape."""
-        return Signed(self.device.get(values.log), self.device.get(values.negative))
+        return values[-1]
 
 
 def _fill(logs: Array, route: Paths | ScaledNumbers | FusedPass, rows: Array, chosen: Array) -> None:
@@ -139,6 +135,8 @@ def _fill(logs: Array, route: Paths | ScaledNumbers | FusedPass, rows: Array, ch
 
 
 def evaluator_of(circuit: Circuit, device: Device = CPU) -> Evaluator:
+    if not device.on_host:  # a circuit can be pickled, and should not hold on to a GPU's memory
+        return Evaluator(circuit, device)
     key = device.name
     if key not in circuit.prepared:
         circuit.prepared[key] = Evaluator(circuit, device)

@@ -26,7 +26,7 @@ class FusedPass:
         tables = plan.Tables(leaves.units_of(CategoricalLeaves), own.variable, own.offsets, own.entries.log)
         self._planned = np.append(densities.units, tables.units)
         given = plan.Given(np.setdiff1d(np.arange(len(leaves)), self._planned))
-        layers = tuple(map(_step, circuit.graph.layers))
+        layers = tuple(map(step_of, circuit.graph.layers))
         variables = len(circuit.variables)
         self._run = device.fused(plan.Plan(variables, len(circuit.graph), splines, densities, tables, given, layers))
         self._given = len(given.units)
@@ -60,7 +60,8 @@ class FusedPass:
         return known[1]
 
 
-def _step(layer: Layer) -> plan.Sums | plan.Products | plan.Groups:
+def step_of(layer: Layer) -> plan.Sums | plan.Products | plan.Groups:
+    """A dense layer must have one factor."""
     first = layer.units.start
     if isinstance(layer, SumLayer):
         return plan.Sums(first, layer.offsets, layer.inputs, layer.weights.log)

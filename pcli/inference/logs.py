@@ -21,7 +21,7 @@ def unit_values(graph: Graph, leaves: Signed) -> Signed:
 
 
 class SignedLogs(Semiring[Signed]):
-    """Values are (units,) or (units, rows), on any device. Unless `signed`, no sign is read."""
+    """Values are (units,) or (units, rows). Unless `signed`, no sign is read."""
 
     def __init__(self, signed: bool) -> None:
         self.signed = signed
@@ -107,5 +107,5 @@ def _redo_in_logs(groups: Dense, values: Signed, tiny: Array, result: Signed) ->
         left = values[inputs[group, :, 0], row[:, None]]
         right = values[inputs[group, :, 1], row[:, None]]
         terms = groups.weights(group, output) * left * right
-        offsets = np.arange(len(group) + 1, like=group) * groups.products
+        offsets = np.arange(len(group) + 1) * groups.products
         result[group, output, row] = terms.reshape(-1).sum_rows(offsets)

@@ -11,7 +11,7 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
-from pcli.backends.devices import Device
+from pcli.backends.devices import CPU
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.layers import DenseLayer, ProductLayer, SumLayer
 from pcli.circuit.passes import Semiring, upward
@@ -30,13 +30,12 @@ class ScaledNumbers(Semiring[Array]):
     the output is off by at most `FLOOR` for each edge. An output far above that has all its digits.
     """
 
-    def __init__(self, circuit: Circuit, block_rows: int, device: Device) -> None:
+    def __init__(self, circuit: Circuit, block_rows: int) -> None:
         self.block_rows = block_rows
-        self.device = device
         bounds = circuit.leaves.log_bounds()
         self.graph, self.log_scale = convex(circuit.graph, bounds)
         self.weights = self.graph.weights.values()[:, None]
-        self.reader = LeafReader(circuit.leaves.scaled(np.where(bounds > -np.inf, -bounds, 0.0)), device)
+        self.reader = LeafReader(circuit.leaves.scaled(np.where(bounds > -np.inf, -bounds, 0.0)))
 
     @staticmethod
     def suits(circuit: Circuit) -> bool:
@@ -71,4 +70,4 @@ class ScaledNumbers(Semiring[Array]):
     def dense(self, layer: DenseLayer, values: Array) -> None:
         groups = layer.groups
         (weights,) = groups.factors
-        self.device.dense(weights, (groups.left, groups.right), values, FLOOR, layer.own(values))
+        CPU.dense(weights, (groups.left, groups.right), values, FLOOR, layer.own(values))

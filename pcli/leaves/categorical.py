@@ -15,7 +15,6 @@ from pcli.arrays.choosing import choose
 from pcli.arrays.number import Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
-from pcli.backends.devices import Device
 from pcli.leaves.family import Block, Family, Piece, Reader, Support
 from pcli.leaves.variables import Kind, Variables, sizes
 from pcli.runtime.resources import require_memory
@@ -203,8 +202,8 @@ class CategoricalLeaves(Family):
             values.append("…")
         return [name, ", ".join(values)]
 
-    def reader(self, units: Array, device: Device) -> Reader:
-        return _Lookup(self, units, device)
+    def reader(self, units: Array) -> Reader:
+        return _Lookup(self, units)
 
     def draw(self, chosen: Array, rng: np.random.Generator) -> Array:
         entries = choose(self.entries.log, self.offsets, chosen, rng.random(len(chosen)))
@@ -212,20 +211,20 @@ class CategoricalLeaves(Family):
 
 
 class _Lookup(Reader):
-    def __init__(self, leaves: CategoricalLeaves, units: Array, device: Device) -> None:
+    def __init__(self, leaves: CategoricalLeaves, units: Array) -> None:
         """`units` is (leaves,)."""
-        super().__init__(leaves, units, device)
+        super().__init__(leaves, units)
         self.signed = bool(leaves.entries.negative.any())
         self._index = ragged.as_index(units)
-        self._variable = device.put(leaves.variable)
-        self._starts = device.put(leaves.offsets[:-1, None])
-        self._logs = device.put(leaves.entries.log)
-        self._negative = device.put(leaves.entries.negative)
+        self._variable = leaves.variable
+        self._starts = leaves.offsets[:-1, None]
+        self._logs = leaves.entries.log
+        self._negative = leaves.entries.negative
 
     def pieces(self, block: Block) -> Iterator[Piece]:
         states = block.columns.astype(np.int64)
         entries = self._starts + np.maximum(states, 0)[self._variable]
         logs = self._logs.take(entries)
-        if (block.host < 0).any():  # −1 stands for a state that the circuit lacks
+        if (block.columns < 0).any():  # −1 stands for a state that the circuit lacks
             logs = np.where(states[self._variable] < 0, -np.inf, logs)
         yield Piece(self._index, logs, self._negative.take(entries) if self.signed else None)

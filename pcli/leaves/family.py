@@ -11,7 +11,6 @@ import numpy as np
 
 from pcli.arrays.ragged import Array, Index
 from pcli.arrays.signed import Signed
-from pcli.backends.devices import Device
 from pcli.leaves.variables import Kind, Variables
 
 
@@ -147,7 +146,7 @@ class Family(ABC):
     # Rows
 
     @abstractmethod
-    def reader(self, units: Array, device: Device) -> Reader:
+    def reader(self, units: Array) -> Reader:
         """What evaluates the leaves at blocks of rows, into these (leaves,) positions."""
 
     @abstractmethod
@@ -184,13 +183,12 @@ class Family(ABC):
 class Block(NamedTuple):
     """Some rows as (variables, rows) arrays, with 0 in the gaps."""
 
-    host: Array
-    columns: Array  # the same, on the device
-    gaps: Array | None  # on the host; None if there are none
+    columns: Array
+    gaps: Array | None  # None if there are none
 
 
 class Piece(NamedTuple):
-    """The values of some leaves, as (leaves, rows) arrays on the device."""
+    """The values of some leaves, as (leaves, rows) arrays."""
 
     units: Index
     log: Array
@@ -198,15 +196,14 @@ class Piece(NamedTuple):
 
 
 class Reader(ABC):
-    """Evaluates one family's leaves, with their parameters laid out for a device. Threads can share it."""
+    """Evaluates one family's leaves, with their parameters laid out for that. Threads can share it."""
 
     signed: bool  # whether any value can be negative
 
-    def __init__(self, leaves: Family, units: Array, device: Device) -> None:
+    def __init__(self, leaves: Family, units: Array) -> None:
         """`units` is (leaves,): the row of the result that each leaf fills."""
         self.family = leaves
         self.units = units
-        self.device = device
         self._masses: tuple[bytes, Signed] | None = None
 
     @abstractmethod
@@ -221,14 +218,13 @@ class Reader(ABC):
                 negative[piece.units] = piece.negative
         if block.gaps is None:
             return
-        put = self.device.put
         leaves = np.flatnonzero(np.any(block.gaps, axis=1)[self.family.variable])
         units = self.units[leaves]
         masses = self._integrals_of(leaves)
-        missing = put(block.gaps)[self.family.variable[leaves]]
-        logs[units] = np.where(missing, put(masses.log[:, None]), logs[units])
+        missing = block.gaps[self.family.variable[leaves]]
+        logs[units] = np.where(missing, masses.log[:, None], logs[units])
         if negative is not None and self.signed:
-            negative[units] = np.where(missing, put(masses.negative[:, None]), negative[units])
+            negative[units] = np.where(missing, masses.negative[:, None], negative[units])
 
     def _integrals_of(self, leaves: Array) -> Signed:
         """Only these (chosen,) leaves are integrated, since another's integral may be costly or refused."""

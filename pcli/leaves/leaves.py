@@ -11,7 +11,6 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
-from pcli.backends.devices import CPU, Device
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.family import Block, Family, Piece, Support, Visits
 from pcli.leaves.joint.family import JointLeaves
@@ -281,27 +280,22 @@ def _families_of(variables: Variables) -> Array:
 
 
 class LeafReader:
-    """Evaluates all of a circuit's leaves at blocks of rows, on a device. Threads can share it."""
+    """Evaluates all of a circuit's leaves at blocks of rows. Threads can share it."""
 
-    def __init__(self, leaves: Leaves, device: Device = CPU) -> None:
-        self._device = device
-        self._readers = [batch.reader(leaves.units_of(type(batch)), device) for batch in leaves.batches if len(batch)]
+    def __init__(self, leaves: Leaves) -> None:
+        self._readers = [batch.reader(leaves.units_of(type(batch))) for batch in leaves.batches if len(batch)]
         self.signed = any(reader.signed for reader in self._readers)
 
     @quiet
     def read(self, rows: Array, logs: Array, negative: Array | None = None) -> None:
         """Fill the leaves' part of two (units, rows) arrays from (rows, variables). A gap is integrated out."""
         gaps = np.isnan(rows.T)
-        block = self._block(np.where(gaps, 0.0, rows.T), gaps if gaps.any() else None)
+        block = Block(np.ascontiguousarray(np.where(gaps, 0.0, rows.T)), gaps if gaps.any() else None)
         for reader in self._readers:
             reader.read(block, logs, negative)
 
     def pieces(self, rows: Array) -> Iterator[Piece]:
         """The values at (rows, variables) without gaps, in pieces that fit the cache."""
-        block = self._block(rows.T, None)
+        block = Block(np.ascontiguousarray(rows.T), None)
         for reader in self._readers:
             yield from reader.pieces(block)
-
-    def _block(self, columns: Array, gaps: Array | None) -> Block:
-        """From (variables, rows) arrays."""
-        return Block(columns, self._device.put(np.ascontiguousarray(columns)), gaps)

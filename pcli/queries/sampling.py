@@ -10,12 +10,11 @@ from pcli.backends.devices import Device
 from pcli.backends.registry import find_device
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.graph import Graph
-from pcli.inference.choices import choose_terms
+from pcli.inference.choices import choose_terms, chooser_on
 from pcli.inference.logs import unit_values
 from pcli.inference.properties import stop_at_limit, verdict
 from pcli.inference.requirements import DISTRIBUTION, EXACT_MAP, require
 from pcli.inference.semirings import Maxima
-from pcli.leaves.family import Visits
 from pcli.leaves.joint.family import JointLeaves
 from pcli.leaves.leaves import Leaves
 from pcli.leaves.recorded import as_recorded, domains_of, on_whole_cells
@@ -103,25 +102,24 @@ def draws(
 
 
 class _Sampler:
-    """The random numbers and the leaves' quantiles come from the host, so a device changes only where the descent runs."""
+    """The random numbers and the leaves' quantiles come from the host, so a device changes only where terms are chosen."""
 
     def __init__(self, circuit: Circuit, leaves: Leaves, seed: int, device: Device) -> None:
         self.circuit = circuit
         self.leaves = leaves
         self.seed = seed
         self.device = device
-        self.graph = circuit.graph.on(device)
         masses = unit_values(circuit.graph, leaves.integrals.finite())
-        self.logs = device.put(masses.log[:, None])  # (units, 1): all rows read the one column
+        self.logs = masses.log[:, None]  # (units, 1): all rows read the one column
+        self.chooser = chooser_on(device, circuit.graph, masses.log)
 
     def draw(self, block: range) -> Array:
         """The (rows, variables) samples with these numbers."""
-        device = self.device
         rng = np.random.default_rng([self.seed, block.start])
-        columns = device.zeros((len(block),), np.int64)
-        visits = choose_terms(self.graph, self.logs, columns, lambda count: device.put(rng.random(count)))
+        columns = np.zeros(len(block), np.int64)
+        visits = choose_terms(self.circuit.graph, self.logs, columns, rng.random, self.chooser)
         rows = np.full((len(block), len(self.circuit.variables)), np.nan)
-        self.leaves.sample_gaps(rows, Visits(*map(device.get, visits)), rng)
+        self.leaves.sample_gaps(rows, visits, rng)
         return rows
 
 

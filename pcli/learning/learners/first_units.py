@@ -6,11 +6,11 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
+from pcli.backends.training_gaussians import FLOAT32_WIDTH
 from pcli.circuit.builder import Builder
 from pcli.circuit.dense import Dense
 from pcli.learning.columns.ties import Tie
 from pcli.learning.learners.sample import Sample
-from pcli.learning.training.inputs import FLOAT32_WIDTH
 from pcli.leaves.categorical import CategoricalLeaves
 from pcli.leaves.family import Family
 from pcli.leaves.leaves import Leaves

@@ -13,7 +13,6 @@ from pcli.learning.training.network import Network, Tally
 from pcli.learning.training.parts import Part, Step
 from pcli.runtime.parallel import in_order
 
-BLOCK_VALUES = 1 << 25  # of all units in a block of rows: 128 MiB for each thread
 MIN_BLOCK_ROWS = 16  # with fewer, Python's loop over the parts would take all the time
 MIN_SHARED_ROWS = 128  # from here on the blocks are made even in number, so that two cores share them equally
 MIN_THREADED_SIZE = 20_000  # of a part's statistics on average; below it threads only wait for each other
@@ -58,7 +57,7 @@ def visits(table: Table, epoch: int, batch_size: int) -> list[Visit]:
 def tally_in_blocks(network: Network, work: Callable[[Network, Array], Tally], rows: Array) -> Tally:
     """Blocks depend only on the network and the (rows, variables) cells, and are added in order."""
     device = network.device
-    most = max(MIN_BLOCK_ROWS, min(network.loops.block_rows, BLOCK_VALUES // network.size))
+    most = max(MIN_BLOCK_ROWS, min(network.loops.block_rows, network.loops.block_values // network.size))
     count = math.ceil(len(rows) / most)
     if len(rows) >= MIN_SHARED_ROWS and device.on_host:
         count += count % 2

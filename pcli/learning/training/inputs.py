@@ -11,29 +11,25 @@ from typing import Any
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.backends.training_gaussians import Moments, Normals
 from pcli.backends.training_leaves import LOG_ZERO, Batch, Bells, Block, Steps
 from pcli.learning.training.parts import Part, Placement, Simplices, Step, adam
-from pcli.leaves.real.bases import LOG_NORMAL
 from pcli.leaves.real.family import RealLeaves
-
-FLOAT32_WIDTH = 1e-5  # the narrowest leaf, relative to its place: about a hundred steps of float32
-LEAST_COUNT = 1e-9  # rows; keeps a leaf that no row reaches from dividing by 0
-WIDENING = 4  # with the next, widens a variance by 4 / (rows + 5): a wide leaf loses less on new rows than a narrow one
-WIDENING_ROWS = 5  # bounds that factor for a leaf without rows
 
 
 @dataclass(frozen=True, eq=False)
 class LeafBlock:
-    """Leaves of one family and shape, as many on each of some variables."""
+    """Leaves of one family and shape, as many on each of some variables. The arrays are on the host."""
 
-    units: Array  # (variables, leaves), on the device
-    variables: Array  # (variables,), on the device
-    positions: Array  # (variables · leaves,) among the circuit's leaves of this family, on the host
+    units: Array  # (variables, leaves)
+    variables: Array  # (variables,)
+    positions: Array  # (variables · leaves,) among the circuit's leaves of this family
     placement: Placement
 
     @cached_property
     def indices(self) -> Block:
-        return Block(self.units, self.variables)
+        """On the device."""
+        return Block(*(self.placement.device.put(array.astype(np.int64)) for array in (self.units, self.variables)))
 
 
 class LeafPart(Part, ABC):
@@ -70,7 +66,8 @@ class Categoricals(Simplices, LeafPart):
 
     def begin(self, shares: Array, statistics: Array | None) -> None:
         """A gap counts for no state, so the counts come from the (units, 1) shares."""
-        self.state["counts"] = shares[self.block.units] * self.state["weights"]
+        device = self._loops.device
+        self.state["counts"] = device.put(shares[self.block.units] * device.get(self.state["weights"]))
 
 
 class Gaussians(LeafPart):
@@ -83,16 +80,15 @@ class Gaussians(LeafPart):
         put = block.placement.device.put
         shape = block.units.shape
         self.block = block
-        self.state = {"mean": put(mean.reshape(shape)), "std": put(std.reshape(shape))}
+        self.state = {"mean": put(mean.reshape(shape).copy()), "std": put(std.reshape(shape).copy())}
         self._narrowest = put(narrowest.reshape(shape))
         self._em = em
 
+    def _normals(self) -> Normals:
+        return Normals(self.state["mean"], self.state["std"], self._narrowest)
+
     def refresh(self) -> None:
-        mean = self.state["mean"]
-        std = self.state["std"]
-        slope = 0.5**0.5 / std  # gives the z-score over √2, which saves a pass
-        peak = LOG_NORMAL - np.log(std)
-        self.working = tuple(array.astype(self.block.placement.dtype, order="C") for array in (mean, slope, peak))
+        self.working = self.block.placement.loops.bells(self._normals())
 
     def evaluate(self, batch: Batch, values: Array) -> Any:
         """Into (units, rows) values."""
@@ -107,41 +103,20 @@ class Gaussians(LeafPart):
 
     def begin(self, shares: Array, statistics: Array | None) -> None:
         """A gap has no z-score, so the counts come from the (units, 1) shares."""
-        self.state["count"] = shares[self.block.units][..., 0].astype(float)
-        self.state["squares"] = self.state["count"] * self.state["std"] ** 2
+        device = self.block.placement.device
+        count = shares[self.block.units][..., 0].astype(float)
+        self.state["count"] = device.put(count)
+        self.state["squares"] = device.put(count * device.get(self.state["std"]) ** 2)
 
     def update(self, statistics: Array, step: Step) -> None:
         """From (3, variables, leaves) moments."""
+        loops = self.block.placement.loops
         if self._em and step.em_rate:
-            self._em_step(statistics, step)
+            moments = Moments(self.state["count"], self.state["squares"], 1 - step.em_rate, self.prior)
+            loops.gaussians_em(self._normals(), moments, statistics, step.em_rate * step.weight)
         else:
-            self._adam_step(statistics, step)
-
-    def _adam_step(self, moments: Array, step: Step) -> None:
-        """The mean moves in multiples of the std, and the std by its logarithm. `moments` is (3, variables, leaves)."""
-        state = self.state
-        count, first, second = moments
-        gradient = step.weight * np.stack([first, second - count])
-        move, stretch = adam(state, gradient, step).change(gradient)
-        state["mean"] = state["mean"] + state["std"] * move
-        state["std"] = np.maximum(state["std"] * np.exp(stretch), self._narrowest)
-
-    def _em_step(self, moments: Array, step: Step) -> None:
-        """Blend (3, variables, leaves) moments into the running count, and the squares about the running mean."""
-        state = self.state
-        remembered = 1 - step.em_rate
-        added, first, second = moments.astype(float) * (step.em_rate * step.weight)
-        count = remembered * state["count"] + added + LEAST_COUNT
-        shift = state["std"] * first / count
-        squares = np.maximum(remembered * state["squares"] + state["std"] ** 2 * second - count * shift**2, 0)
-        narrowest = np.maximum(self._narrowest, FLOAT32_WIDTH * np.abs(state["mean"]))
-        log_variance = np.log(np.maximum(squares / count, narrowest**2))
-        usual = np.exp((count * log_variance).sum(axis=1, keepdims=True) / count.sum(axis=1, keepdims=True))
-        variance = (squares + self.prior * usual) / (count + self.prior - 1)
-        # New rows spread wider than those that a leaf has picked for itself, the more so the fewer these are.
-        variance *= 1 + WIDENING / (count + WIDENING_ROWS)
-        std = np.maximum(np.sqrt(variance), narrowest)
-        state.update(count=count, squares=squares, mean=state["mean"] + shift, std=std)
+            memory = adam(self.state, loops.device, (2, *self.block.units.shape), loops.dtype, step)
+            loops.gaussians_adam(self._normals(), memory, statistics, step.weight)
 
 
 class Uniforms(LeafPart):
@@ -173,4 +148,4 @@ class Fixed(LeafPart):
         x = placement.device.get(batch.cells)[self.reals.variable]
         logs = self.reals.at(np.nan_to_num(x)).log + placement.device.get(batch.log_stretch)[self.reals.variable]
         logs = np.maximum(np.where(np.isnan(x), 0.0, logs), LOG_ZERO)
-        values[self.block.units] = placement.floats(logs.reshape(*self.block.units.shape, -1))
+        placement.loops.write_units(self.block.indices.units, logs.reshape(*self.block.units.shape, -1), values)

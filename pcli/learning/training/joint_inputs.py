@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pcli.arrays.ragged import Array
+from pcli.backends.training_gaussians import LEAST_COUNT
 from pcli.backends.training_leaves import Batch
 from pcli.learning.data.standardization import FARTHEST
-from pcli.learning.training.inputs import LEAST_COUNT, LeafBlock, LeafPart
+from pcli.learning.training.inputs import LeafBlock, LeafPart
 from pcli.learning.training.parts import Step
 from pcli.leaves.real.splines import Splines
 
@@ -62,6 +63,8 @@ class _Rows(NamedTuple):
 class Joints(LeafPart):
     """Leaves on one scope, which share their degrees of freedom."""
 
+    stays_on_host = True
+
     def __init__(
         self, block: LeafBlock, standardizer: Standardizer, mean: Array, scatter: Array, freedom: float
     ) -> None:
@@ -92,12 +95,12 @@ class Joints(LeafPart):
         rows = _Rows(offsets, np.einsum("lrd,lrd->lr", white, white), (~is_gap).sum(axis=1), gaps)
         logs += _log_base(rows, float(freedom))
         logs += log_slope + get(batch.log_stretch)[self.standardizer.scope].sum(axis=0)
-        values[self.block.units] = self.block.placement.floats(logs[None])
+        self.block.placement.loops.write_units(self.block.indices.units, logs[None], values)
         return rows
 
     def statistics(self, batch: Batch, shares: Array, kept: _Rows) -> Array:
         """(leaves, d + 2, d + 1): the weighted moments of (offsets, 1), and a last row of the count and the slope by the freedom."""
-        shares = self.block.placement.device.get(shares[self.block.units[0]]).astype(float)
+        shares = self.block.placement.loops.read_units(self.block.indices.units, shares)[0].astype(float)
         count, _, size = kept.offsets.shape
         freedom = float(self.working[-1])
         result = np.zeros((count, size + 2, size + 1))
@@ -117,7 +120,7 @@ class Joints(LeafPart):
 
     def begin(self, shares: Array, statistics: Array | None) -> None:
         """The running sums start at what the (units, 1) shares and the leaves themselves imply."""
-        count = self.block.placement.device.get(shares[self.block.units]).ravel().astype(float)
+        count = shares[self.block.units].ravel().astype(float)
         self.state.update(count=count, weight=count.copy(), squares=count[:, None, None] * self.state["scatter"])
 
     def update(self, statistics: Array, step: Step) -> None:

@@ -16,7 +16,6 @@ def joint_parts(leaves: Leaves, standardization: Standardization, placement: Pla
     groups = leaves.batch(JointLeaves).groups()
     if sum(len(group.positions) for group in groups) < len(units):
         raise NotTractable("joint leaves can be fitted only as whole densities, and not cut to an interval or derived.")
-    put = placement.device.put
     parts = []
     for group in groups:
         centre = standardization.centre[group.scope]
@@ -24,7 +23,7 @@ def joint_parts(leaves: Leaves, standardization: Standardization, placement: Pla
         if group.splines is not None:  # they lead to standard units themselves
             centre = np.zeros(len(group.scope))
             scale = np.ones(len(group.scope))
-        block = LeafBlock(put(units[group.positions][None]), put(group.scope[:1]), group.positions, placement)
+        block = LeafBlock(units[group.positions][None], group.scope[:1], group.positions, placement)
         standardizer = Standardizer(group.scope, group.splines, centre, scale)
         mean = (group.mean - centre) / scale
         parts.append(Joints(block, standardizer, mean, group.scatter / np.outer(scale, scale), group.freedom))

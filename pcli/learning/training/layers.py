@@ -84,7 +84,7 @@ def summed_units(graph: Graph, wirings: dict[Layer, Wiring], device: Device) -> 
     return device.put(np.flatnonzero(is_summed))
 
 
-def trained_graph(graph: Graph, wirings: dict[Layer, Wiring], device: Device) -> Graph:
+def trained_graph(graph: Graph, wirings: dict[Layer, Wiring]) -> Graph:
     """The graph with the weights that its layers' parts have now."""
     weights = graph.weights[np.arange(len(graph.inputs))]  # a copy
     factors = {first: np.empty(groups.factors[0].shape) for first, groups in graph.dense.items()}
@@ -92,7 +92,7 @@ def trained_graph(graph: Graph, wirings: dict[Layer, Wiring], device: Device) ->
     for layer, (part, _) in wirings.items():
         if not isinstance(part, Simplices):
             continue
-        trained = device.get(part.normalized())
+        trained = part.normalized()
         if isinstance(layer, DenseLayer):
             if layer.units.start in factors:
                 first = layer.units.start

@@ -12,9 +12,10 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.backends.devices import MAX_KNOTS
+from pcli.backends.training_gaussians import FLOAT32_WIDTH
 from pcli.backends.training_splines import Bins
 from pcli.learning.data.standardization import Standardization
-from pcli.learning.training.inputs import FLOAT32_WIDTH, Categoricals, Fixed, Gaussians, LeafBlock, LeafPart, Uniforms
+from pcli.learning.training.inputs import Categoricals, Fixed, Gaussians, LeafBlock, LeafPart, Uniforms
 from pcli.learning.training.joint_inputs import Joints
 from pcli.learning.training.joint_parts import joint_parts, trained_joints
 from pcli.learning.training.parts import Fitting, Placement
@@ -64,13 +65,10 @@ class LeafParts:
         self._standardization = standardization
         self._fitting = fitting
         self.parts: list[LeafPart] = []
-        device = placement.device
         densities = leaves.batch(RealLeaves).densities()
         for shape, units in _blocks(self._shapes(densities), leaves.variable, placement.loops.part_units // 2):
             variables = leaves.variable[units[:, 0]]
-            block = LeafBlock(
-                device.put(units), device.put(variables.astype(np.int64)), leaves.rank[units.ravel()], placement
-            )
+            block = LeafBlock(units, variables, leaves.rank[units.ravel()], placement)
             if shape.kind == _Kind.CATEGORICAL:
                 probabilities = leaves.batch(CategoricalLeaves).take(block.positions).entries.values()
                 self.parts.append(Categoricals(block, probabilities.reshape(*units.shape, shape.size)))
@@ -133,7 +131,7 @@ class LeafParts:
         entries = old.entries[np.arange(old.offsets[-1])]  # a copy
         for part in parts:
             _, places = ragged.select(old.offsets, part.block.positions)
-            entries[places] = Signed.of(part.block.placement.device.get(part.normalized()).ravel())
+            entries[places] = Signed.of(part.normalized().ravel())
         return replace(old, entries=entries)
 
     def _trained_reals(self, part: LeafPart) -> RealLeaves:

@@ -73,13 +73,13 @@ class Network:
     def begin(self, rows: int) -> None:
         """Start EM for a table of this many rows. A row of gaps gives each unit the share that the model expects."""
         tally, shares = self._passes(np.full((1, len(self.start.variables)), np.nan), descend=True)
-        shares = shares[:, :1] * rows
+        shares = self.device.get(shares)[:, :1] * rows
         for part, statistics in zip(self.parts, tally.statistics):
-            part.begin(shares, None if statistics is None else statistics * rows)
+            part.begin(shares, None if statistics is None else self.device.get(statistics) * rows)
 
     def circuit(self) -> Circuit:
         """The circuit with the parameters as they are now, and the standardisation undone."""
-        graph = trained_graph(self.start.graph, self._wirings, self.device)
+        graph = trained_graph(self.start.graph, self._wirings)
         leaves = self._flows.put_on(self._leaves.trained())
         return replace(self.start, leaves=leaves, graph=graph, known=dict(self.start.known))
 
@@ -102,8 +102,7 @@ class Network:
         statistics: list[Array | None] = []
         if descend:
             shares = values  # the log values have served, and their memory is in the cache
-            shares[self._summed] = 0
-            shares[-1] = self.loops.floats(possible)
+            self.loops.start_shares(self._summed, possible, shares)
             descent = Statistics(ascent)
             downward(self._layers, descent, shares)
             statistics += [part.statistics(batch, shares, kept.pop(part)) for part in self._leaves.parts]

@@ -12,7 +12,6 @@ import numpy as np
 from pcli.arrays.ragged import Array
 from pcli.backends.devices import CPU, Device
 from pcli.backends.training import Training, training_on
-from pcli.backends.training_leaves import LOG_ZERO
 from pcli.backends.training_updates import (
     ENERGY_DECAY,
     ENERGY_GAIN,
@@ -22,8 +21,6 @@ from pcli.backends.training_updates import (
     Blend,
     Distributions,
 )
-
-SMALLEST = 1e-37  # about the least normal float32
 
 # The entries of a part's state that make up the model. The others are its optimiser's.
 PARAMETERS = ("weights", "mean", "std", "parameters", "scatter", "freedom")
@@ -67,12 +64,13 @@ class Part:
     """
 
     working: tuple[Array, ...] = ()
+    stays_on_host = False  # whether its state does, whatever the device
 
     def __init__(self) -> None:
         self.state: dict[str, Array] = {}
 
     def begin(self, shares: Array, statistics: Array | None) -> None:
-        """Start EM's running statistics at what the model expects: its (units, 1) shares, and its own statistics."""
+        """Start EM's running statistics at what the model expects: the host's (units, 1) shares, and its statistics."""
 
     def update(self, statistics: Array, step: Step) -> None:
         """Take one step, on a batch's statistics in the shape that the part defines."""
@@ -89,11 +87,11 @@ class Part:
         return {name: array.copy() for name, array in self.state.items() if name in PARAMETERS}
 
 
-def adam(state: dict[str, Array], like: Array, step: Step) -> Adam:
-    """This step of Adam, whose memory `state` keeps in the shape and the precision of `like`."""
+def adam(state: dict[str, Array], device: Device, shape: tuple[int, ...], dtype: Any, step: Step) -> Adam:
+    """This step of Adam, whose memory `state` keeps in the shape and the precision of the gradient."""
     if "momentum" not in state:
-        state["momentum"] = np.zeros_like(like)
-        state["energy"] = np.zeros_like(like)
+        state["momentum"] = device.zeros(shape, dtype)
+        state["energy"] = device.zeros(shape, dtype)
     rate = step.learning_rate * MOMENTUM_GAIN / (1 - MOMENTUM_DECAY**step.number)
     rate *= ((1 - ENERGY_DECAY**step.number) / ENERGY_GAIN) ** 0.5
     return Adam(state["momentum"], state["energy"], rate)
@@ -120,7 +118,7 @@ class Simplices(Part):
     def begin(self, shares: Array, statistics: Array | None) -> None:
         """The statistics have the shape of the weights."""
         if statistics is not None:
-            self.state["counts"] = statistics
+            self.state["counts"] = self._loops.device.put(statistics)
 
     def update(self, statistics: Array, step: Step) -> None:
         """The statistics have the shape of the weights."""
@@ -129,16 +127,15 @@ class Simplices(Part):
             blend = Blend(self.state["counts"], 1 - step.em_rate, self.prior)
             self._loops.em(distributions, blend, statistics, step.em_rate * step.weight)
         else:
-            self._loops.adam(distributions, adam(self.state, statistics, step), statistics, step.weight)
+            memory = adam(self.state, self._loops.device, statistics.shape, statistics.dtype, step)
+            self._loops.adam(distributions, memory, statistics, step.weight)
 
     def refresh(self) -> None:
-        weights = self.state["weights"]
-        logs = np.where(weights > 0, np.log(np.maximum(weights, SMALLEST)), LOG_ZERO)
-        self.working = (logs.astype(weights.dtype),)
+        self.working = (self._loops.logs_of(self.state["weights"]),)
 
     def normalized(self) -> Array:
-        """The (…, outcomes) distributions in float64, where they add up to 1 to the last digit."""
-        weights = self.state["weights"].astype(float)
+        """The (…, outcomes) distributions on the host, in float64, where they add up to 1 to the last digit."""
+        weights = self._loops.device.get(self.state["weights"]).astype(float)
         totals = weights.sum(axis=-1, keepdims=True)
         return weights / np.where(totals > 0, totals, 1.0)
 

@@ -93,7 +93,9 @@ class Checkpoint:
             states = recut(self.found.states[:half], parts) + recut(self.found.states[half:], parts)
         except ValueError as error:
             raise BadInput(f"{self._path}: this checkpoint does not fit the model: {error}.") from None
-        states = [{name: put(array) for name, array in state.items()} for state in states]
+        for part, state in zip(2 * parts, states):
+            if not part.stays_on_host:
+                state.update({name: put(array) for name, array in state.items()})
         trainer.best = states[len(parts) :]
         for part, state in zip(parts, states):
             part.state = state

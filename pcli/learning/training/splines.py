@@ -35,22 +35,20 @@ class Splines(LeafPart):
         self._within = within
         self._device = block.placement.device
         self._ends = None if within is None else self._device.put(within.raw.reshape(2, *block.units.shape))
-        self._start = self._device.put(np.ascontiguousarray(parameters_of(knots)))
-        self._lowest_scale = np.minimum(self._device.put(np.log(narrowest)), self._start[SCALE])
+        start = np.ascontiguousarray(parameters_of(knots))
+        self._start = self._device.put(start)
+        self._lowest_scale = self._device.put(np.minimum(np.log(narrowest), start[SCALE]))
+        self._peak = block.placement.floats(np.full(block.units.shape, LOG_PEAKS[base]))
         self.state = {"parameters": self._start.copy()}
 
     def refresh(self) -> None:
         shape = self.block.units.shape
         starts, formulas = self.block.placement.loops.spline_pieces(self.state["parameters"])
-        offset = np.full(shape, LOG_PEAKS[self.base])
+        offset = self._peak
         if self._within is not None:
             masses, _ = self._masses(self._within)
-            offset -= masses.reshape(shape)
-        self.working = (
-            starts.reshape(*shape, -1),
-            formulas.reshape(*shape, -1, 4),
-            self.block.placement.floats(offset),
-        )
+            offset = self.block.placement.floats(LOG_PEAKS[self.base] - masses.reshape(shape))
+        self.working = (starts.reshape(*shape, -1), formulas.reshape(*shape, -1, 4), offset)
 
     def _masses(self, within: Intervals) -> tuple[Array, Array]:
         """The (leaves,) log masses within the intervals, and their (4, pieces, leaves) gradient, on the host."""
@@ -109,4 +107,5 @@ class Splines(LeafPart):
         parameters = self.state["parameters"]
         tethered = Tethered(parameters, self._start, self._lowest_scale, self.prior)
         loops = self.block.placement.loops
-        loops.spline_step(tethered, adam(self.state, parameters, step), self._by_pieces(statistics), step.weight)
+        memory = adam(self.state, self._device, parameters.shape, parameters.dtype, step)
+        loops.spline_step(tethered, memory, self._by_pieces(statistics), step.weight)

@@ -13,7 +13,6 @@ import numpy as np
 from pcli.arrays.bounded import Bounded
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
-from pcli.backends.devices import Device
 from pcli.leaves.family import Family, Reader, Support, Visits
 from pcli.leaves.joint import algebra, filling, moments, sections, single, transforms
 from pcli.leaves.joint.densities import Densities
@@ -212,8 +211,8 @@ class JointLeaves(Stacked):
 
     # Rows
 
-    def reader(self, units: Array, device: Device) -> Reader:
-        return JointReader(self, units, device)
+    def reader(self, units: Array) -> Reader:
+        return JointReader(self, units)
 
     def draw(self, chosen: Array, rng: np.random.Generator) -> Array:
         """(chosen, most), in the order of `scopes`."""

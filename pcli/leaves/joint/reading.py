@@ -8,26 +8,23 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.backends.devices import Device
 from pcli.leaves.family import Block, Piece, Reader
 from pcli.leaves.joint.stacked import Stacked
 
 
 class JointReader(Reader):
-    """It works on the host, where LAPACK is, and hands the values to the device."""
-
-    def __init__(self, leaves: Stacked, units: Array, device: Device) -> None:
-        super().__init__(leaves, units, device)
+    def __init__(self, leaves: Stacked, units: Array) -> None:
+        super().__init__(leaves, units)
         _, negative = leaves.signs()
         self.signed = bool(negative.any())
         self._parts = leaves.parts
 
     def pieces(self, block: Block) -> Iterator[Piece]:
-        cells = block.host if block.gaps is None else np.where(block.gaps, np.nan, block.host)
+        cells = block.columns if block.gaps is None else np.where(block.gaps, np.nan, block.columns)
         for positions, stack in self._parts:
             values = stack.at(cells[stack.form.scope])
-            negative = self.device.put(values.negative) if self.signed else None
-            yield Piece(ragged.as_index(self.units[positions]), self.device.put(values.log), negative)
+            negative = values.negative if self.signed else None
+            yield Piece(ragged.as_index(self.units[positions]), values.log, negative)
 
     def read(self, block: Block, logs: Array, negative: Array | None) -> None:
         for piece in self.pieces(block):

@@ -55,12 +55,12 @@ def log_density(base: Base, y: Array) -> Array:
 
 
 def log_density_slope(base: Base, y: Array) -> Array:
-    """The derivative of `log_density` at y, of any shape, in either precision and on any device."""
+    """The derivative of `log_density` at y, of any shape, in either precision."""
     return -y if base == Base.NORMAL else -4 * y / (3 + y * y)
 
 
 def log_shape(base: Base, y: Array, slope: Array) -> Array:
-    """`log_density` + log(slope) − `LOG_PEAKS` for inner loops, in either precision and on any device.
+    """`log_density` + log(slope) − `LOG_PEAKS` for inner loops, in either precision.
 
     It overwrites both arrays, which have one shape. To save a logarithm, t₃ stays a plain number and may underflow.
     """

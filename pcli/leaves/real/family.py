@@ -13,7 +13,6 @@ from pcli.arrays.bounded import Bounded, rounding
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
 from pcli.backends import plan
-from pcli.backends.devices import Device
 from pcli.leaves.family import Family, Reader, Support
 from pcli.leaves.real import drawing, forms, integrals, modes, moments, roots, sharing, storage, transforms, values
 from pcli.leaves.real.bases import Base
@@ -221,9 +220,9 @@ class RealLeaves(Family):
         """Each leaf at its own points. `x` and the result are (leaves, points)."""
         return values.at(self._functions, x)
 
-    def reader(self, units: Array, device: Device) -> Reader:
+    def reader(self, units: Array) -> Reader:
         """`units` is (leaves,)."""
-        return RealReader(self, self._functions, units, device)
+        return RealReader(self, self._functions, units)
 
     def steps(self, units: Array) -> tuple[plan.Splines, plan.Densities]:
         """Those leaves that a device's fused kernels can read. `units` is (leaves,)."""

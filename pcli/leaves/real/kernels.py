@@ -1,4 +1,4 @@
-"""Constants and plain densities, laid out for a device's kernels in cache-sized batches."""
+"""Constants and plain densities, laid out for numpy's inner loops in cache-sized batches."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.backends.devices import Device
+from pcli.backends.devices import CPU
 from pcli.leaves.real import forms
 from pcli.leaves.real.bases import LOG_NORMAL, LOG_PEAKS, Base, log_shape
 from pcli.leaves.real.encoding import FlowProducts
@@ -20,29 +20,29 @@ ARRAYS_PER_LEAF = 4  # the spline kernel keeps so many alive, and a batch is tha
 ROOT_HALF = 0.5**0.5  # −y²/2 is −(y·√½)²
 
 
-def batches(leaves: FlowProducts, variable: Array, device: Device) -> Iterator[tuple[Array, Batch]]:
+def batches(leaves: FlowProducts, variable: Array) -> Iterator[tuple[Array, Batch]]:
     """Leaves on (leaves,) variables, in batches of one base and one number of knots, with their (batch,) positions."""
     densities = forms.densities(leaves)
     constant = leaves.is_constant
     gaussian = leaves.has_only_gaussians
     order = np.lexsort((densities.knots, densities.base))
-    share_of_cache = np.arange(len(leaves)) // (device.part_units // ARRAYS_PER_LEAF)
+    share_of_cache = np.arange(len(leaves)) // (CPU.part_units // ARRAYS_PER_LEAF)
     for start, stop in ragged.runs(densities.knots[order], densities.base[order], share_of_cache):
         chosen = order[start:stop]
         first = chosen[0]
         kind = _Constants if constant[first] else _Gaussians if gaussian[first] else _SplineDensities
-        yield chosen, kind(leaves.take(chosen), variable[chosen], device)
+        yield chosen, kind(leaves.take(chosen), variable[chosen])
 
 
 class Cut:
-    """The intervals of a batch, on a device."""
+    """The intervals of a batch."""
 
-    def __init__(self, interval: Interval, variable: Array, device: Device) -> None:
+    def __init__(self, interval: Interval, variable: Array) -> None:
         """`variable` is (leaves,)."""
-        self._variable = device.put(variable)
+        self._variable = variable
         self._ends = None
         if interval.has_end.any():
-            self._ends = (device.put(interval.low[:, None]), device.put(interval.high[:, None]))
+            self._ends = (interval.low[:, None], interval.high[:, None])
 
     def applied(self, logs: Array, columns: Array) -> Array:
         """The (leaves, rows) logs, with −inf where the cell of (variables, rows) lies outside the leaf's interval."""
@@ -54,13 +54,12 @@ class Cut:
 
 
 class Batch(ABC):
-    """Leaves of one shape, laid out on a device."""
+    """Leaves of one shape, laid out for numpy's loops."""
 
-    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
+    def __init__(self, leaves: FlowProducts, variable: Array) -> None:
         """`variable` is (leaves,)."""
-        self._device = device
-        self._variable = device.put(variable)
-        self._cut = Cut(leaves.interval, variable, device)
+        self._variable = variable
+        self._cut = Cut(leaves.interval, variable)
 
     @abstractmethod
     def _uncut_logs(self, columns: Array) -> Array | None:
@@ -75,10 +74,10 @@ class Batch(ABC):
 class _Constants(Batch):
     """Uniform leaves among them."""
 
-    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
+    def __init__(self, leaves: FlowProducts, variable: Array) -> None:
         """`variable` is (leaves,)."""
-        super().__init__(leaves, variable, device)
-        self._logs = device.put(leaves.scale.log[:, None])
+        super().__init__(leaves, variable)
+        self._logs = leaves.scale.log[:, None]
 
     def _uncut_logs(self, columns: Array) -> Array:
         """(leaves, rows)"""
@@ -88,42 +87,42 @@ class _Constants(Batch):
 class _Gaussians(Batch):
     """Their logs are parabolas."""
 
-    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
+    def __init__(self, leaves: FlowProducts, variable: Array) -> None:
         """`variable` is (leaves,)."""
-        super().__init__(leaves, variable, device)
+        super().__init__(leaves, variable)
         x, y, slope, _ = leaves.flows.first_knots(leaves.first_flow)
         log_peak = np.log(slope) + (leaves.scale.log + LOG_NORMAL)
-        self._table = device.put(np.array([x, y * ROOT_HALF, slope * ROOT_HALF, log_peak]))  # (4, leaves)
+        self._table = np.array([x, y * ROOT_HALF, slope * ROOT_HALF, log_peak])  # (4, leaves)
 
     def _uncut_logs(self, columns: Array) -> Array:
         """(leaves, rows)"""
-        return self._device.parabolas(columns, self._variable, self._table)
+        return CPU.parabolas(columns, self._variable, self._table)
 
 
 class _SplineDensities(Batch):
     """Leaves that share their flow and their variable share its evaluation."""
 
-    def __init__(self, leaves: FlowProducts, variable: Array, device: Device) -> None:
+    def __init__(self, leaves: FlowProducts, variable: Array) -> None:
         """`variable` is (leaves,)."""
-        super().__init__(leaves, variable, device)
+        super().__init__(leaves, variable)
         flow = leaves.first_flow
         self._base = Base(leaves.flows.base[flow[0]])
-        self._log_peak = device.put(leaves.scale.log[:, None] + LOG_PEAKS[self._base])  # (leaves, 1)
+        self._log_peak = leaves.scale.log[:, None] + LOG_PEAKS[self._base]  # (leaves, 1)
 
         distinct, which = ragged.distinct_rows(np.c_[flow, variable])
         shared = len(distinct) < len(leaves)
-        self._which = device.put(which) if shared else None  # (leaves,): each one's place among those evaluated
+        self._which = which if shared else None  # (leaves,): each one's place among those evaluated
         evaluated = distinct if shared else np.arange(len(leaves))
-        self._evaluated_variable = device.put(variable[evaluated])
+        self._evaluated_variable = variable[evaluated]
 
         _, pieces = leaves.flows.pieces_of(flow[evaluated])
         start, *table = (column.reshape(len(evaluated), -1).T for column in pieces)  # each is (pieces, evaluated)
-        self._starts = device.put(np.ascontiguousarray(start[1:, :, None]))
-        self._table = device.put(np.reshape(table, (len(table), -1)))
+        self._starts = np.ascontiguousarray(start[1:, :, None])
+        self._table = np.reshape(table, (len(table), -1))
 
     def _uncut_logs(self, columns: Array) -> Array | None:
         """(leaves, rows)"""
-        y, slope, _ = self._device.splines(columns, self._evaluated_variable, self._starts, self._table)
+        y, slope, _ = CPU.splines(columns, self._evaluated_variable, self._starts, self._table)
         logs = log_shape(self._base, y, slope)[:, 0]
         if self._base == Base.T3 and not logs.min() > TRUSTED:
             return None

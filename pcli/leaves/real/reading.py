@@ -1,4 +1,4 @@
-"""Evaluates real leaves at blocks of rows. Densities and constants go to the device's kernels."""
+"""Evaluates real leaves at blocks of rows. Densities and constants go to `kernels.py`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.backends.devices import MAX_KNOTS, Device
+from pcli.backends.devices import MAX_KNOTS
 from pcli.leaves.family import Block, Family, Piece, Reader
 from pcli.leaves.real import forms, roots, values
 from pcli.leaves.real.encoding import FlowProducts
@@ -19,9 +19,9 @@ from pcli.leaves.real.sharing import without_splines
 
 
 class RealReader(Reader):
-    def __init__(self, leaves: Family, functions: FlowProducts, units: Array, device: Device) -> None:
+    def __init__(self, leaves: Family, functions: FlowProducts, units: Array) -> None:
         """`units` is (leaves,)."""
-        super().__init__(leaves, units, device)
+        super().__init__(leaves, units)
         _, negative = roots.signs(functions)
         self.signed = bool(negative.any())
         self._functions = functions
@@ -35,10 +35,10 @@ class RealReader(Reader):
         self._others = np.flatnonzero(~(own_spline | shared_spline | constant))
 
         chosen = np.flatnonzero(own_spline | constant)
-        for some, batch in batches(functions.take(chosen), leaves.variable[chosen], device):
+        for some, batch in batches(functions.take(chosen), leaves.variable[chosen]):
             self._batches.append((chosen[some], batch))
         for chosen in _by_spline(functions, leaves.variable, np.flatnonzero(shared_spline)):
-            self._columns.append(_SharedSpline(functions, chosen, int(leaves.variable[chosen[0]]), device))
+            self._columns.append(_SharedSpline(functions, chosen, int(leaves.variable[chosen[0]])))
 
     def pieces(self, block: Block) -> Iterator[Piece]:
         left_over = [self._others]
@@ -49,8 +49,8 @@ class RealReader(Reader):
                 yield Piece(ragged.as_index(self.units[chosen]), logs, None)
         rest = np.concatenate(left_over)
         if len(rest):
-            found = values.at(self._functions.take(rest), block.host[self.family.variable[rest]])
-            yield Piece(self.units[rest], self.device.put(found.log), self.device.put(found.negative))
+            found = values.at(self._functions.take(rest), block.columns[self.family.variable[rest]])
+            yield Piece(self.units[rest], found.log, found.negative)
 
     def _logs(self, columns: Array) -> Iterator[tuple[Array, Array | None]]:
         """Each batch's (leaves,) positions, and its `logs` at (variables, rows)."""
@@ -71,17 +71,17 @@ def _by_spline(leaves: FlowProducts, variable: Array, chosen: Array) -> Iterator
 class _SharedSpline:
     """Densities f(S(x))·S′(x) of one variable. S is evaluated once, and the kernels then read each f at z = S(x)."""
 
-    def __init__(self, leaves: FlowProducts, chosen: Array, variable: int, device: Device) -> None:
+    def __init__(self, leaves: FlowProducts, chosen: Array, variable: int) -> None:
         """`chosen` holds the (densities,) positions in `leaves`."""
         own = leaves.take(chosen).compact()
         self._variable = variable
         start, *table = own.flows.splines.pieces
-        self._starts = device.put(start[1:])
-        self._table = device.put(np.array(table))  # (4, pieces)
+        self._starts = start[1:]
+        self._table = np.array(table)  # (4, pieces)
         of_z = replace(own, interval=Interval.whole(len(own)), flows=without_splines(own.flows))
         self._batches = [
-            (chosen[some], batch, Cut(own.interval.take(some), np.full(len(some), variable), device))
-            for some, batch in batches(of_z, np.zeros(len(own), np.int64), device)
+            (chosen[some], batch, Cut(own.interval.take(some), np.full(len(some), variable)))
+            for some, batch in batches(of_z, np.zeros(len(own), np.int64))
         ]
 
     def logs(self, columns: Array) -> Iterator[tuple[Array, Array | None]]:
