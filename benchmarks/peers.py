@@ -273,12 +273,6 @@ def matrix_products(threads):
     return (lambda: list(pool.map(lambda _: [a @ a for _ in range(200)], range(2))),)
 
 
-def gpu(_):
-    if find_spec("cupy"):
-        sides = ((pcli_training, (43, 20, 20), 2048, 16, 1, 2048, device) for device in ("cuda", "cpu"))
-        _report("Train on the GPU, 43 columns, k = r = 20", ["one core"], race(*sides, turns=3))
-
-
 def networks(arguments):
     if arguments.data and find_spec("pyagrum"):
         inference.report(arguments.data / "networks")
@@ -289,7 +283,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
-    parts = {part.__name__: part for part in (einsum, flows, tucker, start, networks, gpu)}
+    parts = {part.__name__: part for part in (einsum, flows, tucker, start, networks)}
     print(machine(), end="\n\n")
     row("Work", "Other side", "Its time over the first's", "The first's time", "Peak memory")
     for name in arguments.parts or parts:
