@@ -210,7 +210,7 @@ def test_an_evidence_file_goes_with_a_formula_and_names_its_faults(sample, tmp_p
             pcli.integrate(garden, evidence=tmp_path / "e.evid")
 
 
-def test_evidence_finds_numbered_variables_by_name(parse, tmp_path):
+def test_evidence_finds_numbered_variables_by_name(parse, tmp_path, either_way):
     (tmp_path / "e").write_text("1 2 1")
     marginal = pcli.marginalize(parse("MARKOV 3 2 2 2 1 1 2 2 1 3"), out="x1")
     assert pcli.prob(marginal, "x3 = 1", evidence=tmp_path / "e") == pytest.approx(1)
@@ -220,3 +220,19 @@ def test_evidence_finds_numbered_variables_by_name(parse, tmp_path):
 
 def test_a_circuit_may_be_called_evidence(sample):
     assert pcli.query("integral(evidence)", evidence=sample("summer")) == pytest.approx(1)
+
+
+def test_a_hidden_variable_counts_its_states_when_no_factor_tells_them_apart(parse, either_way):
+    marginal = pcli.marginalize(parse("MARKOV 2 3 2 2 1 0 1 1 3 1 1 0 2 1 3"), out="x1")
+    assert_allclose(pcli.eval(marginal, {"x2": [0, 1]}), [2, 6])
+
+
+def test_evidence_means_the_same_in_circuits_that_are_numbered_differently(parse, tmp_path):
+    (tmp_path / "e").write_text("1 0 0")
+    network = parse("network n {}\nvariable a {type discrete [2] {y, n};}\nprobability (a) {table 0.5, 0.5;}")
+    other = pcli.categorical("b", {"y": 1, "n": 3}) * pcli.categorical("a", {"n": 1, "y": 1})
+    found = pcli.query("integral(q * p)", q=other, p=network, evidence=tmp_path / "e")
+    assert found == pytest.approx(1)
+    (tmp_path / "e").write_text("1 1 0")
+    with pytest.raises(pcli.BadInput, match="has no variable number 1"):
+        pcli.query("integral(q * p)", q=other, p=network, evidence=tmp_path / "e")

@@ -1,5 +1,6 @@
 """Restructuring keeps the function and earns the properties; formulas follow any circuit."""
 
+import itertools
 import math
 
 import numpy as np
@@ -180,3 +181,30 @@ def test_a_count_over_many_variables():
     assert pcli.prob(coins, "count(" + ", ".join(f"c{at} = yes" for at in range(60)) + ") < 13") == pytest.approx(
         expected
     )
+
+
+def test_like_a_network_means_the_vtree_on_which_that_is_saved(parse):
+    triangle = parse("MARKOV 3 2 2 2 1 3 0 1 2 8 1 2 3 4 5 6 7 9")
+    saved = pcli.loads(pcli.dumps(triangle))
+    for names in itertools.permutations(triangle.names):
+        other = pcli.loads(pcli.dumps(pcli.rename(saved, dict(zip(triangle.names, names)))))
+        assert pcli.check(pcli.restructure(other, triangle), saved)["compatible"]
+
+
+def test_a_product_keeps_its_order_of_variables_when_a_mixture_is_taken_apart(parse):
+    network = parse("MARKOV 3 2 2 2 1 3 0 1 2 8 1 2 3 4 5 6 7 9")
+    turned = [dict(zip(network.names, names)) for names in itertools.permutations(network.names)]
+    mixture = pcli.sum(*(pcli.rename(network, names) for names in reversed(turned)))
+    assert pcli.multiply(network, mixture).names == network.names
+
+
+def test_sample_and_marginals_restructure_and_states_are_listed_in_blocks(sh, monkeypatch):
+    monkeypatch.setattr(reading, "BLOCK_ROWS", 4)
+    text = "circuit 1\nvar a categorical x y\nvar b categorical x y z\n"
+    text += "u = categorical a 0 3\nv = categorical b 1 0 3\nw = product u v v"
+    found = pcli.marginals(pcli.loads(text), restructure=True)
+    assert_allclose(found["probability"], [0, 1, 0.1, 0, 0.9])
+    assert list(pcli.sample(pcli.loads(text), 1, given="b != z", restructure=True)["b"]) == ["x"]
+    sh.write("p.pc", text)
+    assert sh("pcli sample p.pc --given 'b != z' --restructure").split() == ["a,b", "y,x"]
+    assert "b,y,0.0" in sh("pcli marginals p.pc --restructure")

@@ -80,6 +80,7 @@ def sample(
     *,
     as_frame: bool = False,
     evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Columns | Frame:
     """`n` independent draws, exact also under a condition, as a mapping from names to columns.
 
@@ -87,17 +88,18 @@ def sample(
     time zone. Where a model has
     learned its gaps, they are nan, NaT or None.
     """
-    p = as_circuit(p, "p")
-    condition = as_condition(given, evidence)
-    blocks = sampling.draws(
-        p,
-        as_whole(n, "n"),
-        as_whole(seed, "seed"),
-        condition,
-        as_device(device),
-        as_flag(continuous, "continuous"),
-    )
-    return _own_rows(p, condition, stacked(blocks, len(p.variables)), as_frame)
+    with as_restructuring(restructure):
+        p = as_circuit(p, "p")
+        condition = as_condition(given, evidence)
+        blocks = sampling.draws(
+            p,
+            as_whole(n, "n"),
+            as_whole(seed, "seed"),
+            condition,
+            as_device(device),
+            as_flag(continuous, "continuous"),
+        )
+        return _own_rows(p, condition, stacked(blocks, len(p.variables)), as_frame)
 
 
 def map(

@@ -5,7 +5,7 @@ import click
 from pcli import Circuit, TableOptions
 from pcli.analysis import marginals as analysis
 from pcli.cli.commands import command
-from pcli.cli.options import circuits, given_option, output_option, table_options, unknown_option
+from pcli.cli.options import circuits, given_option, output_option, restructure_option, table_options, unknown_option
 from pcli.cli.output import write
 from pcli.cli.rows import absent_option
 from pcli.cli.values import TABLE
@@ -21,6 +21,7 @@ from pcli.logic.conditioning import Given
 @unknown_option
 @absent_option
 @table_options
+@restructure_option
 @output_option
 def marginals(
     p: Circuit,

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 import click
 
-from pcli.api.arguments import as_condition, as_restructuring
+from pcli.api.arguments import as_circuit, as_condition, as_restructuring
 from pcli.backends.registry import DEVICES
+from pcli.circuit.circuit import Circuit
 from pcli.cli import values
 from pcli.cli.output import require_text_name
 from pcli.io.circuits import FORMATS
@@ -68,6 +69,8 @@ def restructure_option(function: Callback) -> Callback:
     @wraps(function)
     def wrapper(restructure: bool, **arguments: Any) -> Any:
         with as_restructuring(restructure):
+            # Some commands pass by the public functions, whose check of a circuit makes it decomposable.
+            arguments |= {name: as_circuit(own, name) for name, own in arguments.items() if isinstance(own, Circuit)}
             return function(**arguments)
 
     help = "Rebuild a circuit that lacks a property, at a cost that may be exponential."

@@ -91,6 +91,7 @@ def eval_(
 @given_option
 @continuous_option
 @device_option
+@restructure_option
 @output_option
 def sample(
     p: Circuit, count: int, seed: int, given: Given | None, continuous: bool, device: str | None, output: str

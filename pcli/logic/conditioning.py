@@ -12,7 +12,7 @@ from pcli.circuit.circuit import YES, Circuit
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import find, listing, union
 from pcli.logic import assignments, events, formulas, recorded
-from pcli.logic.evidence import Evidence, Given
+from pcli.logic.evidence import Evidence, Given, one_for_all
 from pcli.logic.observations import Observed, observe, observe_cells, within
 from pcli.logic.syntax import Compound, Formula
 from pcli.networks.deferred import deferred, network_in
@@ -52,6 +52,7 @@ def condition(circuit: Circuit, given: Given | None, to_the_float: bool = True) 
 
 def conditionals(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
     """`condition` for integrals, with each circuit reading it by its own domains. One that stands twice stays one."""
+    given = one_for_all(given, circuits)
     results = {circuit: condition(circuit, given, to_the_float=False) for circuit in dict.fromkeys(circuits)}
     if len(results) > 1:
         _note_other_readings(list(results), given)

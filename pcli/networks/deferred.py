@@ -48,6 +48,17 @@ def deferred(network: Network, source: str) -> Circuit:
     return circuit
 
 
+def declared(network: Network, source: str) -> Circuit:
+    """`deferred`, for a network as its file declares it. What is derived from it is not."""
+    circuit = deferred(network, source)
+    circuit.prepared["declared"] = True
+    return circuit
+
+
+def is_declared(circuit: Circuit) -> bool:
+    return "declared" in circuit.prepared
+
+
 def network_in(circuit: Circuit) -> Network | None:
     """The network that a circuit stands for, if it may still be compiled in any way."""
     return circuit.prepared.get("network")

@@ -1,5 +1,6 @@
 """Applies evidence and zeros before anything is planned: values that no term can have are taken out of the tables."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -29,6 +30,11 @@ def pruned(network: Network) -> Pruned:
         return Pruned(nothing, dict.fromkeys(values, np.zeros(1, np.int64)))
     changed = {axis for axis, size in network.sizes.items() if len(values[axis]) < max(size, 2)}
     factors = [factor if changed.isdisjoint(factor.scope) else _reduced(factor, values) for factor in network.factors]
+    # A hidden axis that no factor depends on any more is summed out here, and each of its values counts once.
+    loose = changed.difference(network.ports, *(factor.scope for factor in factors))
+    if log_count := sum(math.log(len(values[axis])) for axis in sorted(loose)):
+        scope, table = factors[-1]
+        factors[-1] = Factor(scope, np.asarray(table + log_count))
     return Pruned(factors, values)
 
 

@@ -5,12 +5,14 @@ that it was made from.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
+from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
 from pcli.inference import evaluation
 from pcli.inference.properties import verdict
@@ -27,6 +29,7 @@ from pcli.runtime.resources import require_edges
 SLACK = 16  # variables replace a hidden axis if they have at most so many joint states for each unit; a judgement
 MAX_FIXED = 24  # variables that a node's units fix and that are remembered, since each costs a sort at every node
 KEPT_DRIFT = 1e-10  # a table keeps no error, so it takes only values with the ten digits of a quadrature
+BLOCK_ROWS = 1 << 18  # that are listed at a time: 50 MB of rows at the 25 variables that the default limits allow
 
 Columns = dict[int, Array]  # for some axes, the (rows,) values
 
@@ -161,15 +164,27 @@ def listed(circuit: Circuit, what: str) -> Network:
     states = math.prod(map(float, shape))
     require_edges(states, what)
     require_work(states * circuit.graph.size[1], what)
-    every_row = np.indices(shape, float).reshape(len(shape), -1).T if shape else np.zeros((1, 0))
+    values = Signed.join([_values_at(circuit, rows, what) for rows in _all_rows(shape)])
     scope = tuple(range(len(shape)))
+    negative = values.negative & values.nonzero
+    if not negative.any():
+        return Network(circuit.variables, (Factor(scope, values.log.reshape(shape)),))
+    table = np.where(negative[:, None] == [False, True], values.log[:, None], -np.inf)
+    return Network(circuit.variables, (Factor((*scope, -1), table.reshape(*shape, 2)),), signs=(-1,))
+
+
+def _all_rows(shape: list[int]) -> Iterator[Array]:
+    """Blocks of (rows, variables), in the order of a table's cells."""
+    count = math.prod(shape)
+    for start in range(0, count, BLOCK_ROWS):
+        cells = np.arange(start, min(start + BLOCK_ROWS, count))
+        yield np.column_stack(np.unravel_index(cells, shape)).astype(float) if shape else np.zeros((1, 0))
+
+
+def _values_at(circuit: Circuit, rows: Array, what: str) -> Signed:
     if not (circuit.graph.signed or circuit.leaves.signed):
-        return Network(circuit.variables, (Factor(scope, evaluation.outputs(circuit, every_row).log.reshape(shape)),))
-    values = evaluation.bounded_outputs(circuit, every_row)
+        return evaluation.outputs(circuit, rows)
+    values = evaluation.bounded_outputs(circuit, rows)
     if (values.drift > KEPT_DRIFT).any():
         raise NotTractable(f"{what} would have to keep values in which terms of both signs cancel to under ten digits.")
-    negative = values.value.negative & values.value.nonzero
-    if not negative.any():
-        return Network(circuit.variables, (Factor(scope, values.value.log.reshape(shape)),))
-    table = np.where(negative[:, None] == [False, True], values.value.log[:, None], -np.inf)
-    return Network(circuit.variables, (Factor((*scope, -1), table.reshape(*shape, 2)),), signs=(-1,))
+    return values.value

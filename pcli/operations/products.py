@@ -45,7 +45,7 @@ def product(p: Circuit, q: Circuit, purpose: str = "multiply") -> Circuit:
         if takes_each_vtree(mixture, network):
             weights, parts = zip(*components(mixture))
             whole = add(*(product(part, network, purpose) for part in parts), weights=weights)
-            return replace(whole, source=source)
+            return replace(whole.over(union(p.variables, q.variables)), source=source)
     pairing, _ = paired(p, q, purpose)
     variables = union(p.variables, q.variables)
     graph = pairing.graph(1, 1)

@@ -29,7 +29,8 @@ from pcli.runtime.errors import NotTractable, OverLimit
 FEW_STATES = 4096  # joint ones, up to which listing them all is the quickest way to a deterministic circuit
 REFIT = (
     "Or refit one model on the other's vtree, which is close and not exact: "
-    "`pcli sample B -n 100000 | pcli learn - --like A -o B2.h5`, or from B's own rows."
+    "`pcli sample B -n 100000 | pcli learn - --like A -o B2.h5`, or from B's own rows. "
+    "Add --deterministic where B must be so, as in kld."
 )
 
 _allowed = ContextVar("restructuring", default=False)
@@ -56,6 +57,8 @@ def restructure(circuit: Circuit, like: Circuit | NamedVtree | None, determinist
     is_structured = verdict(circuit, "structured_decomposable")
     if like is None or (isinstance(like, Circuit) and verdict(like, "omni_compatible")):
         return circuit if is_structured else _on_one_vtree([circuit])[0]
+    if isinstance(like, Circuit) and like.is_network:  # aligned with the circuit, it might get another vtree
+        like = named_vtree(like, "restructure --like")
     if not circuit.is_network and is_structured and _suits(circuit, like):
         return circuit
     try:

@@ -14,6 +14,7 @@ from pcli.inference.properties import verdict
 from pcli.inference.requirements import SUPPORT, is_natural
 from pcli.leaves.variables import nearest, union
 from pcli.logic.conditioning import Given, conditionals
+from pcli.logic.evidence import one_for_all
 from pcli.logic.expressions import Node, parse
 from pcli.logic.tokens import pointing
 from pcli.operations import exponentials
@@ -37,6 +38,8 @@ def query(
     root = parse(expression)
     inputs = {**(circuits or {}), **named}
     require_names(expression, root, inputs)
+    if given is not None:
+        given = one_for_all(given, [inputs[name] for name in root.names])
     inputs = _with_all_states(inputs)
     chosen = [inputs[name] for name in root.names]
     if given is not None:
