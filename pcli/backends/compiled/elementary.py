@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+
+from pcli.backends.compiled.jit import intrinsic
 
 # ln 2 in two parts. The first has nine bits, so that its product with an exponent is exact in either precision.
 LN2_HIGH = 355 / 512
@@ -25,6 +26,17 @@ class _Precision(NamedTuple):
 
 
 PRECISIONS = {"float": _Precision(np.float32, 7, 4), "double": _Precision(np.float64, 13, 10)}
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Writes a call of one of LLVM's own functions, with this type of result."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, kind, name), arguments)
+
+
+def suffix(vector: Any) -> str:
+    """A vector's type, as the names of those functions spell it."""
+    return f"v{vector.count}{vector.element.intrinsic_name}"
 
 
 class Code:
@@ -77,19 +89,20 @@ class Code:
 
     def call(self, name: str, x: Any) -> Any:
         """One of LLVM's own functions, on a vector."""
-        full_name = f"llvm.{name}.v{self.kind.count}f{self.info.bits}"
-        module = self.builder.module
-        function = module.globals.get(full_name) or ir.Function(module, ir.FunctionType(x.type, [x.type]), full_name)
-        return self.builder.call(function, [x])
+        return call(self.builder, f"llvm.{name}.{suffix(x.type)}", x.type, x)
 
     def exponent_field(self, bits: Any) -> Any:
         """A positive number's biased exponent, plus 2^52 or 2^23. AVX2 cannot convert 64-bit integers."""
         field = self.builder.lshr(bits, self.whole(self.info.nmant))
         return self.from_bits(self.builder.or_(field, self.bits(2**self.info.nmant)))
 
+    def rest(self, x: Any, k: Any) -> Any:
+        """x − k·ln 2, for a whole k."""
+        return self.times_plus(k, -LN2_LOW, self.times_plus(k, -LN2_HIGH, x))
+
     def exp_of_rest(self, x: Any, k: Any) -> Any:
         """exp(x − k·ln 2), for the whole k that makes this nearest 1."""
-        r = self.times_plus(k, -LN2_LOW, self.times_plus(k, -LN2_HIGH, x))
+        r = self.rest(x, k)
         series = [1 / math.factorial(n) for n in range(2, self.precision.exp_degree + 1)]
         return self.add(self.times_plus(self.times(r, r), self.polynomial(r, series), r), 1)
 
@@ -134,6 +147,25 @@ class Code:
         value = self.times_plus(k, LN2_HIGH, self.add(self.times_plus(s, rest, self.times(k, LN2_LOW)), f))
         at_the_edge = self.where(x, "==", 0, -math.inf, math.nan)
         return self.where(x, ">", 0, self.where(x, "<", math.inf, value, x), at_the_edge)
+
+    # Training bounds the arguments of these two itself and can spare a bit, which leaves half the instructions.
+    def quick_exp(self, x: Any) -> Any:
+        """Where the result is a normal number: in float32, for |x| ≤ 87."""
+        rounder = 1.5 * 2**self.info.nmant + self.bias  # adding it leaves k + bias in the lowest bits
+        rounded = self.times_plus(x, 1 / math.log(2), rounder)
+        r = self.rest(x, self.add(rounded, -rounder))
+        power = self.from_bits(self.builder.shl(self.bits(rounded), self.whole(self.info.nmant)))
+        series = [1 / math.factorial(n) for n in range(self.precision.exp_degree)]
+        return self.times(self.polynomial(r, series), power)
+
+    def quick_log(self, x: Any) -> Any:
+        """For normal, positive x = 2^k·m, where log m = 2·atanh((m − 1) / (m + 1))."""
+        builder, mantissa = self.builder, self.whole(self.info.nmant)
+        k = builder.ashr(builder.sub(self.bits(x), self.bits(math.sqrt(0.5))), mantissa)
+        m = self.from_bits(builder.sub(self.bits(x), builder.shl(k, mantissa)))
+        s = self.over(self.add(m, -1), self.add(m, 1))
+        series = self.polynomial(self.times(s, s), [2 / (2 * n + 1) for n in range(self.precision.log_terms)])
+        return self.times_plus(builder.sitofp(k, self.kind), math.log(2), self.times(s, series))
 
 
 def _for_kernels(write: Callable[[Code, Any], Any]) -> Any:

@@ -12,7 +12,8 @@ from pcli.arrays.ragged import Array
 from pcli.backends.compiled import groups, tape, wide
 from pcli.backends.compiled.elementary import log
 from pcli.backends.compiled.jit import borrowing_kernel, inline
-from pcli.backends.compiled.lanes import LANES, Lanes, aligned, full, if_less, if_nan, item, larger, load, store
+from pcli.backends.compiled.lanes import LANES, Lanes, doubles, if_nan, larger, where
+from pcli.backends.compiled.memory import aligned, item, load, store
 from pcli.backends.compiled.tape import FIRST, KIND, NUMBERS, SIZE, START, STOP, WIDTH, Tape
 from pcli.backends.plan import Plan
 
@@ -39,7 +40,7 @@ class Player:
         logs = np.empty(columns.shape[1])
         # One layout serves all callers, so that one kernel is compiled.
         columns = np.require(columns, float, ["C", "W"])
-        _play(self._tape, self._output, columns, masses, aligned(self._rows), logs)
+        _play(self._tape, self._output, columns, masses, aligned(float, self._rows, LANES), logs)
         return logs
 
 
@@ -51,7 +52,7 @@ def _play(own: Tape, output: int, columns: Array, masses: Array, values: Array, 
         for column in range(len(columns)):
             for lane in range(LANES):  # the last row fills the lanes that are left over
                 values[2 * column, lane] = columns[column, start + min(lane, count - 1)]
-            store(values, 2 * column + 1, full(1))
+            store(values, 2 * column + 1, doubles(1))
         for task in range(len(own.tasks)):
             kind = own.tasks[task, KIND]
             begin = own.tasks[task, START]
@@ -91,10 +92,10 @@ def _play(own: Tape, output: int, columns: Array, masses: Array, values: Array, 
 @inline
 def _sum(inputs: Array, begin: int, end: int, numbers: Array, at: int, values: Array) -> tuple[Lanes, Lanes]:
     weights = at - 2 * begin
-    top = full(-math.inf)
+    top = doubles(-math.inf)
     for edge in range(begin, end):
         top = larger(top, load(values, 2 * item(inputs, edge) + 1) + item(numbers, weights + 2 * edge + 1))
-    total = full(0)
+    total = doubles(0)
     for edge in range(begin, end):
         exponent = load(values, 2 * item(inputs, edge) + 1) + item(numbers, weights + 2 * edge + 1)
         mantissa = load(values, 2 * item(inputs, edge)) * item(numbers, weights + 2 * edge)
@@ -104,8 +105,8 @@ def _sum(inputs: Array, begin: int, end: int, numbers: Array, at: int, values: A
 
 @inline
 def _product(inputs: Array, begin: int, end: int, values: Array) -> tuple[Lanes, Lanes]:
-    mantissa = full(1)
-    exponent = full(0)
+    mantissa = doubles(1)
+    exponent = doubles(0)
     for run in range(begin, end, FACTORS):
         for edge in range(run, min(run + FACTORS, end)):
             mantissa = mantissa * load(values, 2 * item(inputs, edge))
@@ -116,9 +117,9 @@ def _product(inputs: Array, begin: int, end: int, values: Array) -> tuple[Lanes,
 
 @inline
 def _spline(x: Lanes, numbers: Array, at: int, pieces: int, values: Array, spare: int) -> tuple[Lanes, Lanes]:
-    place = full(at)
+    place = doubles(at)
     for piece in range(at + PIECE, at + PIECE * pieces, PIECE):  # counting beats searching: it needs no gathers
-        place = if_less(x, item(numbers, piece), place, piece)
+        place = where(x < item(numbers, piece), place, piece)
     store(values, spare, place)
     for lane in range(LANES):
         piece = int(values[spare, lane])
@@ -132,7 +133,7 @@ def _spline(x: Lanes, numbers: Array, at: int, pieces: int, values: Array, spare
 
 @inline
 def _table(x: Lanes, numbers: Array, at: int, states: int, values: Array, spare: int) -> tuple[Lanes, Lanes]:
-    store(values, spare, if_less(x, states, larger(x, -1), -1))
+    store(values, spare, where(x < states, larger(x, -1), -1))
     for lane in range(LANES):
         entry = at + 2 * (int(values[spare, lane]) + 1)
         values[spare + 1, lane] = item(numbers, entry)
@@ -149,16 +150,16 @@ def _density(shape: int, column: int, g: int, numbers: Array, at: int, values: A
     if shape == tape.NORMAL:
         mantissa, exponent = wide.exponential(log_peak - 0.5 * u * u)
     else:
-        mantissa, exponent = full(item(numbers, at + 6)), full(item(numbers, at + 7))  # of the peak
+        mantissa, exponent = doubles(item(numbers, at + 6)), doubles(item(numbers, at + 7))  # of the peak
     if shape == tape.T3 or g != column:
         factor = load(values, 2 * g + 1)
         if shape == tape.T3:
             spread = 1 + u * u * (1 / 3)
             factor = factor / (spread * spread)
-        factor = if_less(SMALLEST, factor, if_less(factor, 1 / SMALLEST, factor, math.nan), math.nan)
+        factor = where(factor > SMALLEST, where(factor < 1 / SMALLEST, factor, math.nan), math.nan)
         mantissa, exponent = wide.normalized(mantissa * factor, exponent)
     if low > -math.inf or high < math.inf:
         x = load(values, 2 * column)
-        mantissa = if_less(x, low, 0, if_less(x, high, mantissa, 0))
-        exponent = if_less(x, low, -math.inf, if_less(x, high, exponent, -math.inf))
+        mantissa = where(x < low, 0, where(x < high, mantissa, 0))
+        exponent = where(x < low, -math.inf, where(x < high, exponent, -math.inf))
     return mantissa, exponent

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from pcli.arrays.ragged import Array
 from pcli.backends.compiled import wide
 from pcli.backends.compiled.jit import inline
-from pcli.backends.compiled.lanes import Lanes, any_less, full, if_less, item, larger, load, store
+from pcli.backends.compiled.lanes import Lanes, anywhere, doubles, larger, where
+from pcli.backends.compiled.memory import item, load, store
 from pcli.backends.compiled.tape import Tape
 
 # Aligning drops inputs below 2^NEGLIGIBLE, and products below 2^−1022 lose digits. With up to 2^40 terms, a sum keeps
@@ -52,7 +53,7 @@ def sums(group: Group, own: Tape, values: Array) -> None:
         store(values, shift_row, _align(own.inputs, group.left, lefts, 0, values, a))
         store(values, shift_row, _align(own.inputs, group.right, rights, 0, values, b) + load(values, shift_row))
         for output in range(group.width):
-            total = full(0)
+            total = doubles(0)
             for i in range(0, lefts, 2):  # summing over the right side first never writes the products out
                 apart = rights if i + 1 < lefts else 0
                 one, other = _two_rows(own.numbers, weights + output * terms + i * rights, apart, values, b, rights)
@@ -69,11 +70,11 @@ def sums(group: Group, own: Tape, values: Array) -> None:
         store(values, slot, mantissa)
         store(values, slot + 1, exponent)
         # With the shift −inf, one side is all zeros and the sum is rightly 0.
-        if any_less(total, least) and any_less(total, if_less(-math.inf, shift, least, 0)):
+        if anywhere(total < least) and anywhere(total < where(shift > -math.inf, least, 0)):
             mantissa, exponent = _term_by_term(group, own, weights + output * terms, values)
             total = load(values, totals + output)
-            store(values, slot, if_less(total, least, mantissa, load(values, slot)))
-            store(values, slot + 1, if_less(total, least, exponent, load(values, slot + 1)))
+            store(values, slot, where(total < least, mantissa, load(values, slot)))
+            store(values, slot + 1, where(total < least, exponent, load(values, slot + 1)))
 
 
 @inline
@@ -82,7 +83,7 @@ def _align(inputs: Array, begin: int, count: int, partner: int, values: Array, i
 
     Each is first multiplied by the input that comes `partner` places later, unless that is 0.
     """
-    top = full(-math.inf)
+    top = doubles(-math.inf)
     for at in range(count):
         exponent = load(values, 2 * item(inputs, begin + at) + 1)
         if partner:
@@ -100,7 +101,7 @@ def _align(inputs: Array, begin: int, count: int, partner: int, values: Array, i
 @inline
 def _two_rows(numbers: Array, at: int, apart: int, values: Array, row: int, count: int) -> tuple[Lanes, Lanes]:
     """Two rows of weights, which start at `at` and `apart` later, times the `count` values from `row` on."""
-    one = other = full(0)
+    one = other = doubles(0)
     for j in range(count):
         x = load(values, row + j)
         one += x * item(numbers, at + j)
@@ -111,8 +112,8 @@ def _two_rows(numbers: Array, at: int, apart: int, values: Array, row: int, coun
 @inline
 def _term_by_term(group: Group, own: Tape, at: int, values: Array) -> tuple[Lanes, Lanes]:
     """One sum in wide numbers. A term far below the largest input still counts when that one's weight is tiny."""
-    total = full(0)
-    top = full(-math.inf)
+    total = doubles(0)
+    top = doubles(-math.inf)
     for i in range(group.left, group.right):
         a = 2 * item(own.inputs, i)
         partner = group.right + i - group.left

@@ -1,5 +1,7 @@
 """How kernels are compiled: without the interpreter's lock, and once for each install, since they are kept on disk."""
 
+# mypy: allow-untyped-calls
+
 import hashlib
 import os
 import pickle
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 import numpy as np
 from numba.core.caching import FunctionCache
 
@@ -19,6 +22,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A kernel holds copies of its helpers and constants, and the layers let it take them only from these packages.
 SOURCES = ("backends", "arrays", "runtime")
+
+_numba: Any = numba  # its annotations lack some options, and keep the context among an intrinsic's arguments
+# Makes a function for kernels from one that takes its arguments' types, and gives a signature and what writes its code.
+intrinsic: Callable[[Any], Any] = _numba.extending.intrinsic
 
 
 def kernel(function: Function, reorder: bool = False, allocates: bool = True) -> Function:
@@ -28,7 +35,7 @@ def kernel(function: Function, reorder: bool = False, allocates: bool = True) ->
     """
     liberties = {"contract", "reassoc"} if reorder else {"contract"}
     options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": allocates}
-    compiled: Any = numba.njit(error_model="numpy", fastmath=liberties, **options)(function)  # type: ignore[call-overload]
+    compiled = _numba.njit(error_model="numpy", fastmath=liberties, **options)(function)
     with suppress(RuntimeError, OSError):  # no folder can be written, so each process compiles for itself
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -50,21 +57,21 @@ def borrowing_kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A helper that only kernels call. It becomes part of them, and so of their files."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(error_model="numpy", fastmath={"contract"}, **options)(function))  # type: ignore[call-overload]
+    return cast(Function, _numba.njit(error_model="numpy", fastmath={"contract"}, **options)(function))
 
 
 class _Cache(FunctionCache):
     """Numba finds the folder: NUMBA_CACHE_DIR, else beside the source, else the user's cache."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)  # type: ignore[no-untyped-call]
+        super().__init__(function)
         own_source = Path(function.__code__.co_filename).read_bytes()
         stamp = hashlib.sha256(_install() + own_source).digest()
         self._cache_file = _Files(Path(self.cache_path), f"{function.__module__}.{function.__name__}", stamp)  # type: ignore[assignment]
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs only the next process's time
-            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
+            super().save_overload(sig, data)
 
 
 class _Files:
@@ -81,7 +88,7 @@ class _Files:
 
     def _path(self, key: Any) -> Path:
         types, cpu, _ = key
-        versions = (sys.implementation.cache_tag, numba.__version__, np.__version__)
+        versions = (sys.implementation.cache_tag, numba.__version__, np.__version__, _numba.config.BOUNDSCHECK)
         variant = hashlib.sha256(f"{types} {cpu} {versions}".encode()).hexdigest()
         return self.folder / f"{self.name}.{variant[:24]}.nbc"
 
@@ -98,7 +105,7 @@ class _Files:
         return pickle.loads(code) if seal == self._seal(code) else None
 
     def save(self, key: Any, compiled: Any) -> None:
-        code = numba.core.serialize.dumps(compiled)  # type: ignore[no-untyped-call]
+        code = numba.core.serialize.dumps(compiled)
         draft = self.folder / f"{uuid.uuid4().hex}.tmp"
         try:
             draft.write_bytes(self._seal(code) + code)

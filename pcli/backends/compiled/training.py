@@ -3,7 +3,7 @@
 Named tuples are handed over as plain ones, `named[:]`, whose types Numba finds much sooner.
 """
 
-import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,34 +14,28 @@ from pcli.backends.compiled import training_layers as layers
 from pcli.backends.compiled import training_leaves as leaves
 from pcli.backends.compiled import training_splines as splines
 from pcli.backends.compiled import training_updates as updates
-from pcli.backends.compiled.lanes import LANES, aligned
+from pcli.backends.compiled.lanes import LANES
+from pcli.backends.compiled.memory import LINE, aligned
 from pcli.backends.compiled.training_products import HEIGHT, WIDTH
 from pcli.backends.training import Inputs, Training
 from pcli.backends.training_leaves import Batch, Bells, Block, Columns, Curves, Steps
 from pcli.backends.training_splines import Tethered
 from pcli.backends.training_updates import Adam, Blend, Distributions
 
-LINE = 16  # floats in a line of the cache
-
-
-def _aligned(*shape: int) -> Array:
-    """Floats of this shape that start with a line of the cache. A vector across two lines takes twice as long."""
-    size = math.prod(shape)
-    memory = np.empty(size + LINE, np.float32)
-    start = -(memory.ctypes.data // memory.itemsize) % LINE
-    return memory[start : start + size].reshape(shape)
+_singles = partial(aligned, np.float32)
+_doubles = partial(aligned, np.float64)
 
 
 def _room(values: Array, *shape: int) -> Array:
     """For (…, rows) beside (units, rows). One line more keeps a column from crowding into a few of the cache's sets."""
-    return _aligned(*shape, values.shape[1] + LINE)
+    return _singles(*shape, values.shape[1] + LINE // values.itemsize)
 
 
 def _room_for_counts(weights: Array) -> tuple[Array, Array, Array]:
     """What the way down needs for (groups, O, P) weights: the counts, their dot products, and (P, LANES) floats."""
     _, width, size = weights.shape
     dots = np.empty((width + HEIGHT, size + WIDTH), np.float32)
-    return np.empty(weights.shape, np.float32), dots, _aligned(size, LANES)
+    return np.empty(weights.shape, np.float32), dots, _singles(size, LANES)
 
 
 def _cells(batch: Batch) -> Any:
@@ -62,7 +56,7 @@ class CompiledTraining(Training):
         return 4096
 
     def empty(self, units: int, rows: int) -> Array:
-        return _aligned(units, rows)
+        return _singles(units, rows)
 
     def inputs(self, units: Array, adds: bool) -> Inputs:
         return Inputs(np.array(units, np.int64, order="C"), adds)
@@ -71,7 +65,7 @@ class CompiledTraining(Training):
         cells = np.array(rows.T, float, order="C")
         raw, slopes = cells.copy(), np.ones(cells.shape)
         training_cells.through_flows(*columns.flows, cells, raw, slopes, np.empty(len(rows), np.uint32))
-        rest, stretch = _aligned(3, *cells.shape), np.zeros(len(rows))
+        rest, stretch = _singles(3, *cells.shape), np.zeros(len(rows))
         training_cells.standardize(raw, slopes, columns[1:], rest, stretch)
         return Batch(cells, raw, *rest), stretch
 
@@ -95,7 +89,7 @@ class CompiledTraining(Training):
         leaves.uniforms_up(*block, steps[:], batch[:], values)
 
     def splines_up(self, block: Block, curves: Curves, batch: Batch, values: Array) -> Array:
-        pieces = _aligned(*block.units.shape, values.shape[1])
+        pieces = _singles(*block.units.shape, values.shape[1])
         leaves.splines_up(block[:], curves[:3], curves.is_normal, _cells(batch), values, pieces)
         if curves.within is not None:
             leaves.cut(*block, curves.within, batch.raw, values)
@@ -111,13 +105,13 @@ class CompiledTraining(Training):
         rows, count = parameters.shape
         pieces = rows // 2  # 2K + 2
         starts, formulas = np.empty((count, pieces - 1), np.float32), np.empty((count, pieces, 4), np.float32)
-        splines.pieces(parameters, starts, formulas, aligned(rows), aligned(5 * pieces).reshape(pieces, 5, LANES))
+        splines.pieces(parameters, starts, formulas, _doubles(rows, LANES), _doubles(pieces, 5, LANES))
         return starts, formulas
 
     def spline_step(self, tethered: Tethered, adam: Adam, statistics: Array, weight: float) -> None:
         shape = tethered.parameters.shape
         step = (adam.momentum.reshape(shape), adam.energy.reshape(shape), float(adam.rate))
-        room = (aligned(shape[0]), aligned(shape[0]), np.zeros((statistics.shape[1], 4, LANES)))
+        room = (_doubles(shape[0], LANES), _doubles(shape[0], LANES), np.zeros((statistics.shape[1], 4, LANES)))
         splines.step(tethered[:], step, statistics, float(weight), room)
 
     def products_up(self, inputs: Inputs, first: int, values: Array) -> None:
@@ -128,7 +122,7 @@ class CompiledTraining(Training):
 
     def sums_up(self, log_weights: Array, inputs: Inputs, first: int, values: Array) -> Array:
         sums, size = log_weights.shape
-        kept = _aligned(sums, size + 1, values.shape[1])
+        kept = _singles(sums, size + 1, values.shape[1])
         layers.sums_up(log_weights, inputs.units, first, values, kept)
         return kept
 
@@ -152,7 +146,7 @@ class CompiledTraining(Training):
         groups, width, size = weights.shape
         left, right = sides[0].units, sides[1].units
         kept = _room(values, groups, left.shape[1] + right.shape[1] + width)
-        layers.tucker_up(weights, left, right, first, values, (kept, _aligned(size, LANES)))
+        layers.tucker_up(weights, left, right, first, values, (kept, _singles(size, LANES)))
         return kept
 
     def tucker_down(self, weights: Array, sides: tuple[Inputs, Inputs], first: int, shares: Array, kept: Any) -> Array:

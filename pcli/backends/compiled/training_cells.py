@@ -6,10 +6,10 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.backends.compiled import elementary
-from pcli.backends.compiled.jit import kernel
+from pcli.backends.compiled.jit import borrowing_kernel
 
 
-@kernel
+@borrowing_kernel
 def through_flows(offsets: Array, pieces: Array, cells: Array, raw: Array, slopes: Array, found: Array) -> None:
     """As `ColumnPieces.apply`, for the columns that have a flow, and with plain slopes. `found` is room for (rows,)."""
     for v in range(len(cells)):
@@ -32,7 +32,7 @@ def through_flows(offsets: Array, pieces: Array, cells: Array, raw: Array, slope
             slopes[v, row] = pieces[3, piece] / (divisor * divisor)
 
 
-@kernel
+@borrowing_kernel
 def standardize(raw: Array, slopes: Array, columns: tuple[Any, ...], out: Array, stretch: Array) -> None:
     """Fills in a batch's last three arrays, as (3, variables, rows), and adds to the (rows,) sums of log stretches."""
     centres, scales, farthest = columns

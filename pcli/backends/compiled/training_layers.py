@@ -5,10 +5,9 @@ have a few more columns than there are rows.
 """
 
 from pcli.arrays.ragged import Array
-from pcli.backends.compiled.jit import inline, kernel
-from pcli.backends.compiled.lanes import LANES
-from pcli.backends.compiled.training_lanes import Lanes, exp, lanes, larger, log, total, where
-from pcli.backends.compiled.training_memory import load, store
+from pcli.backends.compiled.jit import borrowing_kernel, inline
+from pcli.backends.compiled.lanes import LANES, Lanes, larger, quick_exp, quick_log, singles, total, where
+from pcli.backends.compiled.memory import load, store
 from pcli.backends.compiled.training_products import WIDTH, dot_products, multiply
 from pcli.backends.training import LOWEST_SHARE, LOWEST_SHIFT
 from pcli.backends.training_updates import TINY
@@ -29,14 +28,14 @@ def _hand(shares: Array, unit: int, row: int, amount: Lanes, adds: bool) -> None
 def _exponentiate(logs: Array, row: int, shift: Lanes, lowest: float) -> None:
     """In place, at one row of (inputs, rows)."""
     for i in range(len(logs)):
-        store(logs, (i, row), exp(larger(load(logs, (i, row)) - shift, lowest)))
+        store(logs, (i, row), quick_exp(larger(load(logs, (i, row)) - shift, lowest)))
 
 
 @inline
 def _store_logs(sums: Array, row: int, shift: Lanes, values: Array, first: int) -> None:
     """At one row of a group's (O, rows) sums."""
     for o in range(len(sums)):
-        store(values, (first + o, row), log(load(sums, (o, row)) + TINY) + shift)
+        store(values, (first + o, row), quick_log(load(sums, (o, row)) + TINY) + shift)
 
 
 @inline
@@ -55,18 +54,18 @@ def _count(weights: Array, gradient: Array, counts: Array) -> None:
             counts[o, p] = weights[o, p] * gradient[o, p]
 
 
-@kernel
+@borrowing_kernel
 def products_up(units: Array, first: int, values: Array) -> None:
     """`units` is (products, inputs)."""
     for parent in range(len(units)):
         for row in range(0, values.shape[1], LANES):
-            logs = lanes(0)
+            logs = singles(0)
             for i in range(units.shape[1]):
                 logs += load(values, (units[parent, i], row))
             store(values, (first + parent, row), logs)
 
 
-@kernel
+@borrowing_kernel
 def products_down(units: Array, adds: bool, first: int, shares: Array) -> None:
     """`units` is (products, inputs)."""
     for parent in range(len(units)):
@@ -75,26 +74,26 @@ def products_down(units: Array, adds: bool, first: int, shares: Array) -> None:
                 _hand(shares, units[parent, i], row, load(shares, (first + parent, row)), adds)
 
 
-@kernel
+@borrowing_kernel
 def sums_up(log_weights: Array, units: Array, first: int, values: Array, terms: Array) -> None:
     """Keeps the (sums, inputs + 1, rows) terms, and after them their sum."""
     count = units.shape[1]
     for parent in range(len(units)):
         for row in range(0, values.shape[1], LANES):
-            shift = lanes(LOWEST)
+            shift = singles(LOWEST)
             for i in range(count):
                 shift = larger(load(values, (units[parent, i], row)) + log_weights[parent, i], shift)
-            whole = lanes(0)
+            whole = singles(0)
             for i in range(count):
                 logs = load(values, (units[parent, i], row)) + log_weights[parent, i]
-                term = exp(larger(logs - shift, LOWEST_SHIFT))
+                term = quick_exp(larger(logs - shift, LOWEST_SHIFT))
                 store(terms, (parent, i, row), term)
                 whole += term
             store(terms, (parent, count, row), whole)
-            store(values, (first + parent, row), log(whole) + shift)
+            store(values, (first + parent, row), quick_log(whole) + shift)
 
 
-@kernel
+@borrowing_kernel
 def sums_down(units: Array, adds: bool, first: int, shares: Array, terms: Array, counts: Array) -> None:
     """Fills in the (sums, inputs) counts."""
     count = units.shape[1]
@@ -102,7 +101,7 @@ def sums_down(units: Array, adds: bool, first: int, shares: Array, terms: Array,
         for row in range(0, shares.shape[1], LANES):
             store(terms, (parent, count, row), load(shares, (first + parent, row)) / load(terms, (parent, count, row)))
         for i in range(count):
-            counted = lanes(0)
+            counted = singles(0)
             for row in range(0, shares.shape[1], LANES):
                 share = load(terms, (parent, i, row)) * load(terms, (parent, count, row))
                 share = where(share > LOWEST_SHARE, share, 0)
@@ -111,14 +110,14 @@ def sums_down(units: Array, adds: bool, first: int, shares: Array, terms: Array,
             counts[parent, i] = total(counted)
 
 
-@kernel
+@borrowing_kernel
 def hidden_up(weights: Array, left: Array, right: Array, first: int, values: Array, kept: Array) -> None:
     """Keeps (groups, I + O, rows): the products, and the sums."""
     groups, width, size = weights.shape
     for group in range(groups):
         products, sums = kept[group, :size], kept[group, size:]
         for row in range(0, values.shape[1], LANES):
-            shift = lanes(LOWEST)
+            shift = singles(LOWEST)
             for i in range(size):
                 logs = load(values, (left[group, i], row)) + load(values, (right[group, i], row))
                 store(products, (i, row), logs)
@@ -128,7 +127,7 @@ def hidden_up(weights: Array, left: Array, right: Array, first: int, values: Arr
             _store_logs(sums, row, shift, values, first + group * width)
 
 
-@kernel
+@borrowing_kernel
 def hidden_down(
     weights: Array, sides: tuple[Side, Side], first: int, shares: Array, kept: Array, room: tuple[Array, ...]
 ) -> None:
@@ -153,7 +152,7 @@ def hidden_down(
 @inline
 def _gather_shifted(values: Array, units: Array, row: int, out: Array) -> Lanes:
     """One side of a Tucker group as plain numbers, into one row of (inputs, rows). Returns the log of their divisor."""
-    shift = lanes(LOWEST)
+    shift = singles(LOWEST)
     for i in range(len(units)):
         logs = load(values, (units[i], row))
         store(out, (i, row), logs)
@@ -171,7 +170,7 @@ def _outer(a: Array, b: Array, row: int, products: Array) -> None:
             store(products, (i * len(b) + j, 0), factor * load(b, (j, row)))
 
 
-@kernel
+@borrowing_kernel
 def tucker_up(weights: Array, left: Array, right: Array, first: int, values: Array, room: tuple[Array, ...]) -> None:
     """`room` has what is kept, (groups, I + J + O, rows): both sides, and the sums. Then it has (I·J, LANES) floats."""
     groups, width, _ = weights.shape
@@ -186,7 +185,7 @@ def tucker_up(weights: Array, left: Array, right: Array, first: int, values: Arr
             _store_logs(sums, row, shift, values, first + group * width)
 
 
-@kernel
+@borrowing_kernel
 def tucker_down(
     weights: Array, sides: tuple[Side, Side], first: int, shares: Array, kept: Array, room: tuple[Array, ...]
 ) -> None:
@@ -201,12 +200,12 @@ def tucker_down(
         for row in range(0, shares.shape[1], LANES):
             multiply(weights[group].T, ratio, row, by_products, 0)
             for i in range(len(a)):
-                by_a = lanes(0)
+                by_a = singles(0)
                 for j in range(len(b)):
                     by_a += load(by_products, (i * len(b) + j, 0)) * load(b, (j, row))
                 _hand(shares, left[group, i], row, by_a * load(a, (i, row)), left_adds)
             for j in range(len(b)):
-                by_b = lanes(0)
+                by_b = singles(0)
                 for i in range(len(a)):
                     by_b += load(by_products, (i * len(b) + j, 0)) * load(a, (i, row))
                 _hand(shares, right[group, j], row, by_b * load(b, (j, row)), right_adds)

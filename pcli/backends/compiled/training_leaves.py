@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from pcli.arrays.ragged import Array
-from pcli.backends.compiled.jit import kernel
-from pcli.backends.compiled.lanes import LANES
-from pcli.backends.compiled.training_lanes import REGISTER, lanes, larger, log, smaller, total, where
-from pcli.backends.compiled.training_memory import load, store
+from pcli.backends.compiled.jit import borrowing_kernel
+from pcli.backends.compiled.lanes import LANES, REGISTER, larger, quick_log, singles, smaller, total, where
+from pcli.backends.compiled.memory import load, store
 from pcli.backends.training_leaves import HIGHEST_LOG, LEAST_DIVISOR, LOG_ZERO, LOWEST_NORMAL_LOG, NEGLIGIBLE_SHARE
 
 FEW_STATES = REGISTER  # up to here, comparing a vector with every state costs less than looking its lanes up
@@ -22,7 +21,7 @@ NEGLIGIBLE = NEGLIGIBLE_SHARE[np.float32]
 Arrays = tuple[Any, ...]
 
 
-@kernel
+@borrowing_kernel
 def categoricals_up(units: Array, variables: Array, logs: Array, cells: Arrays, values: Array) -> None:
     """`logs` is (variables, leaves, states)."""
     standard, present = cells
@@ -38,13 +37,13 @@ def categoricals_up(units: Array, variables: Array, logs: Array, cells: Arrays, 
                 continue
             for row in range(0, values.shape[1], LANES):
                 x = load(standard, (v, row))
-                found = lanes(0)
+                found = singles(0)
                 for candidate in range(states):
                     found = where(x == candidate, logs[at, leaf, candidate], found)
                 store(values, (unit, row), found * load(present, (v, row)))
 
 
-@kernel
+@borrowing_kernel
 def categoricals_down(units: Array, variables: Array, cells: Arrays, shares: Array, counts: Array) -> None:
     """Adds to the (variables, leaves, states) counts."""
     standard, present = cells
@@ -59,14 +58,14 @@ def categoricals_down(units: Array, variables: Array, cells: Arrays, shares: Arr
                     counts[at, leaf, state] += shares[unit, row] * present[v, row]
                 continue
             for candidate in range(states):
-                counted = lanes(0)
+                counted = singles(0)
                 for row in range(0, shares.shape[1], LANES):
                     is_in = where(load(standard, (v, row)) == candidate, load(present, (v, row)), 0)
                     counted += is_in * load(shares, (unit, row))
                 counts[at, leaf, candidate] += total(counted)
 
 
-@kernel
+@borrowing_kernel
 def gaussians_up(units: Array, variables: Array, bells: Arrays, cells: Arrays, values: Array) -> None:
     """`units` is (variables, leaves)."""
     mean, slope, peak = bells
@@ -79,7 +78,7 @@ def gaussians_up(units: Array, variables: Array, bells: Arrays, cells: Arrays, v
                 store(values, (units[at, leaf], row), (peak[at, leaf] - z * z) * load(present, (v, row)))
 
 
-@kernel
+@borrowing_kernel
 def gaussians_down(units: Array, variables: Array, bells: Arrays, cells: Arrays, shares: Array, moments: Array) -> None:
     """Fills in the (3, variables, leaves) moments."""
     mean, slope, _ = bells
@@ -87,7 +86,7 @@ def gaussians_down(units: Array, variables: Array, bells: Arrays, cells: Arrays,
     for at in range(len(units)):
         v = variables[at]
         for leaf in range(units.shape[1]):
-            count = first = second = lanes(0)
+            count = first = second = singles(0)
             for row in range(0, shares.shape[1], LANES):
                 z = (load(standard, (v, row)) - mean[at, leaf]) * slope[at, leaf]
                 share = load(shares, (units[at, leaf], row)) * load(present, (v, row))
@@ -99,7 +98,7 @@ def gaussians_down(units: Array, variables: Array, bells: Arrays, cells: Arrays,
             moments[2, at, leaf] = 2 * total(second)
 
 
-@kernel
+@borrowing_kernel
 def uniforms_up(units: Array, variables: Array, steps: Arrays, batch: Arrays, values: Array) -> None:
     """`units` is (variables, leaves)."""
     lows, highs, log_heights = steps
@@ -114,7 +113,7 @@ def uniforms_up(units: Array, variables: Array, steps: Arrays, batch: Arrays, va
                 logs[row] = (outside * np.float32(LOG_ZERO) + log_height + stretch[row]) * is_present[row]
 
 
-@kernel
+@borrowing_kernel
 def splines_up(block: Arrays, curves: Arrays, is_normal: bool, cells: Arrays, values: Array, pieces: Array) -> None:
     """Keeps the (variables, leaves, rows) pieces that hold the cells. Selecting at each knot beats looking lanes up."""
     units, variables = block
@@ -127,8 +126,8 @@ def splines_up(block: Arrays, curves: Arrays, is_normal: bool, cells: Arrays, va
             own = formulas[at, leaf]
             for row in range(0, values.shape[1], LANES):
                 cell = load(standard, (v, row))
-                piece = x = y = slope = bend = lanes(0)
-                reached = lanes(1)
+                piece = x = y = slope = bend = singles(0)
+                reached = singles(1)
                 for k in range(0, len(own), 2):  # the two pieces of a knot differ only in their bends
                     if k:
                         reached = cell >= own_starts[k - 1]
@@ -144,15 +143,15 @@ def splines_up(block: Arrays, curves: Arrays, is_normal: bool, cells: Arrays, va
                 y += slope * t
                 slope *= shrink
                 if is_normal:
-                    logs = larger(log(smaller(larger(slope, LEAST), GREATEST)) - 0.5 * y * y, LOWEST_NORMAL_LOG)
+                    logs = larger(quick_log(smaller(larger(slope, LEAST), GREATEST)) - 0.5 * y * y, LOWEST_NORMAL_LOG)
                 else:
                     spread = 1 + y * y * (1 / 3)
-                    logs = log(smaller(larger(slope / (spread * spread), LEAST), GREATEST))
+                    logs = quick_log(smaller(larger(slope / (spread * spread), LEAST), GREATEST))
                 store(values, (units[at, leaf], row), (logs + offset[at, leaf]) * load(present, (v, row)))
                 store(pieces, (at, leaf, row), piece)
 
 
-@kernel
+@borrowing_kernel
 def cut(units: Array, variables: Array, within: Array, raw: Array, values: Array) -> None:
     """Makes leaves 0 outside their (2, variables, leaves) intervals."""
     for at in range(len(units)):
@@ -164,7 +163,7 @@ def cut(units: Array, variables: Array, within: Array, raw: Array, values: Array
                 logs[row] = np.float32(LOG_ZERO) if (x[row] < low) | (x[row] >= high) else logs[row]
 
 
-@kernel
+@borrowing_kernel
 def splines_down(block: Arrays, formulas: Array, is_normal: bool, cells: Arrays, shares: Array, room: Arrays) -> None:
     """`room` has the kept pieces, the (variables, leaves, pieces, 5) sums to add to, and (rows + 1,) whole numbers."""
     units, variables = block

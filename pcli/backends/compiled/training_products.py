@@ -1,5 +1,7 @@
 """Small matrix products, whose sums stay in registers. BLAS would spend as long on packing such thin matrices."""
 
+# mypy: allow-untyped-calls
+
 from itertools import product
 from typing import Any
 
@@ -8,9 +10,9 @@ from numba import types
 from numba.core import cgutils
 
 from pcli.arrays.ragged import Array
-from pcli.backends.compiled.jit import inline
-from pcli.backends.compiled.training_lanes import REGISTER, intrinsic, lanes, shuffled
-from pcli.backends.compiled.training_memory import address, load, store
+from pcli.backends.compiled.jit import inline, intrinsic
+from pcli.backends.compiled.lanes import REGISTER, shuffled, singles
+from pcli.backends.compiled.memory import address, load, store
 
 # Ten registers of sums keep two multipliers busy through four cycles of latency, and fit among AVX2's sixteen.
 HEIGHT = 5
@@ -24,7 +26,7 @@ def multiply(matrix: Array, x: Array, row: int, out: Array, out_row: int) -> Non
     for m0 in range(0, len(matrix), HEIGHT):
         # A block that would reach beyond the matrix does the last line again.
         m1, m2, m3, m4 = min(m0 + 1, last), min(m0 + 2, last), min(m0 + 3, last), min(m0 + 4, last)
-        sum0 = sum1 = sum2 = sum3 = sum4 = lanes(0)
+        sum0 = sum1 = sum2 = sum3 = sum4 = singles(0)
         for k in range(matrix.shape[1]):
             factor = load(x, (k, row))
             sum0 += matrix[m0, k] * factor
@@ -65,7 +67,7 @@ def _dots(context: Any, x: Any, y: Any, place: Any, out: Any) -> Any:
     """out[i + m, j + n] = x[i + m, :rows] · y[n, :rows] for a block of `HEIGHT` by `WIDTH`, at (i, j, rows)."""
 
     def lowered(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        i, j, rows = cgutils.unpack_tuple(builder, arguments[2])  # type: ignore[no-untyped-call]
+        i, j, rows = cgutils.unpack_tuple(builder, arguments[2])
         whole = rows.type
         register = ir.VectorType(ir.FloatType(), REGISTER)
 
@@ -78,7 +80,7 @@ def _dots(context: Any, x: Any, y: Any, place: Any, out: Any) -> Any:
             return [address(context, builder, kind, array, [line, whole(0)], REGISTER) for line in within]
 
         sides = lines(0, i, HEIGHT), lines(1, whole(0), WIDTH)
-        sums = [cgutils.alloca_once_value(builder, register(None)) for _ in range(HEIGHT * WIDTH)]  # type: ignore[no-untyped-call]
+        sums = [cgutils.alloca_once_value(builder, register(None)) for _ in range(HEIGHT * WIDTH)]
         with cgutils.for_range(builder, builder.udiv(rows, whole(REGISTER))) as loop:
             xs, ys = ([builder.load(builder.gep(line, [loop.index]), align=4) for line in side] for side in sides)
             for running, (a, b) in zip(sums, product(xs, ys)):

@@ -6,22 +6,18 @@ Here the lanes of a vector are leaves, in float64. Each kernel takes `LANES` lea
 from typing import Any
 
 from pcli.arrays.ragged import Array
-from pcli.backends.compiled.jit import inline, kernel
-from pcli.backends.compiled.lanes import LANES, full, if_less, lanes, larger, on_lanes
-from pcli.backends.compiled.training_lanes import Lanes, square_root
-from pcli.backends.compiled.training_memory import load, load_some, store, store_some
+from pcli.backends.compiled.jit import borrowing_kernel, inline
+from pcli.backends.compiled.lanes import LANES, Lanes, doubles, exp, larger, smaller, sqrt
+from pcli.backends.compiled.memory import load, load_some, store, store_some
 from pcli.backends.training_splines import MAX_DRIFT, MAX_SCALE_PULL, MIDDLE_X, MIDDLE_Y, SCALE, SHAPE
 from pcli.backends.training_updates import ADAM_EPSILON, ENERGY_DECAY, MOMENTUM_DECAY
 
 WIDTHS = SHAPE.start  # the first row of the widths
 
-exp = on_lanes(lanes)(lambda code, x: code.exp(x))
-sqrt = on_lanes(lanes)(lambda code, x: square_root(code, x))
-
 
 @inline
 def _clipped(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    return if_less(high, x, high, larger(low, x))
+    return smaller(high, larger(low, x))
 
 
 @inline
@@ -42,7 +38,7 @@ def _rows(powers: Array, k: int) -> tuple[int, int, int, int]:
     return WIDTHS + k, WIDTHS + bins + k, WIDTHS + 2 * bins + k, WIDTHS + 3 * bins + 1 + k
 
 
-@kernel
+@borrowing_kernel
 def pieces(parameters: Array, starts: Array, formulas: Array, powers: Array, own: Array) -> None:
     """Fills in (leaves, pieces − 1) and (leaves, pieces, 4). `own` is room for (pieces, 5, LANES), the start last."""
     bins = len(parameters) // 4 - 1
@@ -52,8 +48,8 @@ def pieces(parameters: Array, starts: Array, formulas: Array, powers: Array, own
         for k in range((bins + 1) // 2):
             at_width, at_height, _, _ = _rows(powers, k)
             x, y = x - load(powers, (at_width, 0)), y - load(powers, (at_height, 0))
-        store(own, (0, 3, 0), full(0))
-        store(own, (len(own) - 1, 3, 0), full(0))
+        store(own, (0, 3, 0), doubles(0))
+        store(own, (len(own) - 1, 3, 0), doubles(0))
         for k in range(bins + 1):
             at_width, at_height, at_slope, at_odds = _rows(powers, k)
             first = load(powers, (at_slope, 0))
@@ -89,7 +85,7 @@ def _by_knot(by_pieces: Array, k: int, column: int) -> Lanes:
 def _chain(powers: Array, by_pieces: Array, gradient: Array) -> None:
     """As `Bins.chain`, from (pieces, 4, LANES) into (4K + 4, LANES)."""
     bins = len(powers) // 4 - 1
-    all_x = all_y = before_x = before_y = by_scale = from_before = full(0)
+    all_x = all_y = before_x = before_y = by_scale = from_before = doubles(0)
     for k in range(bins + 1):
         all_x += _by_knot(by_pieces, k, 0)
         all_y += _by_knot(by_pieces, k, 1)
@@ -121,7 +117,7 @@ def _chain(powers: Array, by_pieces: Array, gradient: Array) -> None:
     store(gradient, (SCALE, 0), by_scale)
 
 
-@kernel
+@borrowing_kernel
 def step(
     held: tuple[Any, ...], adam: tuple[Any, ...], statistics: Array, weight: float, room: tuple[Array, ...]
 ) -> None:
@@ -140,8 +136,8 @@ def step(
         for row in range(len(parameters)):
             at = (row, leaf)
             old, start = load_some(parameters, at), load_some(starts, at)
-            unit = load(powers, (SCALE, 0)) if row == MIDDLE_X else full(1)
-            pull = _clipped(old - start, full(-MAX_SCALE_PULL), full(MAX_SCALE_PULL)) if row == SCALE else old - start
+            unit = load(powers, (SCALE, 0)) if row == MIDDLE_X else doubles(1)
+            pull = _clipped(old - start, -MAX_SCALE_PULL, MAX_SCALE_PULL) if row == SCALE else old - start
             gradient = (weight * load(gradients, (row, 0)) - (prior if row >= SCALE else 0.0) * pull) * unit
             momentum = load_some(momenta, at) * MOMENTUM_DECAY + gradient
             energy = load_some(energies, at) * ENERGY_DECAY + gradient * gradient

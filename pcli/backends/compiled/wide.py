@@ -4,19 +4,27 @@ They reach as far as logarithms do, but a sum aligns them by a few shifts, so on
 number 0 has the exponent −inf. A mantissa of nan marks a row that is lost, and passes on to all that uses it.
 """
 
+# mypy: allow-untyped-calls
+
 import math
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
 from pcli.backends.compiled.elementary import LN2_HIGH, LN2_LOW, Code
-from pcli.backends.compiled.lanes import lanes, on_lanes, pair
+from pcli.backends.compiled.lanes import on_lanes
 
 NEGLIGIBLE = -400  # an exponent. Two such factors multiply to far above the subnormals, which are slow
 WITHOUT_FRACTION = 2.0**50  # a log beyond this is known to a quarter at best, so its exponent says all
 MAX_LOG = 1e290  # beyond it a finite log is lost, since sums of such exponents could overflow
+
+
+def _pair(lanes: Any) -> Any:
+    """The type of a mantissa and its exponent."""
+    return types.UniTuple(lanes, 2)
 
 
 @quiet
@@ -29,7 +37,7 @@ def of_logs(logs: Array) -> Array:
     return np.c_[np.select(cases, [mantissas, 1.0, 0.0], np.nan), exponents]
 
 
-@on_lanes(pair)
+@on_lanes(gives=_pair)
 def exponential(code: Code, x: Any) -> Any:
     exponent = code.call("nearbyint", code.times(x, 1 / math.log(2)))
     mantissa = code.exp_of_rest(x, exponent)
@@ -47,7 +55,7 @@ def exponential(code: Code, x: Any) -> Any:
     return either, exponent
 
 
-@on_lanes(lanes)
+@on_lanes()
 def two_to(code: Code, exponent: Any) -> Any:
     """For a whole exponent of at most 0. It is 0 if that is negligible, or the nan that −inf less −inf gives."""
     biased = code.add(exponent, 2**code.info.nmant + code.bias)  # which leaves it in the lowest bits
@@ -55,7 +63,7 @@ def two_to(code: Code, exponent: Any) -> Any:
     return code.where(exponent, ">", NEGLIGIBLE, power, 0)
 
 
-@on_lanes(pair)
+@on_lanes(gives=_pair)
 def normalized(code: Code, mantissa: Any, exponent: Any) -> Any:
     """With the mantissa from 1 to 2. It must be 0, nan, or a normal number below 2^1023."""
     builder = code.builder
