@@ -11,7 +11,7 @@ import numpy as np
 
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import quiet
-from pcli.backends.devices import CPU
+from pcli.backends import loops
 from pcli.circuit.circuit import Circuit
 from pcli.circuit.layers import DenseLayer, ProductLayer, SumLayer
 from pcli.circuit.passes import Semiring, upward
@@ -70,4 +70,4 @@ class ScaledNumbers(Semiring[Array]):
     def dense(self, layer: DenseLayer, values: Array) -> None:
         groups = layer.groups
         (weights,) = groups.factors
-        CPU.dense(weights, (groups.left, groups.right), values, FLOOR, layer.own(values))
+        loops.dense(weights, (groups.left, groups.right), values, FLOOR, layer.own(values))

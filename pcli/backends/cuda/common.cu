@@ -71,6 +71,7 @@ INLINE T shifted(T x, T top, T lowest) { return exp(at_least(x - (top > T(-INFIN
 template <class T, class Term>
 INLINE T largest(Index count, Term term) {
     T top = T(-INFINITE);
+#pragma unroll 8
     for (Index at = 0; at < count; at++) top = fmax(top, term(at));
     return top;
 }

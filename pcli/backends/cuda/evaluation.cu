@@ -117,5 +117,5 @@ KERNEL evaluate_hidden(Index first, const Index* left, const Index* right, const
     auto finish = [&](int output, int row, double sum, double shift) {
         values[(first + at * outputs + output) * rows + row] = log_of_dense(group, false, output, row, sum, shift, trusted);
     };
-    hidden_sums(stage, group, blockIdx.x % tiles(outputs, rows), -INFINITE, [](int, int, double) {}, finish);
+    hidden_sums(stage, group, blockIdx.x % tiles(outputs, rows), -INFINITE, KeepNothing(), finish);
 }

@@ -18,7 +18,7 @@ from pcli.backends.devices import CPU
 from pcli.backends.training import training_on
 from pcli.runtime.errors import BadInput
 
-# Of an array's typical size. Rounding takes about a hundredth of each.
+# Of an array's typical size. Rounding takes less than a hundredth of each.
 FLOAT64_TOLERANCE = 1e-12
 FLOAT32_TOLERANCE = 2e-4
 

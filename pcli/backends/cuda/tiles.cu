@@ -6,6 +6,7 @@ constexpr int WARP = 32;
 constexpr int DEPTH = WARP;                    // the terms that are staged at once: a warp reads one line of them
 constexpr int DOWN = HEIGHT * WARP / THREADS;  // a thread keeps DOWN x ACROSS sums in its registers
 constexpr int ACROSS = THREADS / WARP;
+constexpr int IN_FLIGHT = 8;  // numbers that a thread asks memory for before it waits: a narrow layer has no other warps to run
 
 // The padding spreads a column over the banks, and keeps the lines of `a` on 16 bytes.
 template <class T>
@@ -16,6 +17,10 @@ struct alignas(16) Stage {
 
 // The axis along which a factor's numbers lie side by side in memory, and so the one along which a warp reads them.
 enum Along { TERMS, LINES };
+
+struct KeepNothing {
+    INLINE void operator()(int, int, double) const {}
+};
 
 INLINE int tiles(int height, int width) { return parts(height, HEIGHT) * parts(width, THREADS); }
 
@@ -35,14 +40,20 @@ struct Tile {
         width = min(THREADS, whole_width - left);
     }
 
-    // Adds a(m, k) * b(k, n) to entry (m, n), for every k below `terms`.
-    template <Along OF_A, Along OF_B, class A, class B>
-    INLINE void add(int terms, A a, B b) {
+    // Adds a(m, k) * b(k, n) to entry (m, n), for every k below `terms`. It shows keep(k, n, b(k, n)) each of those once.
+    // Along LINES, a thread asks for b only in the column whose entries `each` will give it.
+    template <Along OF_A, Along OF_B, class A, class B, class Keep = KeepNothing>
+    INLINE void add(int terms, A a, B b, Keep keep = {}) {
         int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
         for (int start = 0; start < terms; start += DEPTH) {
             int depth = min(DEPTH, terms - start);
-            fill<OF_A, HEIGHT>(depth, [&](int k, int m) { stage.a[k][m] = m < height ? a(top + m, start + k) : T(0); });
-            fill<OF_B, THREADS>(depth, [&](int k, int n) { stage.b[k][n] = n < width ? b(start + k, left + n) : T(0); });
+            auto of_a = [&](int k, int m) { return a(top + m, start + k); };
+            auto of_b = [&](int k, int n) { return b(start + k, left + n); };
+            fill<OF_A, HEIGHT>(depth, height, of_a, [&](int k, int m, T number) { stage.a[k][m] = number; });
+            fill<OF_B, THREADS>(depth, width, of_b, [&](int k, int n, T number) {
+                stage.b[k][n] = number;
+                keep(start + k, left + n, number);
+            });
             __syncthreads();
             if (warp * DOWN < height) {
 #pragma unroll 2
@@ -76,12 +87,25 @@ struct Tile {
         __syncthreads();
     }
 
-    template <Along ALONG, int LINE, class Put>
-    INLINE void fill(int depth, Put put) {
-#pragma unroll 4
-        for (int at = threadIdx.x; at < (ALONG == TERMS ? DEPTH : depth) * LINE; at += THREADS) {
-            int k = ALONG == TERMS ? at % DEPTH : at / LINE;
-            if (k < depth) put(k, ALONG == TERMS ? at / DEPTH : at % LINE);
+    // Calls put(k, line, get(k, line)) for so many terms and lines, of which there is room for `ROOM`. The rest of the
+    // stage may hold anything, as it only goes into entries that nobody uses.
+    template <Along ALONG, int ROOM, class Get, class Put>
+    INLINE void fill(int terms, int lines, Get get, Put put) {
+        constexpr int SIDE = ALONG == TERMS ? DEPTH : ROOM, STRIDE = THREADS / SIDE;
+        int fixed = threadIdx.x % SIDE, end = ALONG == TERMS ? lines : terms;
+        if (fixed >= (ALONG == TERMS ? terms : lines)) return;
+        for (int start = threadIdx.x / SIDE; start < end; start += IN_FLIGHT * STRIDE) {
+            T found[IN_FLIGHT];
+#pragma unroll
+            for (int at = 0; at < IN_FLIGHT; at++) {  // neither a branch nor a store comes between these loads
+                int moving = min(start + at * STRIDE, end - 1);
+                found[at] = ALONG == TERMS ? get(fixed, moving) : get(moving, fixed);
+            }
+#pragma unroll
+            for (int at = 0; at < IN_FLIGHT; at++) {
+                int moving = start + at * STRIDE;
+                if (moving < end) ALONG == TERMS ? put(fixed, moving, found[at]) : put(moving, fixed, found[at]);
+            }
         }
     }
 };
@@ -141,10 +165,7 @@ INLINE void hidden_sums(Stage<T>& stage, const Group<T>& group, int number, T lo
     tile.template add<TERMS, LINES>(
         group.lefts,
         [&](int output, int i) { return group.weights[Index(output) * group.lefts + i]; },
-        [&](int i, int row) {
-            T product = shifted(log_product(i, row), shift, lowest);
-            if (tile.top == 0) keep(i, row, product);
-            return product;
-        });
+        [&](int i, int row) { return shifted(log_product(i, row), shift, lowest); },
+        [&](int i, int row, T product) { if (tile.top == 0) keep(i, row, product); });
     tile.each([&](int output, int row, T sum) { finish(output, row, sum, shift); });
 }

@@ -54,7 +54,7 @@ KERNEL categoricals_down(const Index* units, const Index* variables, int each, c
     tile.add<TERMS, TERMS>(
         rows,
         [&](int leaf, int row) { return shares[units[at * each + leaf] * rows + row]; },
-        [&](int row, int state) { return standard[column + row] == state ? present[column + row] : 0.0f; });
+        [&](int row, int state) { return (standard[column + row] == state) * present[column + row]; });
     tile.each([&](int leaf, int state, float sum) { counts[(at * each + leaf) * states + state] = sum; });
 }
 

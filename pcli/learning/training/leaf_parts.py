@@ -11,7 +11,7 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed
-from pcli.backends.devices import MAX_KNOTS
+from pcli.backends.loops import MAX_KNOTS
 from pcli.backends.training_gaussians import FLOAT32_WIDTH
 from pcli.backends.training_splines import Bins
 from pcli.learning.data.standardization import Standardization

@@ -9,6 +9,7 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
+from pcli.backends import loops
 from pcli.backends.devices import CPU
 from pcli.leaves.real import forms
 from pcli.leaves.real.bases import LOG_NORMAL, LOG_PEAKS, Base, log_shape
@@ -96,7 +97,7 @@ class _Gaussians(Batch):
 
     def _uncut_logs(self, columns: Array) -> Array:
         """(leaves, rows)"""
-        return CPU.parabolas(columns, self._variable, self._table)
+        return loops.parabolas(columns, self._variable, self._table)
 
 
 class _SplineDensities(Batch):
@@ -122,7 +123,7 @@ class _SplineDensities(Batch):
 
     def _uncut_logs(self, columns: Array) -> Array | None:
         """(leaves, rows)"""
-        y, slope, _ = CPU.splines(columns, self._evaluated_variable, self._starts, self._table)
+        y, slope, _ = loops.splines(columns, self._evaluated_variable, self._starts, self._table)
         logs = log_shape(self._base, y, slope)[:, 0]
         if self._base == Base.T3 and not logs.min() > TRUSTED:
             return None

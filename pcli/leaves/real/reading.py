@@ -9,7 +9,7 @@ import numpy as np
 
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
-from pcli.backends.devices import MAX_KNOTS
+from pcli.backends.loops import MAX_KNOTS
 from pcli.leaves.family import Block, Family, Piece, Reader
 from pcli.leaves.real import forms, roots, values
 from pcli.leaves.real.encoding import FlowProducts
