@@ -43,8 +43,8 @@ def installed(name):
 
 
 def test_every_kernel_compiles_for_an_h100():
-    files = sorted(file for file in installed("nvidia-cuda-nvrtc-cu12").files if re.search(r"(?<!alt)\.so", file.name))
-    _builtins, nvrtc = (ctypes.CDLL(file.locate()) for file in files)
+    installed("nvidia-cuda-nvrtc-cu12")
+    nvrtc = gpu.load_compiler()
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source().encode("ascii"), b"pcli.cu", 0, None, None) == 0
     options = [option.encode() for option in (*OPTIONS, *CUPY_OPTIONS, "-arch=sm_90", "--ptxas-options=-v")]
@@ -72,8 +72,8 @@ def signature_of(function):
 def test_every_call_suits_the_oldest_cupy(stand_in, monkeypatch):
     """The stand-in has nothing but what it records, so this covers all of pcli's calls."""
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
-    (oldest,) = extras["cuda"]
-    assert any(requirement.startswith(oldest.replace(">=", "==") + ";") for requirement in extras["dev"])
+    floors = {requirement.split(";")[0].replace(">=", "==") for requirement in extras["cuda"]}
+    assert floors <= {requirement.split(";")[0] for requirement in extras["dev"]}
     installed("cupy-cuda12x")
     monkeypatch.undo()
     cupy = importlib.import_module("cupy")
@@ -86,6 +86,14 @@ def test_every_call_suits_the_oldest_cupy(stand_in, monkeypatch):
     assert cupy.RawModule(code=source(), options=OPTIONS).options == OPTIONS
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
     assert issubclass(cupy.cuda.runtime.CUDARuntimeError, RuntimeError)
+
+
+def test_cupy_finds_the_compiler_of_the_extra():
+    version = installed("nvidia-cuda-nvrtc-cu12").version
+    installed("cupy-cuda12x")
+    gpu.load_compiler()
+    major, _ = importlib.import_module("cupy_backends.cuda.libs.nvrtc").getVersion()
+    assert version.startswith(f"{major}.")
 
 
 def test_the_self_test_runs_every_kernel_and_passes_in_the_other_order(stand_in, monkeypatch):

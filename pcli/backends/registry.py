@@ -40,7 +40,7 @@ def _cuda() -> Device:
             raise BadInput(f"--device cuda found no GPU that CuPy can use: {error}") from None
         from pcli.backends.cuda.self_test import tested_device
 
-        return tested_device(cupy)  # CuPy loads the compiler only now
+        return tested_device(cupy)  # the compiler is loaded only now
 
 
 DEVICES: dict[str, Callable[[], Device]] = {"cpu": lambda: CPU, "numba": _compiled, "cuda": _cuda}

@@ -6,9 +6,12 @@ ever gets one. It gets a `Resident`, which refuses whatever it has no kernel for
 
 from __future__ import annotations
 
+import ctypes
 import math
 import operator
+import re
 from collections import Counter
+from importlib import metadata
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,6 +20,18 @@ from pcli.arrays.ragged import Array
 from pcli.backends.cuda.source import HEIGHT, OPTIONS, THREADS, Parameter, signatures, source
 
 WORD = 4  # bytes
+
+
+def load_compiler() -> ctypes.CDLL | None:
+    """NVRTC from NVIDIA's wheel, if that is installed. CuPy 13 finds only a system's, or one that is loaded already."""
+    try:
+        files = metadata.files("nvidia-cuda-nvrtc-cu12") or []
+    except metadata.PackageNotFoundError:
+        return None
+    # The compiler's built-ins sort before it, and it does not find them by itself either.
+    paths = sorted(str(file.locate()) for file in files if re.match(r"libnvrtc(-builtins)?\.so", file.name))
+    libraries = [ctypes.CDLL(path) for path in paths]
+    return libraries[-1] if libraries else None
 
 
 def blocks_for(numbers: int) -> int:
@@ -35,6 +50,7 @@ class Gpu:
     def __init__(self, cupy: Any) -> None:
         self.launches: Counter[str] = Counter()  # by kernel
         self._cupy = cupy
+        load_compiler()
         module = cupy.RawModule(code=source(), options=OPTIONS)
         self._kernels = {name: (module.get_function(name), own) for name, own in signatures().items()}
 
