@@ -208,3 +208,22 @@ def test_sample_and_marginals_restructure_and_states_are_listed_in_blocks(sh, mo
     sh.write("p.pc", text)
     assert sh("pcli sample p.pc --given 'b != z' --restructure").split() == ["a,b", "y,x"]
     assert "b,y,0.0" in sh("pcli marginals p.pc --restructure")
+
+
+def test_a_condition_does_not_cost_two_arguments_their_compatibility(parse, monkeypatch):
+    monkeypatch.setattr(events, "FEW_BOXES", 2)
+    monkeypatch.setattr(events, "_boxes_worth_it", lambda *arguments: 0)
+    rng = np.random.default_rng(0)
+
+    def chain(order):
+        scopes = " ".join(f"2 {a} {b}" for a, b in itertools.pairwise(order))
+        entries = " ".join(f"4 {' '.join(map(str, rng.uniform(1, 9, 4)))}" for _ in range(4))
+        return parse(f"MARKOV 5 2 2 2 2 2 4 {scopes} {entries}")
+
+    first, second = chain([0, 1, 2, 3, 4]), chain([2, 0, 4, 1, 3])
+    saved = pcli.loads(pcli.dumps(second))
+    coins = pcli.multiply(*(pcli.categorical(name, {"0": 1, "1": 2}) for name in first.names))
+    for rule in "x1 = 1 or x3 = 0", "count(x1 = 1, x2 = 1) = 1 and count(x3 = 1, x4 = 1, x5 = 1) = 2":
+        for p, q in (first, second), (first, saved), (saved, first), (coins, saved), (saved, coins):
+            assert pcli.kld(p, q, given=rule) == pytest.approx(pcli.kld(p, q, given=rule, restructure=True))
+            assert pcli.expect(p, q, given=rule) == pytest.approx(pcli.expect(p, q, given=rule, restructure=True))

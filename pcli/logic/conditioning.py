@@ -9,6 +9,7 @@ import numpy as np
 
 from pcli.arrays.arithmetic import require_sign
 from pcli.circuit.circuit import YES, Circuit
+from pcli.inference import structure
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import find, listing, union
 from pcli.logic import assignments, events, formulas, recorded
@@ -18,6 +19,7 @@ from pcli.logic.syntax import Compound, Formula
 from pcli.networks.deferred import deferred, network_in
 from pcli.operations.marginals import mass, normalize
 from pcli.operations.products import product, restricted_power
+from pcli.operations.restructuring import is_restructuring
 from pcli.runtime.errors import BadInput, NotTractable
 from pcli.runtime.notes import note
 
@@ -44,16 +46,20 @@ def too_unlikely(evidence: str, circuit: Circuit, log: float) -> NotTractable:
     )
 
 
-def condition(circuit: Circuit, given: Given | None, to_the_float: bool = True) -> Circuit:
+def condition(circuit: Circuit, given: Given | None) -> Circuit:
     """The normalised conditional, without the real variables that are observed."""
-    restricted, _ = restrict(circuit, given, to_the_float)
+    restricted, _ = restrict(circuit, given)
     return normalize(restricted)
 
 
 def conditionals(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
     """`condition` for integrals, with each circuit reading it by its own domains. One that stands twice stays one."""
     given = one_for_all(given, circuits)
-    results = {circuit: condition(circuit, given, to_the_float=False) for circuit in dict.fromkeys(circuits)}
+    results = {circuit: circuit for circuit in circuits}  # each gives way to its conditional in turn
+    for circuit in results:
+        others = [result for other, result in results.items() if other is not circuit]
+        restricted, _ = restrict(circuit, given, to_the_float=False, beside=others)
+        results[circuit] = normalize(restricted)
     if len(results) > 1:
         _note_other_readings(list(results), given)
     return [results[circuit] for circuit in circuits]
@@ -79,10 +85,13 @@ def _real_intervals(circuit: Circuit, given: Given) -> dict[str, set[tuple[float
     return intervals
 
 
-def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -> tuple[Circuit, Observed]:
+def restrict(
+    circuit: Circuit, given: Given | None, to_the_float: bool = True, beside: Sequence[Circuit] = ()
+) -> tuple[Circuit, Observed]:
     """The conditional before it is normalised, and the observed values.
 
     `to_the_float` is for values at points. Integrals go without, since it gives a bound the mass of one float's width.
+    The conditional is to be multiplied with the circuits `beside`, and stays compatible with them if it can.
     """
     if given is None:
         return circuit, {}
@@ -90,6 +99,10 @@ def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -
     event, observed = event_of(given, circuit)
     section = observe_cells(circuit, observed)
     restricted = product(section, event, "conditioning")
+    any_vtree = any(not _suit(restricted, other) and _suit(section, other) for other in beside)
+    if any_vtree:
+        event, _ = event_of(given, circuit, any_vtree=True)
+        restricted = product(section, event, "conditioning")
     require_sign(mass(restricted), f"the probability of the condition under {circuit.source}")
     log_mass = mass(restricted).log
     if log_mass == -math.inf:
@@ -102,13 +115,18 @@ def restrict(circuit: Circuit, given: Given | None, to_the_float: bool = True) -
         conditional.prepared.update(restricted.prepared)
         return conditional, observed
     if to_the_float and len(events.real_leaves(event)):
-        exact, _ = event_of(given, circuit, to_the_float=True)
+        exact, _ = event_of(given, circuit, to_the_float=True, any_vtree=any_vtree)
         if not _same_bounds(event, exact):
             restricted = product(section, exact, "conditioning")
     if to_the_float:
         restricted = _with_true_bounds(restricted, event)
     known = restricted.known | {"non_negative": YES}
     return replace(restricted, known=known, source=source), observed
+
+
+def _suit(p: Circuit, q: Circuit) -> bool:
+    """Whether their product is within reach as they are. A network is compiled to suit the other."""
+    return p.is_network or q.is_network or is_restructuring() or bool(structure.compatible(p, q))
 
 
 def _with_true_bounds(circuit: Circuit, event: Circuit) -> Circuit:
@@ -124,7 +142,9 @@ def _with_true_bounds(circuit: Circuit, event: Circuit) -> Circuit:
     return replace(circuit, variables=tuple(variables))
 
 
-def event_of(given: Given, circuit: Circuit, to_the_float: bool = False) -> tuple[Circuit, Observed]:
+def event_of(
+    given: Given, circuit: Circuit, to_the_float: bool = False, any_vtree: bool = False
+) -> tuple[Circuit, Observed]:
     """The circuit that is 1 where a condition holds, and apart from it the real variables that it observes."""
     parts: list[Formula] = []
     further = given.given if isinstance(given, Evidence) else given
@@ -137,7 +157,7 @@ def event_of(given: Given, circuit: Circuit, to_the_float: bool = False) -> tupl
     elif isinstance(further, Mapping):
         formula, values = assignments.as_formula(further, circuit.variables)
         parts.append(formula)
-    event = events.indicator(Compound("and", tuple(parts)), circuit, values, to_the_float)
+    event = events.indicator(Compound("and", tuple(parts)), circuit, values, to_the_float, any_vtree)
     if isinstance(further, Circuit):
         require_function_of(circuit, further)
         support = restricted_power(further, 0, "a condition that is a circuit")

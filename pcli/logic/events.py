@@ -24,17 +24,23 @@ MAX_ENTRIES = 1_000_000  # in a network that is written only to learn its cost: 
 SOURCE = "the formula"
 
 
-def indicator(formula: Formula, p: Circuit, observed: Mapping[int, float], to_the_float: bool = False) -> Circuit:
+def indicator(
+    formula: Formula, p: Circuit, observed: Mapping[int, float], to_the_float: bool = False, any_vtree: bool = False
+) -> Circuit:
     """Over p's variables. Where `<` and `<=` differ by no mass, they are told apart only `to_the_float`.
 
     The compiler takes any formula, and follows p's vtree. A few boxes are cheaper, and suit a p that has no vtree.
+    With `any_vtree` it has, whatever that costs, the form whose product with p suits all circuits that p does.
     """
     grid = Grid(formula, p.variables, observed, to_the_float)
     rule = grid.normal_form(formula)
     network = tables_in(p)
-    if network and (_is_evidence(rule) or not planning.is_small(network)):  # p is compiled after the condition
+    if network and (
+        any_vtree or _is_evidence(rule) or not planning.is_small(network)
+    ):  # p is compiled after the condition
         return deferred(_network(grid, rule), SOURCE)
-    boxes = sum_of_boxes(grid, rule, FEW_BOXES) or sum_of_boxes(grid, rule, _boxes_worth_it(grid, rule, p))
+    boxes = sum_of_boxes(grid, rule, FEW_BOXES)
+    boxes = boxes or sum_of_boxes(grid, rule, MAX_BOXES if any_vtree else _boxes_worth_it(grid, rule, p))
     return boxes or deferred(_network(grid, rule), SOURCE)
 
 

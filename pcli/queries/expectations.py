@@ -49,10 +49,10 @@ def integrate(circuit: Circuit, log: bool = False, given: Given | None = None) -
 class _Expectation:
     """Expectations under p given a condition, exact or from samples."""
 
-    def __init__(self, p: Circuit, options: Options, purpose: str) -> None:
+    def __init__(self, p: Circuit, options: Options, purpose: str, beside: Sequence[Circuit] = ()) -> None:
         self.options = options
         self.purpose = purpose
-        conditional, self.observed = restrict(p, options.given, to_the_float=False)
+        conditional, self.observed = restrict(p, options.given, to_the_float=False, beside=beside)
         self.conditional = conditional
         if conditional is p:
             self.density = distribution(p, purpose)
@@ -80,7 +80,7 @@ def expect(p: Circuit, f: Circuit, order: int = 1, options: Options = DEFAULTS) 
     """E[f^order] under p."""
     built = order if options.estimate is None else 1  # samples need no circuit for the power
     f = function_of(p, f, built)
-    return settled(_Expectation(p, options, "expect").of(f, order // built), "the expectation")
+    return settled(_Expectation(p, options, "expect", [f]).of(f, order // built), "the expectation")
 
 
 def function_of(p: Circuit, f: Circuit, order: int) -> Circuit:
@@ -123,7 +123,7 @@ def _power_leaf(variable: Variable, position: int, power: int) -> Leaves:
 
 def prob(p: Circuit, formula: str | Circuit, log: bool = False, options: Options = DEFAULTS) -> Real:
     """The probability of a formula, or of a deterministic circuit's support, or its logarithm."""
-    expectation = _Expectation(p, options, "prob")
+    expectation = _Expectation(p, options, "prob", [] if isinstance(formula, str) else [formula])
 
     def event(text: str) -> Circuit:
         parsed, _ = formulas.parse(text, p.variables)
