@@ -57,7 +57,7 @@ def smoothed(circuit: Circuit) -> Circuit:
     if circuit.scopes.smooth:
         return circuit
     if not circuit.scopes.smooth_groups:
-        circuit = lowered(circuit)
+        return smoothed(lowered(circuit))  # which may be smooth already, where one side has what the other lacks
     graph = circuit.graph
     scopes = circuit.scopes
     owners = graph.owners()
