@@ -154,3 +154,25 @@ def test_a_circuit_too_wide_for_the_kernels_memory_is_left_to_numpy(parse, monke
 def test_a_worker_without_a_library_says_so():
     with pytest.raises(pcli.BadInput, match="a Dask worker lacks absent_library"):
         clusters._held(b"cabsent_library\nKernel\n.")
+
+
+def test_an_exponent_that_overflows_leaves_its_row_to_numpy(parse):
+    squares = "".join(f"n{at + 1} = product n{at} n{at}\n" for at in range(1024))
+    circuit = parse(f"circuit 1\nvar a categorical u v\nn0 = categorical a 2.5 0.5\n{squares}out = sum n1024 n0")
+    found = pcli.eval(circuit, {"a": ["u", "v"]}, log=True, device="numba")
+    assert_allclose(found, [np.ldexp(np.log(2.5), 1024), np.log(0.5)], rtol=1e-14)
+
+
+def test_rows_of_another_width_never_reach_a_compiled_kernel(parse):
+    with pytest.raises(ValueError, match="columns"):
+        FusedPass(parse(MIXED), find_device("numba")).log_values(np.zeros((1, 100)))
+
+
+@pytest.mark.parametrize("device", ["cpu", "numba"])
+def test_a_dense_sum_that_is_smooth_only_through_its_other_side(parse, device):
+    circuit = parse("""circuit 1
+        var a categorical u v
+        f = categorical a 2 3
+        one = product
+        out = dense left=f right=one,f weights=1x1x2:1,10""")
+    assert_allclose(pcli.eval(circuit, {"a": ["u", "v"]}, device=device), [2 + 40, 3 + 90])

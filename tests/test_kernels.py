@@ -6,13 +6,16 @@ import mpmath
 import numpy as np
 import pytest
 
+import pcli
 from pcli.backends import registry
 from pcli.backends.registry import START_UP_SECONDS, find_device
 
 pytest.importorskip("numba")
 
-from pcli.backends.compiled import jit
+from pcli.backends.compiled import device, jit
 from pcli.backends.compiled.elementary import exp, log
+from pcli.backends.compiled.lanes import LANES
+from pcli.backends.compiled.memory import load, store
 
 
 @jit.reordering_kernel
@@ -79,3 +82,31 @@ def test_the_choice_follows_the_work_and_the_install(monkeypatch):
     assert find_device(None, np.inf).name == "cpu"
     monkeypatch.setattr(registry, "find_spec", lambda name: None)
     assert find_device(None, np.inf).name == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("target", "value", "reason"),
+    [("numba.config.DISABLE_JIT", 1, "NUMBA_DISABLE_JIT"), (f"{device.__name__}._exponentiate", len, "1.0 for e")],
+)
+def test_a_numba_that_cannot_run_kernels_is_passed_over(monkeypatch, target, value, reason):
+    monkeypatch.setattr(target, value)
+    assert find_device(None, np.inf).name == "cpu"
+    with pytest.raises(pcli.BadInput, match=reason):
+        find_device("numba")
+
+
+def copy_lanes(array, start, line):
+    store(array, line, load(array, (0, start)))
+
+
+def test_lanes_check_their_bounds_when_numba_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    array = np.eye(2, LANES)
+    jit.kernel(copy_lanes)(array, 0, 1)  # whose file must not serve below
+    assert (array[1] == array[0]).all()
+    monkeypatch.setattr("numba.config.BOUNDSCHECK", 1)
+    checked = jit.kernel(copy_lanes)
+    checked(array, 0, 1)
+    for start, line in ((1, 1), (-1, 1), (0, 2)):
+        with pytest.raises(IndexError):
+            checked(array, start, line)

@@ -16,7 +16,8 @@ def _compiled() -> Device:
         import numba  # noqa: F401
 
         from pcli.backends.compiled.device import Compiled
-    return Compiled()
+
+        return Compiled()
 
 
 def _compiled_if_possible() -> Device:

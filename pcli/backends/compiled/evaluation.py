@@ -28,12 +28,15 @@ class Player:
 
     def __init__(self, steps: Plan) -> None:
         self._tape = own = tape.recorded(steps)
+        self._columns = steps.variables + len(steps.given.units)
         self._output = int(own.slots[steps.units - 1])
         dense = own.tasks[own.tasks[:, KIND] >= tape.TUCKER]
         spare_rows = groups.room(dense[:, STOP] - dense[:, START], dense[:, WIDTH]).max(initial=PIECE)
         self._rows = 2 * own.spare + int(spare_rows)
 
     def __call__(self, columns: Array, log_masses: Array | None) -> Array:
+        if len(columns) != self._columns:  # the kernel would write beyond its memory
+            raise ValueError(f"the plan has {self._columns} columns, not {len(columns)}")
         if self._rows * LANES > MAX_VALUES:
             return np.full(columns.shape[1], np.nan)
         masses = np.zeros(0) if log_masses is None else wide.of_logs(log_masses).ravel()

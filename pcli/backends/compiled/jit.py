@@ -28,6 +28,12 @@ _numba: Any = numba  # its annotations lack some options, and keep the context a
 intrinsic: Callable[[Any], Any] = _numba.extending.intrinsic
 
 
+def require_compiler() -> None:
+    """Kernels cannot run as plain Python."""
+    if _numba.config.DISABLE_JIT:
+        raise RuntimeError("NUMBA_DISABLE_JIT turns its compiler off")
+
+
 def kernel(function: Function, reorder: bool = False, allocates: bool = True) -> Function:
     """Compiled at its first call with each set of types. Division by zero gives inf or nan, as in numpy.
 

@@ -65,9 +65,13 @@ def two_to(code: Code, exponent: Any) -> Any:
 
 @on_lanes(gives=_pair)
 def normalized(code: Code, mantissa: Any, exponent: Any) -> Any:
-    """With the mantissa from 1 to 2. It must be 0, nan, or a normal number below 2^1023."""
+    """With the mantissa from 1 to 2. It must be 0, nan, or a normal number below 2^1023.
+
+    An exponent that has overflowed loses its row. A sum would otherwise align all its terms to 0.
+    """
     builder = code.builder
     power = builder.and_(code.bits(mantissa), code.bits(math.inf))
     inverse = code.from_bits(builder.sub(code.bits(2.0**code.bias), power))
     moved = code.add(exponent, code.add(code.exponent_field(power), -(2**code.info.nmant) - code.bias))
-    return code.times(mantissa, inverse), code.where(mantissa, ">", 0, moved, -math.inf)
+    scaled = code.where(exponent, "<", math.inf, code.times(mantissa, inverse), math.nan)
+    return scaled, code.where(mantissa, ">", 0, moved, -math.inf)
