@@ -93,7 +93,7 @@ def paired(p: Circuit, q: Circuit, purpose: str) -> tuple[Pairing, Circuit]:
     except NotTractable:
         if not is_restructuring() or why_not_rebuilt(p, "compatible") or why_not_rebuilt(q, "compatible"):
             raise
-    p, q = _on_one_vtree([p]) * 2 if p is q else _compatible(p, q)
+    p, q = _compatible(p, q)
     return pairs.pair(p, q, purpose), p
 
 
@@ -127,16 +127,27 @@ def _compiled_for_each_other(p: Circuit, q: Circuit) -> tuple[Circuit, Circuit]:
 
 def _compatible(p: Circuit, q: Circuit) -> tuple[Circuit, Circuit]:
     """Both on a third vtree, or failing that one on the other's."""
+    if p is q:
+        (both,) = _on_one_vtree([p])
+        return both, both
     try:
         ours, theirs = _on_one_vtree([p, q])
         return ours, theirs
     except OverLimit as error:
-        for kept, moved, step in ((q, p, 1), (p, q, -1)):
-            if not kept.is_network and verdict(kept, "structured_decomposable"):
-                with suppress(OverLimit):
-                    ours, theirs = [_on_vtree(moved, named_vtree(kept, "restructuring")), kept][::step]
-                    return ours, theirs
+        if moved := _moved(p, to=q):
+            return moved, q
+        if moved := _moved(q, to=p):
+            return p, moved
         raise OverLimit(f"{error} {REFIT}") from None
+
+
+def _moved(circuit: Circuit, to: Circuit) -> Circuit | None:
+    """On the other's vtree, if that has one of its own and the limits allow it."""
+    if to.is_network or not verdict(to, "structured_decomposable"):
+        return None
+    with suppress(OverLimit):
+        return _on_vtree(circuit, named_vtree(to, "restructuring"))
+    return None
 
 
 def _on_vtree(circuit: Circuit, vtree: NamedVtree) -> Circuit:
