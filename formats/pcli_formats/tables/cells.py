@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -116,14 +116,20 @@ class States(dict[str | float, float]):
         self._table = table
         self._variable = variable
         self._unknown = unknown
-        self._exact: dict[str, int] = {}
-        self._alike: dict[str | float | None, list[int]] = {}  # by folded label and by value
-        for at, state in enumerate(variable.states):
-            self._exact[guarded(state)] = at
-            self._exact[state] = at
-            for key in {fold(state), numbers.parse(state, ".")} - {None}:
-                self._alike.setdefault(key, []).append(at)
         self._states_are_positions = all(state == str(at) for at, state in enumerate(variable.states))
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {key: at for at, state in enumerate(self._variable.states) for key in (guarded(state), state)}
+
+    @cached_property
+    def _alike(self) -> dict[str | float | None, list[int]]:
+        """By folded label and by value. Most tables spell their labels exactly, and never need it."""
+        alike: dict[str | float | None, list[int]] = {}
+        for at, state in enumerate(self._variable.states):
+            for key in {fold(state), numbers.parse(state, ".")} - {None}:
+                alike.setdefault(key, []).append(at)
+        return alike
 
     def positions(self, cells: Cells) -> Array:
         """The positions (rows,) of a column's cells."""
