@@ -14,6 +14,7 @@ from pcli.backends.registry import find_device
 from pcli.inference import evaluation
 from pcli.inference.evaluation import Evaluator
 from pcli.inference.fused import FusedPass
+from pcli.inference.paths import Paths
 from pcli.leaves.real.family import RealLeaves
 from pcli.runtime import clusters
 from test_real_leaves import random_flow
@@ -176,3 +177,24 @@ def test_a_dense_sum_that_is_smooth_only_through_its_other_side(parse, device):
         one = product
         out = dense left=f right=one,f weights=1x1x2:1,10""")
     assert_allclose(pcli.eval(circuit, {"a": ["u", "v"]}, device=device), [2 + 40, 3 + 90])
+
+
+@pytest.mark.parametrize("output", ["", "last = sum 5*out"])
+def test_paths_keep_the_weights_of_units_with_one_input(parse, output):
+    circuit = parse(f"""circuit 1
+        var a categorical u v w
+        var x real
+        u = categorical a 3 0 0
+        v = indicator a v
+        g = gaussian x mean=0 std=1 within=-1,inf
+        g1 = sum 2*g
+        g2 = product g1
+        g3 = sum 7*g2
+        g4 = sum 0.1*g3 0*g
+        left = product u g4
+        right = product v g1
+        out = sum 1*left 4*right
+        {output}""")
+    rows = np.nan_to_num(mixed_rows(300)[:, :2])
+    found = Paths(circuit, find_device("numba")).log_values(rows)
+    assert_allclose(found, Evaluator(circuit)._in_logs(rows).log, rtol=1e-14, atol=1e-14)

@@ -22,6 +22,7 @@ class Tracer:
 
     def __init__(self, wiring: Wiring) -> None:
         size = len(wiring.is_product) + len(wiring.state_variable)
+        wiring, is_skipped = _without_detours(wiring, size)
         self._wiring = wiring
         self._inputs = _grouped(wiring.users, size, wiring.inputs)
         # An edge matters on the way down if it has a weight, or if the path goes on below it.
@@ -30,7 +31,7 @@ class Tracer:
         goes_on[wiring.outer] = True
         kept = goes_on[wiring.inputs] | (wiring.logs != 0)
         self._users = _Users(*_grouped(wiring.inputs[kept], size, wiring.users[kept], wiring.logs[kept]))
-        self._is_inner = np.ones(len(wiring.is_product), bool)
+        self._is_inner = ~is_skipped[: len(wiring.is_product)]
         self._is_inner[wiring.outer] = False
 
     def __call__(self, columns: Array, bits: Array) -> Array:
@@ -45,6 +46,22 @@ class Tracer:
         _paths(self._users, units - 1, bits, is_reached, np.zeros((2, words), np.uint64), logs)
         bits[wiring.outer[~is_reached[wiring.outer]]] = 0
         return logs.ravel()
+
+
+def _without_detours(wiring: Wiring, size: int) -> tuple[Wiring, Array]:
+    """Edges lead past each unit that has one input, and take up its weight. The (size,) flags say which those are."""
+    is_skipped = np.bincount(wiring.users, minlength=size) == 1
+    is_skipped[len(wiring.is_product) - 1] = False  # the output
+    only = is_skipped[wiring.users]
+    target, logs = np.arange(size), np.zeros(size)
+    target[wiring.users[only]] = wiring.inputs[only]
+    logs[wiring.users[only]] = wiring.logs[only]
+    while is_skipped[target].any():  # each round doubles the length of a jump
+        logs += logs[target]
+        target = target[target]
+    inputs = wiring.inputs[~only]
+    direct = wiring._replace(users=wiring.users[~only], inputs=target[inputs], logs=wiring.logs[~only] + logs[inputs])
+    return direct, is_skipped
 
 
 def _grouped(groups: Array, size: int, *fields: Array) -> tuple[Array, ...]:
