@@ -236,3 +236,16 @@ def test_evidence_means_the_same_in_circuits_that_are_numbered_differently(parse
     (tmp_path / "e").write_text("1 1 0")
     with pytest.raises(pcli.BadInput, match="has no variable number 1"):
         pcli.query("integral(q * p)", q=other, p=network, evidence=tmp_path / "e")
+
+
+def test_a_network_numbers_the_evidence_of_a_divergence_wherever_it_stands(sh, tmp_path):
+    (tmp_path / "e").write_text("1 4 1")
+    garden = pcli.load(tmp_path / "garden.bif")
+    uniform = pcli.multiply(
+        *(pcli.categorical(name, dict.fromkeys(states[::-1], 1)) for name, states in garden.variables[::-1])
+    )
+    expected = pcli.squared_loss(garden, uniform, given="basil = wilting")
+    assert pcli.squared_loss(uniform, garden, evidence=tmp_path / "e") == pytest.approx(expected)
+    rows = {"basil": ["wilting"]}
+    f = pcli.marginalize(garden, out="soil")
+    assert pcli.expect_rows(garden, f, rows)[0] == pytest.approx(pcli.expect(garden, f, given="basil = wilting"))

@@ -227,3 +227,18 @@ def test_a_condition_does_not_cost_two_arguments_their_compatibility(parse, monk
         for p, q in (first, second), (first, saved), (saved, first), (coins, saved), (saved, coins):
             assert pcli.kld(p, q, given=rule) == pytest.approx(pcli.kld(p, q, given=rule, restructure=True))
             assert pcli.expect(p, q, given=rule) == pytest.approx(pcli.expect(p, q, given=rule, restructure=True))
+
+
+@pytest.mark.parametrize("step", [None, 0.5])
+def test_expectations_at_rows_restructure_beside_a_function_of_some_variables(step):
+    def tree(seed):
+        table = table_of(seed)
+        table["v0"] = np.round(table["v0"] / step) * step if step else table["v0"]
+        return pcli.learn(table, structure="hclt", units=2, epochs=1, leaf="gaussian", real=["v0"])
+
+    p = tree(0)
+    f = pcli.marginalize(tree(3), out="v0")
+    assert not pcli.check(p, f)["compatible"]
+    rows = {"v0": [0.5, 1.0]}
+    expected = [pcli.expect(p, f, given={"v0": value}, restructure=True) for value in rows["v0"]]
+    assert_allclose(pcli.expect_rows(p, f, rows, restructure=True), expected)

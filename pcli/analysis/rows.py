@@ -22,10 +22,11 @@ from pcli.inference.evaluation import Evaluator, bounded_outputs, evaluator_of, 
 from pcli.inference.recorded import CellEvaluator
 from pcli.inference.requirements import EXPECTATION, INTEGRAL, require
 from pcli.leaves.recorded import RecordedLeaves, as_recorded
-from pcli.leaves.variables import union
+from pcli.leaves.variables import find, union
 from pcli.logic.conditioning import MAX_LOG, Given, observe, restrict, too_unlikely
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import product
+from pcli.operations.restructuring import suited
 from pcli.queries.expectations import function_of
 from pcli.queries.factorised import Factorised
 from pcli.runtime.clusters import spread
@@ -153,13 +154,13 @@ class RowExpectations:
     def __init__(self, p: Circuit, f: Circuit, order: int, given: Given | None) -> None:
         require(p, EXPECTATION, "expect")
         f = function_of(p, f, order)
-        p, observed = restrict(p, given)
+        p, observed = restrict(p, given, beside=[f])
         f = observe(f, observed)
         # The table is read by p's domains, whatever f's are.
         both = zip(p.variables, union(p.variables, f.variables), strict=True)
         self.variables = tuple(own._replace(states=shared.states) for own, shared in both)
         self._p = p.over(self.variables)
-        self._f = f.over(self.variables)
+        self._f = f.over(tuple(self.variables[at] for at in find(self.variables, f.names)))
         normalizer(self._p)
         leaves = as_recorded(self._p.leaves, self.variables, continuous=True)
         self._has_domains = isinstance(leaves, RecordedLeaves)
@@ -176,7 +177,8 @@ class RowExpectations:
     def _of_product(self) -> Callable[[Array], Signed]:
         """From (rows, variables) to the (rows,) values of p·f."""
         if self._has_domains:
-            return CellEvaluator(self._p, self._f, "expect")
+            p, f = suited(self._p, self._f)
+            return CellEvaluator(p, f.over(self.variables), "expect")
         return Evaluator(product(self._p, self._f, "expect").over(self.variables))
 
     def at(self, blocks: Iterable[Array]) -> Iterator[Signed]:

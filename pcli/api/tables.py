@@ -231,18 +231,20 @@ def expect_rows(
     absent: Absent | None = None,
     as_frame: bool = False,
     evidence: Path | None = None,
+    restructure: bool = False,
 ) -> Array | Frame:
     """E[f^order] given each row's cells, of shape (rows,): a prediction from partly missing features.
 
     A column that the table lacks is all gaps, so the target need not be there, unless `absent` is "error". A frame has
     the one column "expectation".
     """
-    expectations = rows.RowExpectations(
-        as_circuit(p, "p"), as_circuit(f, "f"), as_whole(order, "the order", least=1), as_condition(given, evidence)
-    )
-    data = as_rows(as_data(data), [variable.name for variable in expectations.variables])
-    gaps = Gaps(optional=True) if absent is None else Gaps(absent=as_absent(absent))
-    found = _joined(expectations.at(_blocks(data, expectations.variables, table, unknown, gaps))).values()
+    with as_restructuring(restructure):
+        expectations = rows.RowExpectations(
+            as_circuit(p, "p"), as_circuit(f, "f"), as_whole(order, "the order", least=1), as_condition(given, evidence)
+        )
+        data = as_rows(as_data(data), [variable.name for variable in expectations.variables])
+        gaps = Gaps(optional=True) if absent is None else Gaps(absent=as_absent(absent))
+        found = _joined(expectations.at(_blocks(data, expectations.variables, table, unknown, gaps))).values()
     return frame_of({"expectation": found}, data) if as_flag(as_frame, "as_frame") else found
 
 

@@ -91,10 +91,21 @@ def paired(p: Circuit, q: Circuit, purpose: str) -> tuple[Pairing, Circuit]:
     try:
         return pairs.pair(p, q, purpose), p
     except NotTractable:
-        if not is_restructuring() or why_not_rebuilt(p, "compatible") or why_not_rebuilt(q, "compatible"):
+        if not _may_rebuild(p, q):
             raise
     p, q = _compatible(p, q)
     return pairs.pair(p, q, purpose), p
+
+
+def suited(p: Circuit, q: Circuit) -> tuple[Circuit, Circuit]:
+    """The two in the forms in which `paired` would walk them, for a caller that does its own walk."""
+    if p.is_network or q.is_network:
+        p, q = _compiled_for_each_other(p, q)
+    return _compatible(p, q) if _may_rebuild(p, q) and not structure.compatible(p, q) else (p, q)
+
+
+def _may_rebuild(*circuits: Circuit) -> bool:
+    return is_restructuring() and not any(why_not_rebuilt(circuit, "compatible") for circuit in circuits)
 
 
 def plan_beside(network: Network, other: Circuit, what: str) -> Plan:
@@ -113,7 +124,7 @@ def _compiled_for_each_other(p: Circuit, q: Circuit) -> tuple[Circuit, Circuit]:
     if q.is_network:
         ours, theirs = _on_one_vtree([p, q])
         return ours, theirs
-    if is_restructuring() and not why_not_rebuilt(q, "compatible") and not verdict(q, "omni_compatible"):
+    if _may_rebuild(q) and not verdict(q, "omni_compatible"):
         return _compatible(p, q)
     if not verdict(q, "structured_decomposable"):
         return p, q

@@ -12,6 +12,7 @@ from pcli.arrays import ragged
 from pcli.arrays.digits import settled
 from pcli.arrays.number import Real
 from pcli.circuit.circuit import Circuit
+from pcli.logic.evidence import one_for_all
 from pcli.queries import information
 from pcli.queries.cohorts import SharedWalks, SharingIntegrator, kin
 from pcli.queries.measure import Options, of_which
@@ -45,6 +46,8 @@ def matrix(query: str, circuits: Sequence[Circuit], alpha: float | None, options
     function: Callable[..., Real] = QUERIES[query]
     if needs_alpha:
         function = partial(function, alpha=alpha)
+    if options.given is not None:
+        options = replace(options, given=one_for_all(options.given, circuits))
     size = len(circuits)
     with once_each():
         cells = list(chain.from_iterable(spread(_cells, (function, circuits, options), _tasks(circuits, options))))

@@ -12,6 +12,7 @@ from pcli.circuit.circuit import Circuit
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import listing, union
 from pcli.logic.conditioning import Given, conditionals
+from pcli.logic.evidence import one_for_all
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
 from pcli.operations.restructuring import restructuring
@@ -123,7 +124,7 @@ def _conditioned(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
     for circuit in circuits:
         domains = {variable.name: variable.domain for variable in circuit.variables}
         widened[circuit] = circuit.over(tuple(wide._replace(domain=domains[wide.name]) for wide in everything))
-    return conditionals([widened[circuit] for circuit in circuits], given)
+    return conditionals([widened[circuit] for circuit in circuits], one_for_all(given, circuits))
 
 
 def _escapes(integral: Integrator | Estimator, p: Circuit, q: Circuit) -> bool:
