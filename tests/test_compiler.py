@@ -104,6 +104,7 @@ def test_networks_of_different_structure_are_compiled_for_each_other(parse, seed
         (first, pcli.loads(pcli.dumps(second))),
         (pcli.loads(pcli.dumps(first)), second),
     ):
+        assert pcli.check(ours, theirs)["compatible"]
         assert pcli.kld(ours, theirs) == pytest.approx(expected, abs=1e-12)
         assert pcli.squared_hellinger(ours, theirs) == pytest.approx(1 - np.sqrt(p * q).sum(), abs=1e-12)
         assert_allclose(a.values(ours * theirs), a.table * b.table, rtol=1e-12)

@@ -79,7 +79,7 @@ def test_memory_that_runs_out_is_a_limit_and_is_given_back(monkeypatch, sample, 
         held.append(weakref.ref(so_far))
         return np.empty(2**60, np.uint8)  # more than any address space
 
-    monkeypatch.setattr(products, "pair", greedy)
+    monkeypatch.setattr(products, "paired", greedy)
     with pytest.raises(pcli.OverLimit, match="memory ran out") as caught:
         call(sample("mixture"))
     assert caught.value.status == 4

@@ -175,6 +175,13 @@ def test_samples_of_replicas_obey_a_rule_with_too_many_boxes():
     )
 
 
+def test_a_conditional_stays_compatible_with_what_its_circuit_is():
+    coins = pcli.multiply(*(pcli.categorical(f"c{at}", {"no": 0.75, "yes": 0.25}) for at in range(9)))
+    conditional = pcli.condition(coins, "count(" + ", ".join(f"c{at} = yes" for at in range(9)) + ") = 4")
+    assert pcli.check(conditional)["omni_compatible"]
+    assert pcli.entropy(conditional) == pytest.approx(math.log(math.comb(9, 4)))
+
+
 def test_a_count_over_many_variables():
     coins = pcli.multiply(*(pcli.categorical(f"c{at}", {"no": 0.75, "yes": 0.25}) for at in range(60)))
     expected = sum(math.comb(60, k) * 0.25**k * 0.75 ** (60 - k) for k in range(13))

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +18,13 @@ from pcli.logic.evidence import Evidence, Given, one_for_all
 from pcli.logic.observations import Observed, observe, observe_cells, within
 from pcli.logic.syntax import Compound, Formula
 from pcli.networks.deferred import deferred, network_in
+from pcli.networks.planning import SMALL
 from pcli.operations.marginals import mass, normalize
 from pcli.operations.products import product, restricted_power
 from pcli.operations.restructuring import is_restructuring
-from pcli.runtime.errors import BadInput, NotTractable
+from pcli.runtime.errors import BadInput, NotTractable, OverLimit
 from pcli.runtime.notes import note
+from pcli.runtime.resources import budget
 
 __all__ = [
     "MAX_LOG",
@@ -49,7 +52,18 @@ def too_unlikely(evidence: str, circuit: Circuit, log: float) -> NotTractable:
 def condition(circuit: Circuit, given: Given | None) -> Circuit:
     """The normalised conditional, without the real variables that are observed."""
     restricted, _ = restrict(circuit, given)
+    if not circuit.is_network and _binds_more(restricted, circuit):  # it would suit fewer circuits than this one does
+        with suppress(OverLimit), budget(SMALL):
+            restricted, _ = restrict(circuit, given, any_vtree=True)
     return normalize(restricted)
+
+
+def _binds_more(conditional: Circuit, circuit: Circuit) -> bool:
+    """Whether a compiled formula has mixed over some variables that the circuit leaves free to be regrouped."""
+    conditional = conditional.over(circuit.variables)
+    kept = conditional.scopes.of(conditional.root)
+    bound = {kept, *structure.mixtures(circuit, kept)}
+    return any(scope.bit_count() > 1 and scope not in bound for scope in structure.mixtures(conditional))
 
 
 def conditionals(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
@@ -86,21 +100,26 @@ def _real_intervals(circuit: Circuit, given: Given) -> dict[str, set[tuple[float
 
 
 def restrict(
-    circuit: Circuit, given: Given | None, to_the_float: bool = True, beside: Sequence[Circuit] = ()
+    circuit: Circuit,
+    given: Given | None,
+    to_the_float: bool = True,
+    beside: Sequence[Circuit] = (),
+    any_vtree: bool = False,
 ) -> tuple[Circuit, Observed]:
     """The conditional before it is normalised, and the observed values.
 
     `to_the_float` is for values at points. Integrals go without, since it gives a bound the mass of one float's width.
     The conditional is to be multiplied with the circuits `beside`, and stays compatible with them if it can.
+    With `any_vtree` it stays so with all that the circuit is compatible with, if it can.
     """
     if given is None:
         return circuit, {}
     require(circuit, DISTRIBUTION, "conditioning")
-    event, observed = event_of(given, circuit)
+    event, observed = event_of(given, circuit, any_vtree=any_vtree)
     section = observe_cells(circuit, observed)
     restricted = product(section, event, "conditioning")
-    any_vtree = any(not _suit(restricted, other) and _suit(section, other) for other in beside)
-    if any_vtree:
+    if any(not _suit(restricted, other) and _suit(section, other) for other in beside):
+        any_vtree = True
         event, _ = event_of(given, circuit, any_vtree=True)
         restricted = product(section, event, "conditioning")
     require_sign(mass(restricted), f"the probability of the condition under {circuit.source}")

@@ -35,9 +35,8 @@ def indicator(
     grid = Grid(formula, p.variables, observed, to_the_float)
     rule = grid.normal_form(formula)
     network = tables_in(p)
-    if network and (
-        any_vtree or _is_evidence(rule) or not planning.is_small(network)
-    ):  # p is compiled after the condition
+    # Then p is compiled after the condition.
+    if network and (any_vtree or _is_evidence(rule) or not planning.is_small(network)):
         return deferred(_network(grid, rule), SOURCE)
     boxes = sum_of_boxes(grid, rule, FEW_BOXES)
     boxes = boxes or sum_of_boxes(grid, rule, MAX_BOXES if any_vtree else _boxes_worth_it(grid, rule, p))

@@ -11,8 +11,8 @@ from pcli.networks.network import Scope, Sizes
 
 MAX_WIDTH = 40  # axes in a clique: no memory holds 2⁴⁰ cells
 MAX_TRIES = 60  # a judgement: random ties seldom find a better order after so many
-MAX_VISITS = 3_000_000  # of neighbours, in all tries but the first: about a second
-HOPELESS = 1e14  # cells, from which no luck with ties brings an order within reach
+MAX_VISITS = 3_000_000  # of neighbours, in all tries but the first: a second or two
+LUCK = 100  # a judgement: the most by which other ties make an order cheaper than the best of the first three
 
 Links: TypeAlias = dict[int, set[int]]  # each axis's neighbours
 
@@ -22,11 +22,13 @@ class Order(NamedTuple):
     cells: float  # infinite if the search gave up
 
 
-def best_order(scopes: Sequence[Scope], sizes: Sizes, cells_per_visit: float, first: Collection[int] = ()) -> Order:
+def best_order(
+    scopes: Sequence[Scope], sizes: Sizes, cells_per_visit: float, wanted: float, first: Collection[int] = ()
+) -> Order:
     """The best of several tries, in which the axes `first` go before the others.
 
     A visit to a neighbour is worth so many cells, and the search ends once it has cost as much as its result will.
-    It depends on nothing but the links and the sizes.
+    It ends early too if it is far from the cells that are `wanted`.
     """
     links: Links = {axis: set() for axis in sorted({axis for scope in scopes for axis in scope})}
     for scope in scopes:
@@ -43,7 +45,9 @@ def best_order(scopes: Sequence[Scope], sizes: Sizes, cells_per_visit: float, fi
         if not graph.links:
             best = Order(graph.order, graph.cells)
         visits += graph.visits
-        if visits * cells_per_visit > best.cells or (number >= 2 and (visits > MAX_VISITS or best.cells > HOPELESS)):
+        if visits * cells_per_visit > best.cells or (
+            number >= 2 and (visits > MAX_VISITS or best.cells > LUCK * wanted)
+        ):
             break
     return best
 

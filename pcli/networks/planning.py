@@ -74,8 +74,12 @@ def _scopes(network: Network, factors: Sequence[Factor], sizes: Sizes) -> list[S
     return [(axis,) if sizes[axis] > 1 else () for axis in network.ports] + [factor.scope for factor in factors]
 
 
-def _searched(scopes: list[Scope], sizes: Sizes, what: str, effort: float, first: Sequence[int] = ()) -> Tree:
-    order = best_order(scopes, sizes, effort, set(first))
+def _searched(scopes: list[Scope], sizes: Sizes, what: str, rows: int | None = None, first: Sequence[int] = ()) -> Tree:
+    """For the tables at so many rows, or else for a circuit."""
+    if rows is None:
+        order = best_order(scopes, sizes, CIRCUIT_CELLS_PER_VISIT, max_edges(), set(first))
+    else:
+        order = best_order(scopes, sizes, TABLE_CELLS_PER_VISIT / rows, CELLS_PER_EDGE * max_edges(), set(first))
     if order.cells == math.inf:
         raise OverLimit(
             f"{what} is too wide: it ties {MAX_WIDTH} or more variables together in every order that was tried, which "
@@ -88,7 +92,7 @@ def for_tables(network: Network, what: str, first: Sequence[int] = (), rows: int
     """The cheapest plan for summing the tables, for so many rows. The axes `first` go before the others."""
     network, rest = _prepared(network)
     sizes = rest.sizes
-    tree = _searched(_scopes(network, rest.factors, sizes), sizes, what, TABLE_CELLS_PER_VISIT / rows, first)
+    tree = _searched(_scopes(network, rest.factors, sizes), sizes, what, rows, first)
     return Plan(network, rest, tree)
 
 
@@ -99,7 +103,7 @@ def is_small(network: Network) -> bool:
 def _by_structure(network: Network) -> Tree | None:
     """A tree that the factors' scopes alone decide, if it is small."""
     scopes = _scopes(network, network.factors, network.sizes)
-    order = best_order(scopes, network.sizes, CIRCUIT_CELLS_PER_VISIT)
+    order = best_order(scopes, network.sizes, CIRCUIT_CELLS_PER_VISIT, SMALL)
     if order.cells > SMALL:
         return None
     return trees.along(scopes, network.sizes, order.axes)
@@ -114,7 +118,7 @@ def by_itself(network: Network, what: str) -> Plan:
         plan = Plan(network, rest, Tree(scopes, sizes, shape.joins))
         if plan.edges <= max_edges():
             return plan
-    return Plan(network, rest, _searched(scopes, sizes, what, CIRCUIT_CELLS_PER_VISIT))
+    return Plan(network, rest, _searched(scopes, sizes, what))
 
 
 def on_vtree(network: Network, vtree: NamedVtree, what: str) -> Plan:
@@ -128,7 +132,7 @@ def on_vtree(network: Network, vtree: NamedVtree, what: str) -> Plan:
     network, rest = _prepared(network, NamedVtree(tuple(shared), joins))
     sizes = rest.sizes
     scopes = _scopes(network, rest.factors, sizes)
-    order = best_order(scopes, sizes, math.inf)
+    order = best_order(scopes, sizes, math.inf, 0)
     return Plan(network, rest, placing.on_vtree(scopes, sizes, joins, find(network.variables, shared), order.axes))
 
 
@@ -154,7 +158,7 @@ def together(networks: Sequence[Network], what: str) -> list[Plan]:
         first = len(variables) + len(others)
         others += scopes[len(target) :]
         items.append([*target, *range(first, len(variables) + len(others))])
-    whole = _searched([*map(tuple, ports), *others], sizes, what, CIRCUIT_CELLS_PER_VISIT)
+    whole = _searched([*map(tuple, ports), *others], sizes, what)
     require_work(sum(whole.cells), what)
 
     plans = []

@@ -14,6 +14,7 @@ from pcli.inference.properties import CHECKS, verdict
 from pcli.inference.requirements import FINITE_MASS, Requirement, unmet
 from pcli.leaves.variables import Variable
 from pcli.operations.marginals import marginalize, mass
+from pcli.operations.restructuring import suited
 from pcli.runtime.errors import NotTractable
 
 # The properties that `check` reports, in its order.
@@ -96,7 +97,7 @@ def check(circuit: Circuit, other: Circuit | None = None, on: Iterable[str] | No
     if on is not None:
         verdicts["marginal_deterministic"] = _marginal_deterministic(fresh, on)
     if other is not None:
-        verdicts["compatible"] = structure.compatible(circuit, other)
+        verdicts["compatible"] = structure.compatible(*suited(circuit, other))
     return verdicts
 
 
