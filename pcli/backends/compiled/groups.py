@@ -8,7 +8,7 @@ from pcli.backends.compiled import wide
 from pcli.backends.compiled.jit import inline
 from pcli.backends.compiled.lanes import Lanes, anywhere, doubles, larger, where
 from pcli.backends.compiled.memory import item, load, store
-from pcli.backends.compiled.tape import Tape
+from pcli.backends.compiled.tape import Tape, read, write
 
 # Aligning drops inputs below 2^NEGLIGIBLE, and products below 2^−1022 lose digits. With up to 2^40 terms, a sum keeps
 # all of its own if it is above both of these.
@@ -27,7 +27,7 @@ class Group(NamedTuple):
 
 
 def room(inputs: Array, width: Array) -> Array:
-    """The spare rows that groups of (groups,) sizes need: for a shift, the aligned inputs, and the sums in pairs."""
+    """The spare lines that groups of (groups,) sizes need: for a shift, the aligned inputs, and the sums in pairs."""
     return 1 + inputs + width + 1
 
 
@@ -35,14 +35,14 @@ def room(inputs: Array, width: Array) -> Array:
 def sums(group: Group, own: Tape, values: Array) -> None:
     """Fills in the slots of its units. What waits for the end is stored, to leave the registers to the sums."""
     lefts, rights = group.right - group.left, group.end - group.right
-    shift_row = 2 * own.spare
-    a = shift_row + 1
+    shift_line = 2 * own.spare
+    a = shift_line + 1
     b = a + lefts
     totals = b + rights
     weights = group.numbers + 1
     if group.paired:
         terms = lefts
-        store(values, shift_row, _align(own.inputs, group.left, lefts, lefts, values, a))
+        store(values, shift_line, _align(own.inputs, group.left, lefts, lefts, values, a))
         for output in range(0, group.width, 2):
             apart = terms if output + 1 < group.width else 0
             one, other = _two_rows(own.numbers, weights + output * terms, apart, values, a, lefts)
@@ -50,8 +50,8 @@ def sums(group: Group, own: Tape, values: Array) -> None:
             store(values, totals + output + 1, other)
     else:
         terms = lefts * rights
-        store(values, shift_row, _align(own.inputs, group.left, lefts, 0, values, a))
-        store(values, shift_row, _align(own.inputs, group.right, rights, 0, values, b) + load(values, shift_row))
+        store(values, shift_line, _align(own.inputs, group.left, lefts, 0, values, a))
+        store(values, shift_line, _align(own.inputs, group.right, rights, 0, values, b) + load(values, shift_line))
         for output in range(group.width):
             total = doubles(0)
             for i in range(0, lefts, 2):  # summing over the right side first never writes the products out
@@ -64,17 +64,16 @@ def sums(group: Group, own: Tape, values: Array) -> None:
 
     least = max(TRUSTED_SHARE * item(own.numbers, group.numbers), TRUSTED)
     for output in range(group.width):
-        slot = 2 * item(own.slots, group.first + output)
-        total, shift = load(values, totals + output), load(values, shift_row)
+        slot = item(own.slots, group.first + output)
+        total, shift = load(values, totals + output), load(values, shift_line)
         mantissa, exponent = wide.normalized(total, shift)
-        store(values, slot, mantissa)
-        store(values, slot + 1, exponent)
+        write(values, slot, mantissa, exponent)
         # With the shift −inf, one side is all zeros and the sum is rightly 0.
         if anywhere(total < least) and anywhere(total < where(shift > -math.inf, least, 0)):
             mantissa, exponent = _term_by_term(group, own, weights + output * terms, values)
-            total = load(values, totals + output)
-            store(values, slot, where(total < least, mantissa, load(values, slot)))
-            store(values, slot + 1, where(total < least, exponent, load(values, slot + 1)))
+            is_small = load(values, totals + output) < least
+            old_mantissa, old_exponent = read(values, slot)
+            write(values, slot, where(is_small, mantissa, old_mantissa), where(is_small, exponent, old_exponent))
 
 
 @inline
@@ -85,15 +84,17 @@ def _align(inputs: Array, begin: int, count: int, partner: int, values: Array, i
     """
     top = doubles(-math.inf)
     for at in range(count):
-        exponent = load(values, 2 * item(inputs, begin + at) + 1)
+        _, exponent = read(values, item(inputs, begin + at))
         if partner:
-            exponent += load(values, 2 * item(inputs, begin + partner + at) + 1)
+            _, power = read(values, item(inputs, begin + partner + at))
+            exponent += power
         store(values, into + at, exponent)
         top = larger(top, exponent)
     for at in range(count):
-        mantissa = load(values, 2 * item(inputs, begin + at))
+        mantissa, _ = read(values, item(inputs, begin + at))
         if partner:
-            mantissa = mantissa * load(values, 2 * item(inputs, begin + partner + at))
+            factor, _ = read(values, item(inputs, begin + partner + at))
+            mantissa *= factor
         store(values, into + at, mantissa * wide.two_to(load(values, into + at) - top))
     return top
 
@@ -115,17 +116,17 @@ def _term_by_term(group: Group, own: Tape, at: int, values: Array) -> tuple[Lane
     total = doubles(0)
     top = doubles(-math.inf)
     for i in range(group.left, group.right):
-        a = 2 * item(own.inputs, i)
         partner = group.right + i - group.left
         for j in range(partner if group.paired else group.right, partner + 1 if group.paired else group.end):
             weight = item(own.numbers, at)
             at += 1
             if weight:
-                b = 2 * item(own.inputs, j)
+                a, a_exponent = read(values, item(own.inputs, i))
+                b, b_exponent = read(values, item(own.inputs, j))
                 fraction, power = math.frexp(weight)
-                exponent = load(values, a + 1) + load(values, b + 1) + power
+                exponent = a_exponent + b_exponent + power
                 higher = larger(top, exponent)
-                term = load(values, a) * load(values, b) * fraction
+                term = a * b * fraction
                 total = total * wide.two_to(top - higher) + term * wide.two_to(exponent - higher)
                 top = higher
     return wide.normalized(total, top)

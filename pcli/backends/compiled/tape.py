@@ -13,7 +13,9 @@ from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.backends import plan
 from pcli.backends.compiled import wide
-from pcli.backends.compiled.jit import borrowing_kernel
+from pcli.backends.compiled.jit import borrowing_kernel, inline
+from pcli.backends.compiled.lanes import Lanes
+from pcli.backends.compiled.memory import load, store
 from pcli.backends.plan import Plan
 
 # The kinds of task. The first three are the `Shape`s of densities, and the first four read a mass at a gap.
@@ -31,6 +33,19 @@ class Tape(NamedTuple):
     slots: Array  # (nodes,)
     numbers: Array  # (numbers,)
     spare: int  # the first slot that no node has, from which on a task may keep what it likes
+
+
+@inline
+def read(values: Array, slot: int) -> tuple[Lanes, Lanes]:
+    """A slot is two lines of (lines, LANES) values: a unit's wide number, or a column's or spline's value and slope."""
+    return load(values, 2 * slot), load(values, 2 * slot + 1)
+
+
+@inline
+def write(values: Array, slot: int, first: Lanes, second: Lanes) -> None:
+    """The reverse of `read`."""
+    store(values, 2 * slot, first)
+    store(values, 2 * slot + 1, second)
 
 
 class _Tasks(NamedTuple):
