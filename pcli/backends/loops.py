@@ -35,6 +35,11 @@ def splines(columns: Array, variables: Array, starts: Array, table: Array) -> tu
         piece += (x >= start[:, :, None]).view(np.uint8)
     leaves = starts[0].size
     index = piece * np.intp(leaves) + np.arange(leaves).reshape(*starts.shape[1:], 1)
+    return *on_pieces(x, table, index), piece
+
+
+def on_pieces(x: Array, table: Array, index: Array) -> tuple[Array, Array]:
+    """g and its slope at x, in the shape of `index`, which names each x's piece in the (4, pieces) table."""
     knot, y, slope, bend = (column.take(index) for column in table)
     # All is done in place, so each name takes over the memory of one that is no longer needed.
     t = np.subtract(x, knot, out=knot)
@@ -45,7 +50,7 @@ def splines(columns: Array, variables: Array, starts: Array, table: Array) -> tu
     t *= slope
     y += t
     slope *= shrink
-    return y, slope, piece
+    return y, slope
 
 
 def dense(weights: Array, inputs: tuple[Array, Array], values: Array, floor: float, out: Array) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from pcli.arrays import ragged
 from pcli.arrays.ragged import Array
 from pcli.backends.devices import Device
+from pcli.backends.loops import on_pieces
 
 LOG_ZERO = -1e30  # finite, so that 0 × log 0 is 0 inside a matrix product
 HIGHEST_LOG = 87.0  # e^±87 is about the range of float32
@@ -187,16 +188,7 @@ class LeafLoops:
             piece += (cells >= curves.starts[..., at, None]).view(np.uint8)
         firsts = np.arange(block.units.size) * curves.formulas.shape[2]
         index = piece + firsts.reshape(*block.units.shape, 1)
-        x, y, slope, bend = (column.take(index) for column in curves.formulas.reshape(-1, 4).swapaxes(0, 1))
-        # All is done in place, so each name takes over the memory of one that is no longer needed.
-        t = np.subtract(cells, x, out=x)
-        bend *= t
-        bend += 1
-        shrink = np.reciprocal(bend, out=bend)
-        slope *= shrink
-        t *= slope
-        y += t
-        slope *= shrink
+        y, slope = on_pieces(cells, curves.formulas.reshape(-1, 4).T, index)
         y *= y
         if curves.is_normal:
             logs = np.log(slope, out=slope)
