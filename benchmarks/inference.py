@@ -31,13 +31,22 @@ def pcli_marginals(path, rows=None):
 
 
 def _in_pyagrums_order(path):
-    """A UAI file with each scope reversed, since pyAgrum lets the first variable change fastest."""
+    """A UAI file with each table transposed, since pyAgrum 3.3 lays out a table by an order of its own."""
+    import pyagrum
+
+    model = pyagrum.loadMRF(str(path))
     words = path.read_text().split()
-    at = int(words[1]) + 3
+    states = list(map(int, words[2 : 2 + int(words[1])]))
+    at, scopes = len(states) + 3, []
     for _ in range(int(words[at - 1])):
-        scope = slice(at + 1, at + 1 + int(words[at]))
-        words[scope] = words[scope][::-1]
-        at = scope.stop
+        scopes.append(list(map(int, words[at + 1 : at + 1 + int(words[at])])))
+        at += 1 + len(scopes[-1])
+    for scope in scopes:
+        cells = slice(at + 1, at + 1 + int(words[at]))
+        table = np.reshape(words[cells], [states[variable] for variable in scope])
+        slowest_first = [scope.index(int(name)) for name in reversed(model.factor(set(scope)).names)]
+        words[cells] = table.transpose(slowest_first).ravel()
+        at = cells.stop
     copy = tempfile.NamedTemporaryFile("w", suffix=".uai")  # noqa: SIM115  # it lasts as long as the side does
     print(*words, file=copy, flush=True)
     return copy
