@@ -192,15 +192,16 @@ def training_steps(count, batch, steps):
     """`learn` in a thread that takes one step each time it is asked, so that clusters can take turns."""
     einsum, asked, done = Einsum(43, 10, 10), Queue(), Queue()
     model, rows = einsum.in_pcli(), einsum.rows((steps + 1) * batch)
+    pauses = iter(range(steps, 0, -1))  # the steps of EM that end a run follow without one
 
     def watch(trainer):
-        if trainer.progress.batch:
+        if trainer.progress.batch and next(pauses, 0):
             done.put(None)
             asked.get()
 
     def learn():
         with pcli.limits(threads=1), pcli.cluster(count):
-            pcli.learn(rows, valid=rows[:100], init=model, epochs=1, batch_size=batch, watch=watch)
+            pcli.learn(rows, valid=rows[:100], init=model, epochs=1, batch_size=batch, watch=watch, device="numba")
         done.put(None)  # this last turn includes closing down, and is not counted
 
     Thread(target=learn).start()
