@@ -221,6 +221,13 @@ def test_the_reference_is_up_to_date():
     assert reference["PAGE"].read_text(encoding="utf-8") == reference["page"](), "run: python docs/reference.py"
 
 
+def test_a_plain_query_loads_nothing_for_samples_conditions_or_tables(sh):
+    loaded = sh(f"{sys.executable} -X importtime -m pcli kld summer.pc winter.pc 2>&1").split()
+    assert "pcli.queries.measure" in loaded
+    unneeded = {"numba", "numpy.random", "pcli.queries.sampling", "pcli.logic.formulas", "pcli_formats.tables.opening"}
+    assert not unneeded & set(loaded)
+
+
 def test_names_load_only_their_topic(sh):
     sh.write(
         "lazy.py",

@@ -127,3 +127,16 @@ def total(numbers: Sequence[Real]) -> Real:
         return Real.of(rounded).blurred(log_noise=log_sum(log_noise, lost.log))
     terms = Bounded.stored(Signed.join([number.signed[None] for number in numbers]))
     return Real.of_bounded(terms.sum(), signed=True).blurred(log_noise=log_noise)
+
+
+class Estimate(Real):
+    """A Monte Carlo value."""
+
+    standard_error: Real
+
+    @staticmethod
+    def of_parts(value: Real, standard_error: Real) -> Estimate:
+        estimate = Estimate(value.log, value.negative, float(value))
+        assert isinstance(estimate, Estimate)
+        estimate.standard_error = standard_error
+        return estimate

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pcli.arrays.ragged import Array
-from pcli.circuit import notebook
 from pcli.circuit.graph import Graph
 from pcli.circuit.scopes import Scopes, members
 from pcli.leaves.leaves import Leaves
@@ -52,6 +51,8 @@ class Circuit:
         return f"{units:,} units, {edges:,} edges"
 
     def _repr_html_(self) -> str:
+        from pcli.circuit import notebook
+
         title = f"Circuit over {len(self.variables):,} variables: {self.describe_size()}"
         return notebook.summary(title, self.variables, {name: verdict.holds for name, verdict in self.known.items()})
 

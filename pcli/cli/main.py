@@ -17,7 +17,7 @@ def main() -> None:
         process.guard_streams()
         # pcli has its own threads. BLAS's would cost time to start, and would make rounding depend on the cores.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        gc.set_threshold(50_000)  # imports and parsers make many objects and next to no cycles
+        gc.set_threshold(200_000)  # more objects than the imports make; they and the parsers make next to no cycles
         run()
     finally:
         gc.freeze()  # or Python would search all those objects for cycles as it exits

@@ -10,14 +10,13 @@ from typing import Any
 import click
 import numpy as np
 
-from pcli.arrays.number import Real
+from pcli.arrays.number import Estimate, Real
 from pcli.arrays.signed import Signed
 from pcli.circuit.circuit import Circuit
 from pcli.cli.process import closed_pipe
 from pcli.io.circuits import format_of
 from pcli.io.saving import save
 from pcli.io.streams import replacing
-from pcli.queries.estimator import Estimate
 from pcli.runtime.notes import note
 
 BINARY_SUFFIXES = ".parquet", ".feather", ".xlsx", ".xls", ".npy", ".h5", ".hdf5", ".png", ".svg", ".pdf"

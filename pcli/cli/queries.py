@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import pcli
-from pcli.arrays.number import Real
+from pcli.arrays.number import Estimate, Real
 from pcli.cli.commands import command, load_named
 from pcli.cli.options import (
     Decorator,
@@ -24,7 +24,6 @@ from pcli.cli.output import write
 from pcli.cli.results import estimate_options, write_result
 from pcli.cli.values import TABLE
 from pcli.io.tables import csv_header
-from pcli.queries.estimator import Estimate
 from pcli.queries.matrix import QUERIES
 from pcli.runtime.errors import PcliError
 from pcli.runtime.notes import note

@@ -26,7 +26,6 @@ from pcli_formats.tables.clues import FEW as FEW
 from pcli_formats.tables.decoder import NO_GAPS as NO_GAPS
 from pcli_formats.tables.decoder import Decoder
 from pcli_formats.tables.decoder import Gaps as Gaps
-from pcli_formats.tables.opening import open_table
 from pcli_formats.tables.table import Request, Table, gap_words
 from pcli_formats.tables.table import TableOptions as TableOptions
 
@@ -53,6 +52,8 @@ def opened(
     data = as_rows(data, expected)
     with translated_errors():
         if is_path(data):
+            from pcli_formats.tables.opening import open_table  # most commands read no table
+
             request = Request(display_name(data), options, expected, max_memory() // COPIES_OF_A_FILE, note)
             with open_table(data, request) as table:
                 yield _with_gap_words(table, options)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from pcli.arrays.arithmetic import difference, times
-from pcli.arrays.number import Real
+from pcli.arrays.number import Estimate, Real
 from pcli.arrays.ragged import Array
 from pcli.arrays.signed import Signed, quiet
 from pcli.circuit.circuit import Circuit
@@ -33,19 +33,6 @@ LOWEST_LOG = -1e300  # in place of −∞ where logarithms are subtracted
 DOMINANT_PART = 0.2  # of the variance, from one sample
 MIN_JUDGED_SAMPLES = 100  # among fewer, one often has that part by chance
 NEGLIGIBLE_VARIANCE = 1e-20  # of a sample, where the spread is only rounding
-
-
-class Estimate(Real):
-    """A Monte Carlo value."""
-
-    standard_error: Real
-
-    @staticmethod
-    def of_parts(value: Real, standard_error: Real) -> Estimate:
-        estimate = Estimate(value.log, value.negative, float(value))
-        assert isinstance(estimate, Estimate)
-        estimate.standard_error = standard_error
-        return estimate
 
 
 class _Sampled(NamedTuple):

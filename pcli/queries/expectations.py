@@ -9,7 +9,7 @@ import numpy as np
 
 from pcli.arrays.arithmetic import ln, ln_one_plus, negated
 from pcli.arrays.digits import is_rough, settled
-from pcli.arrays.number import Real
+from pcli.arrays.number import Estimate, Real
 from pcli.arrays.signed import Signed
 from pcli.circuit.builder import Builder
 from pcli.circuit.circuit import Circuit
@@ -24,7 +24,7 @@ from pcli.logic.observations import observe, observe_cells
 from pcli.operations.marginals import mass, narrowed, normalizer
 from pcli.operations.products import restricted_power
 from pcli.queries.algebra import Expression, Term
-from pcli.queries.estimator import Estimate, Estimator
+from pcli.queries.estimator import Estimator
 from pcli.queries.integrator import Integrator
 from pcli.queries.measure import DEFAULTS, Options, distribution
 from pcli.runtime.errors import BadInput, OverLimit

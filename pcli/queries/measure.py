@@ -1,27 +1,30 @@
 """What the queries of Table 2 share: their inputs are made distributions, and their formula is integrated."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from pcli.arrays.arithmetic import times
 from pcli.arrays.digits import settled
-from pcli.arrays.number import Real
+from pcli.arrays.number import Estimate, Real
 from pcli.circuit.circuit import Circuit
 from pcli.inference.requirements import DISTRIBUTION, require
 from pcli.leaves.variables import listing, union
-from pcli.logic.conditioning import Given, conditionals
-from pcli.logic.evidence import one_for_all
+from pcli.logic.evidence import Given, one_for_all
 from pcli.operations.marginals import normalizer
 from pcli.operations.products import same_function
 from pcli.operations.restructuring import restructuring
 from pcli.queries.algebra import Expression
 from pcli.queries.coverage import escapes
-from pcli.queries.estimator import Estimate, Estimator
 from pcli.queries.integrator import Integrator
 from pcli.runtime.errors import BadInput, NotTractable
 from pcli.runtime.notes import note
+
+if TYPE_CHECKING:  # most queries have no estimate and no condition, and start sooner without their modules
+    from pcli.queries.estimator import Estimator
 
 Integral: TypeAlias = Callable[[Expression], Real]
 Formula: TypeAlias = Callable[..., Real]  # of an integral, then one expression for each distribution
@@ -94,6 +97,8 @@ class Measure:
     def _integral(self, options: Options) -> Integrator | Estimator:
         if options.estimate is None:
             return options.integrator(self.name)
+        from pcli.queries.estimator import Estimator
+
         return Estimator(self.name, options.estimate, options.seed)
 
     def _value(self, integral: Integrator | Estimator, densities: list[Expression], bits: bool) -> Real:
@@ -104,7 +109,7 @@ class Measure:
         def result(integral: Integral) -> Real:
             return times(self.formula(integral, *densities), per_nat)
 
-        value = integral.estimate(result) if isinstance(integral, Estimator) else result(integral)
+        value = result(integral) if isinstance(integral, Integrator) else integral.estimate(result)
         if math.isnan(value):
             raise NotTractable(
                 f"{self.name} is undefined here: it is a ratio or a difference of two infinite or zero integrals."
@@ -119,6 +124,8 @@ def of_which(circuits: Sequence[Circuit]) -> str:
 
 def _conditioned(circuits: Sequence[Circuit], given: Given) -> list[Circuit]:
     """The condition may name a state that only one circuit has. A circuit that stands twice stays one."""
+    from pcli.logic.conditioning import conditionals
+
     everything = union(*(circuit.variables for circuit in circuits))
     widened = {}
     for circuit in circuits:

@@ -1,5 +1,7 @@
 """Samples and most probable states: one pass up, and one down that chooses a term for each row."""
 
+from __future__ import annotations  # or naming np.random would load it
+
 from collections.abc import Iterator
 from dataclasses import replace
 

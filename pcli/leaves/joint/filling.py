@@ -1,5 +1,7 @@
 """Values for the gaps of rows under densities: a draw, or the peak."""
 
+from __future__ import annotations  # or naming np.random would load it
+
 import math
 
 import numpy as np
