@@ -6,6 +6,7 @@
 import ctypes
 import importlib
 import inspect
+import locale
 import pickle
 import re
 import sys
@@ -48,7 +49,10 @@ def test_every_kernel_compiles_for_an_h100():
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source().encode("ascii"), b"pcli.cu", 0, None, None) == 0
     options = [option.encode() for option in (*OPTIONS, *CUPY_OPTIONS, "-arch=sm_90", "--ptxas-options=-v")]
-    status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
+    encoding = locale.getencoding()
+    with gpu.keeping_the_locale():
+        status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
+    assert locale.getencoding() == encoding
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     nvrtc.nvrtcGetProgramLog(program, text := ctypes.create_string_buffer(size.value))
     log = text.value.decode()

@@ -11,6 +11,8 @@ import math
 import operator
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from typing import Any, NoReturn
 
@@ -34,6 +36,19 @@ def load_compiler() -> ctypes.CDLL | None:
     return libraries[-1] if libraries else None
 
 
+@contextmanager
+def keeping_the_locale() -> Iterator[None]:
+    """NVRTC leaves its thread in the C locale, in which the caller's `open` would take all text for ASCII."""
+    use = ctypes.CDLL(None).uselocale
+    use.argtypes = [ctypes.c_void_p]
+    use.restype = ctypes.c_void_p
+    before = use(None)
+    try:
+        yield
+    finally:
+        use(before)
+
+
 def blocks_for(numbers: int) -> int:
     """With a thread for each. `own_number` finds it, and `own_cell` in so many blocks for each item."""
     return -(-numbers // THREADS)
@@ -51,8 +66,9 @@ class Gpu:
         self.launches: Counter[str] = Counter()  # by kernel
         self._cupy = cupy
         load_compiler()
-        module = cupy.RawModule(code=source(), options=OPTIONS)
-        self._kernels = {name: (module.get_function(name), own) for name, own in signatures().items()}
+        with keeping_the_locale():
+            module = cupy.RawModule(code=source(), options=OPTIONS)
+            self._kernels = {name: (module.get_function(name), own) for name, own in signatures().items()}
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
         return Resident(self, self._cupy.empty(math.prod(shape), dtype), shape)
