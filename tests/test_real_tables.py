@@ -7,6 +7,7 @@ import pytest
 
 import pcli
 from pcli.io.circuits import to_bytes
+from pcli.learning.learners.sizes import with_fallback
 
 LEARNERS = {
     "default": {},
@@ -112,6 +113,15 @@ def test_validation_shrinks_the_model_of_independent_columns(caplog):
     largest = pcli.learn(train, epochs=200)
     assert pcli.info(chosen)["edges"] < pcli.info(largest)["edges"] / 4
     assert pcli.eval(chosen, test, log=True).mean() > pcli.eval(largest, test, log=True).mean()
+
+
+@pytest.mark.parametrize(("lead", "share"), [(0.5, 0.05), (1.1, 0.1), (1.2, 0.2), (1.4, 0.4), (3, 0.4)])
+def test_a_fallback_gets_the_least_share_at_which_the_mixture_beats_it(lead, share):
+    # Half of the rows are e times as likely under the larger model, and the smaller leads on the others.
+    larger, smaller = np.array([1.0, -lead]), np.zeros(2)
+    found, logs = with_fallback(larger, smaller)
+    assert found == share
+    np.testing.assert_allclose(np.exp(logs), (1 - share) * np.exp(larger) + share)
 
 
 def test_a_run_that_chooses_its_size_resumes_to_the_same_bytes(tmp_path):

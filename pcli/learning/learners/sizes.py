@@ -28,7 +28,8 @@ FEW_LEAVES = 2_000  # of all trees, which then take seconds together, and fit ro
 
 SHRINKING = 16  # of the weights from one size to the next, so that trying it costs little beside the first
 FEWER_REPLICAS = 4  # their part in that, as far as there are any to spare
-FALLBACK_SHARE = 0.05  # of a smaller model beside a larger: it catches the rows that one misses, and blurs few samples
+# Of a smaller model beside a larger. It catches the rows that the larger misses, and blurs that share of the samples.
+FALLBACK_SHARES = (0.05, 0.1, 0.2, 0.4)
 MAX_RESTARTS = 2  # each gains less than the one before
 RESTART_LEAVES = 768  # times the table's columns, in all restarts together; bounds their time
 LEAST_WEIGHT = 0.02  # of a model in a stack; a lighter one adds more to the size than to the score
@@ -97,18 +98,30 @@ def validated(model: Circuit, size: Size, table: Table, fit: Callable[[Size], Ci
         note(f"trying the smaller size {size}")
         smaller = fit(size)
         smaller_logs = outputs(smaller, table.valid).log
-        joined_logs = np.logaddexp(math.log(1 - FALLBACK_SHARE) + logs, math.log(FALLBACK_SHARE) + smaller_logs)
+        share, joined_logs = with_fallback(logs, smaller_logs)
         scores = f"larger {logs.mean():.4f}, smaller {smaller_logs.mean():.4f}, mixed {joined_logs.mean():.4f}"
         if smaller_logs.mean() < max(logs.mean(), joined_logs.mean()):
             is_mixed = joined_logs.mean() > logs.mean()
             note(f"validation keeps {'a mixture of both' if is_mixed else 'the larger'}: {scores}")
             if is_mixed:
-                return Mixture([model, smaller], [1 - FALLBACK_SHARE, FALLBACK_SHARE])
+                return Mixture([model, smaller], [1 - share, share])
             break
         note(f"validation keeps the smaller: {scores}")
         model = smaller
         logs = smaller_logs
     return Mixture([model], [1.0])
+
+
+def with_fallback(larger: Array, smaller: Array) -> tuple[float, Array]:
+    """The least share of the smaller model at which the mixture beats it, or else the last, and the mixture's logs.
+
+    All logs are (rows,). The larger model's samples are far more like real rows, so a slight lead must not cost them all.
+    """
+    for share in FALLBACK_SHARES:
+        joined = np.logaddexp(math.log(1 - share) + larger, math.log(share) + smaller)
+        if joined.mean() > smaller.mean():
+            break
+    return share, joined
 
 
 def stacked(model: Circuit, size: Size, table: Table, fit: Callable[[Size, int], Circuit]) -> Mixture:
