@@ -50,8 +50,9 @@ def diamonds(arguments):
     rows = np.loadtxt(arguments.data / "tables/diamonds.csv.gz", delimiter=",", skiprows=1, usecols=(0, *range(4, 10)))
     rows = rng.permutation(rows + (rng.random(rows.shape) - 0.5) * steps)
     splits = np.split((rows - rows.mean(0)) / rows.std(0), [43_000, 48_000])
-    row("Set", "Default", "Joint")
-    row("diamonds, dequantised and standardised", score(*splits)[0], score(*splits, **JOINT)[0])
+    row("Set", "Default", "Joint", "Replicas together")
+    settings = {}, JOINT, {"epochs": 200}
+    row("diamonds, dequantised and standardised", *(score(*splits, **options)[0] for options in settings))
 
 
 def miniboone(arguments):
