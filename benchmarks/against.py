@@ -61,9 +61,6 @@ def functions(data):
     for variables in (160, 1600):
         yield f"KLD of chains of {variables}", "scaling.chain_kld", variables, 16
     yield "expect of 100 trees", "scaling.ensemble_expectation", 100
-    for tucker, units in ((True, 10), (True, 20), (False, 64)):
-        for training in (True, False):
-            yield f"Dense kernel of {units}, training={training}", "scaling.dense_kernel", tucker, units, training
     yield "Learn the helix, deterministic", "scaling.helix", "learn"
     yield "KLD on the helix", "scaling.helix", "kld"
     if data:

@@ -34,19 +34,18 @@ def _in_pyagrums_order(path):
     """A UAI file with each table transposed, since pyAgrum 3.3 lays out a table by an order of its own."""
     import pyagrum
 
+    from pcli.io.circuits import read_options
+    from pcli_formats import circuits
+
     model = pyagrum.loadMRF(str(path))
-    words = path.read_text().split()
-    states = list(map(int, words[2 : 2 + int(words[1])]))
-    at, scopes = len(states) + 3, []
-    for _ in range(int(words[at - 1])):
-        scopes.append(list(map(int, words[at + 1 : at + 1 + int(words[at])])))
-        at += 1 + len(scopes[-1])
-    for scope in scopes:
-        cells = slice(at + 1, at + 1 + int(words[at]))
-        table = np.reshape(words[cells], [states[variable] for variable in scope])
+    variables, tables, _ = circuits.read(path, read_options())
+    words = ["MARKOV", len(variables), *(len(variable.states) for variable in variables), len(tables)]
+    for scope, _ in tables:
+        words += [len(scope), *scope]
+    for scope, logs in tables:
         slowest_first = [scope.index(int(name)) for name in reversed(model.factor(set(scope)).names)]
-        words[cells] = table.transpose(slowest_first).ravel()
-        at = cells.stop
+        cells = np.exp(logs).transpose(slowest_first).ravel()
+        words += [len(cells), *(f"{cell:.12g}" for cell in cells)]  # more digits would only slow its parser
     copy = tempfile.NamedTemporaryFile("w", suffix=".uai")  # noqa: SIM115  # it lasts as long as the side does
     print(*words, file=copy, flush=True)
     return copy

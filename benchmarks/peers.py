@@ -159,15 +159,16 @@ def _in_sparc(path):
 
 
 def psdd_evaluation(tool, data):
-    """The tool is sparc, or one of pcli's devices."""
+    """The tool is sparc, one of pcli's devices, or pcli with its own choice."""
     import pcli
 
     rows = np.loadtxt(data / "binary/plants.train.data.gz", delimiter=",", dtype=np.int32)[:8192]
     path = data / "atlas/plants_500.psdd"
     model = _in_sparc(path).compile() if tool == "sparc" else pcli.load(path)
+    device = None if tool == "pcli" else tool
 
     def work():
-        return model.log_likelihood(rows) if tool == "sparc" else pcli.eval(model, rows, log=True, device=tool)
+        return model.log_likelihood(rows) if tool == "sparc" else pcli.eval(model, rows, log=True, device=device)
 
     return work, work
 

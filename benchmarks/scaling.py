@@ -192,10 +192,9 @@ def training_steps(count, batch, steps):
     """`learn` in a thread that takes one step each time it is asked, so that clusters can take turns."""
     einsum, asked, done = Einsum(43, 10, 10), Queue(), Queue()
     model, rows = einsum.in_pcli(), einsum.rows((steps + 1) * batch)
-    pauses = iter(range(steps, 0, -1))  # the steps of EM that end a run follow without one
 
     def watch(trainer):
-        if trainer.progress.batch and next(pauses, 0):
+        if 0 < trainer.progress.batch <= steps:  # a table of several pages can have more, and smaller, batches
             done.put(None)
             asked.get()
 
@@ -213,7 +212,7 @@ def workers(_):
     from pcli.learning.data.standardization import Standardization
     from pcli.learning.training.network import Network
 
-    row("Rows in a step", "No worker", "One", "Two", "One over two")
+    row("`--batch-size`", "No worker", "One", "Two", "One over two")
     for batch in (512, 2048, 8192):
         results = race(*((training_steps, count, batch, 12) for count in (None, 1, 2)), turns=11)
         none, one, two = (result._replace(seconds=result.seconds[:-1]) for result in results)
